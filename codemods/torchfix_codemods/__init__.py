@@ -1,0 +1,1 @@
+"""The built-in rules. Every module here defines one, as `rule`."""

@@ -1,0 +1,1 @@
+"""PyTorch knowledge that is too long to sit in a rule's own file."""

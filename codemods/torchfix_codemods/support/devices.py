@@ -1,0 +1,184 @@
+"""What kind of value names a GPU: an index, a string or a `torch.device`."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torchfix.api import (
+    Function,
+    Module,
+    bind,
+    default_of,
+    dotted,
+    is_none,
+    last_name,
+    positional_names,
+    string,
+    words,
+)
+
+_INDEX_WORDS = {"gpu", "i", "id", "idx", "index", "proc", "rank", "slot"}
+_GIVE_INDEX = {
+    "builtins.int",
+    "builtins.len",
+    "torch.distributed.get_node_local_rank",
+    "torch.distributed.get_rank",
+}
+
+
+class Indexed(NamedTuple):
+    """A device or device string with an index."""
+
+    gpu: ast.expr
+    is_cuda: bool  # Otherwise its type is only known when the program runs.
+
+
+def indexed(module: Module, node: ast.expr) -> Indexed | None:
+    node = module.value(node)
+    if is_device_call(module, node):
+        assert isinstance(node, ast.Call)
+        given = bind(node, ("type", "index"))
+        kind, index = given.get("type") or given.get("device"), given.get("index")
+        if kind and index and not is_none(index):
+            name = string(module.value(kind))
+            return Indexed(index, name == "cuda") if name in ("cuda", None) else None
+        if kind and is_surely_int(module, kind):
+            return Indexed(kind, True)
+        return indexed(module, kind) if kind else None
+    match node:
+        case ast.Constant(value=str(text)) if re.fullmatch(r"cuda:\d+", text):
+            return Indexed(ast.Constant(int(text[5:])), True)
+        case ast.JoinedStr(values=[ast.Constant(value="cuda:"), ast.FormattedValue(value=index)]):
+            return Indexed(index, True)
+        case ast.JoinedStr(
+            values=[
+                ast.FormattedValue(value=kind),
+                ast.Constant(value=":"),
+                ast.FormattedValue(value=index),
+            ]
+        ):
+            about_devices = {"acc", "accelerator", "device"} & set(
+                words(module.code(kind) + ast.unparse(kind))
+            )
+            return Indexed(index, False) if about_devices else None
+        case ast.BinOp(
+            left=ast.Constant(value="cuda:" | "cuda:%d" | "cuda:%i" | "cuda:%s"), right=index
+        ):
+            is_str = isinstance(index, ast.Call) and dotted(index.func) == "str" and index.args
+            return Indexed(index.args[0] if is_str else index, True)  # type: ignore[attr-defined]
+        case ast.Call(
+            func=ast.Attribute(value=ast.Constant(value="cuda:{}" | "cuda:{0}" | "cuda:{:d}")),
+            args=[index],
+        ):
+            return Indexed(index, True)
+    return None
+
+
+def is_device_call(module: Module, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and module.resolve(node.func) == "torch.device"
+
+
+def alternatives(module: Module, node: ast.expr) -> list[ast.AST]:
+    """What `node` may be, through assignments and conditionals. Parameters stand for themselves."""
+    found: list[ast.AST] = []
+    pending, seen = [node], {node}
+    while pending:
+        current = pending.pop()
+        bindings, certain = module.reaching(current)
+        behind = [binding.value for binding in bindings if binding.value]
+        if isinstance(current, ast.IfExp):
+            behind = [current.body, current.orelse]
+        elif not certain or module.is_open(current):
+            found.append(current)
+        found += [binding.node for binding in bindings if not binding.value]
+        pending += [value for value in behind if value not in seen]
+        seen.update(behind)
+    return found
+
+
+def is_device(module: Module, node: ast.expr) -> bool:
+    return all(
+        is_device_call(module, value) or _annotation(module, value) == "torch.device"
+        for value in alternatives(module, node)
+    )
+
+
+def _annotation(module: Module, node: ast.AST) -> str | None:
+    return (
+        module.resolve(node.annotation) if isinstance(node, ast.arg) and node.annotation else None
+    )
+
+
+def is_surely_int(module: Module, node: ast.expr) -> bool:
+    return all(_is_int(module, value) for value in alternatives(module, node))
+
+
+def _is_int(module: Module, node: ast.AST) -> bool:
+    match node:
+        case ast.Constant(value=int()) | ast.UnaryOp(op=ast.USub()):
+            return True
+        case ast.BinOp(left=left, op=op, right=right):
+            texts = (n for side in (left, right) for n in alternatives(module, side))
+            numeric = not any(string(n) is not None or isinstance(n, ast.JoinedStr) for n in texts)
+            return numeric and not isinstance(op, ast.Div)
+        case ast.Call(func=function):
+            return module.resolve(function) in _GIVE_INDEX
+        case ast.arg():
+            return _annotation(module, node) == "builtins.int" or _is_spawn_index(module, node)
+        case ast.Attribute():
+            return any(
+                dotted(o.get("type", node)) == "int" for o in _declared_options(module, node)
+            )
+    return False
+
+
+def is_index(module: Module, node: ast.expr) -> bool:
+    """An int, or named like one with nothing in the file to say otherwise."""
+    for value in alternatives(module, node):
+        if _is_int(module, value):
+            continue
+        said = set(words(value.arg if isinstance(value, ast.arg) else last_name(value)))
+        declared = getattr(value, "annotation", None) or any(_declared_options(module, value))
+        if declared or "device" in said or not said & _INDEX_WORDS:
+            return False
+    return True
+
+
+def _is_spawn_index(module: Module, parameter: ast.arg) -> bool:
+    function = module.tree.parent(module.tree.parent(parameter))
+    if not isinstance(function, Function) or positional_names(function)[:1] != [parameter.arg]:
+        return False
+    spawns = module.calls("torch.multiprocessing.spawn", "torch.multiprocessing.start_processes")
+    return any(dotted(bind(call, ["fn"]).get("fn", call)) == function.name for call in spawns)
+
+
+def _declared_options(module: Module, node: ast.AST) -> Iterator[dict[str, ast.expr]]:
+    """The keywords of the file's `add_argument` calls that fill this attribute."""
+    if isinstance(node, ast.Attribute):
+        for use in module.uses("add_argument"):
+            if call := module.call_of(use):
+                names = [*map(string, call.args), string(bind(call).get("dest"))]
+                if node.attr in (name.lstrip("-").replace("-", "_") for name in names if name):
+                    yield {"default": ast.Constant(None), **bind(call)}
+
+
+def defaults(module: Module, node: ast.expr) -> Iterator[ast.AST]:
+    """The values that `node` falls back on: in `getenv`, a signature or a command-line option."""
+    for value in alternatives(module, node):
+        signature = module.tree.parent(value) if isinstance(value, ast.arg) else None
+        if isinstance(value, ast.arg) and isinstance(signature, ast.arguments):
+            yield default_of(value, signature) or value
+        elif isinstance(value, ast.Call) and last_name(value.func) in ("int", "get", "getenv"):
+            for argument in value.args[last_name(value.func) != "int" :]:
+                yield from defaults(module, argument)
+        else:
+            yield value
+            yield from (option["default"] for option in _declared_options(module, value))
+
+
+def may_be_negative(module: Module, node: ast.expr) -> bool:
+    return any(
+        isinstance(value, ast.UnaryOp) or (string(value) or "").startswith("-")
+        for value in defaults(module, node)
+    )

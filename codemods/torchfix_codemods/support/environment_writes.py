@@ -1,0 +1,184 @@
+"""The statements of a Python file that set an environment variable, and when they run."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from torchfix.api import (
+    Condition,
+    Edit,
+    Function,
+    Module,
+    RemoveItem,
+    RemoveStatement,
+    bind,
+    callers,
+    definition,
+    dotted,
+    drop_unused_import,
+    executed,
+    last_name,
+    start,
+    string,
+)
+
+
+class Write(NamedTuple):
+    node: ast.expr  # The subscript, call or mapping entry.
+    value: ast.expr | None
+    is_default: bool = False
+    is_putenv: bool = False
+    removal: tuple[Edit, ...] = ()  # Empty where it is not written out plainly enough to remove.
+
+
+def is_environ(module: Module, node: ast.AST) -> bool:
+    return module.resolve(node) == "os.environ"
+
+
+def writes(module: Module, variable: str) -> Iterator[Write]:
+    def is_key(node: ast.AST | None) -> bool:
+        return isinstance(node, ast.expr) and string(module.value(node)) == variable
+
+    for target in module.tree.all(ast.Subscript):
+        if (
+            isinstance(target.ctx, ast.Store)
+            and is_environ(module, target.value)
+            and is_key(target.slice)
+        ):
+            statement = module.tree.statement(target)
+            alone = isinstance(statement, ast.Assign) and statement.targets == [target]
+            removal = _remove(module, statement) if alone and string(target.slice) else ()
+            yield Write(target, getattr(statement, "value", None), removal=removal)
+    for call in module.calls("os.environ.setdefault", "os.putenv"):
+        given = bind(call, ("key", "value"))
+        if is_key(given.get("key")):
+            plain = isinstance(module.tree.parent(call), ast.Expr) and string(given["key"])
+            is_putenv = module.resolve(call.func) == "os.putenv"
+            removal = _remove(module, module.tree.statement(call)) if plain else ()
+            yield Write(call, given.get("value"), not is_putenv, is_putenv, removal)
+    for mapping in module.tree.all(ast.Dict):
+        for position, key in enumerate(mapping.keys):
+            if key and is_key(key):
+                entry = Write(key, mapping.values[position])
+                yield from _in_mapping(module, mapping, entry, position if string(key) else None)
+    for keyword in module.tree.all(ast.keyword):
+        holder = module.tree.parent(keyword)
+        if keyword.arg == variable and isinstance(holder, ast.Call):
+            position = len(holder.args) + holder.keywords.index(keyword)
+            yield from _in_mapping(module, holder, Write(holder, keyword.value), position)
+
+
+def _remove(module: Module, statement: ast.stmt) -> tuple[Edit, ...]:
+    return RemoveStatement(statement), *drop_unused_import(module, statement)
+
+
+def _in_mapping(
+    module: Module, mapping: ast.Dict | ast.Call, entry: Write, position: int | None
+) -> Iterator[Write]:
+    statement = module.tree.statement(mapping)
+    applier = getattr(statement, "value", None)
+    if isinstance(statement, ast.AugAssign) and is_environ(module, statement.target):
+        parts = [applier]
+    elif isinstance(applier, ast.Call) and module.resolve(applier.func) == "os.environ.update":
+        parts = (
+            [mapping]
+            if mapping is applier
+            else [*applier.args, *(k.value for k in applier.keywords)]
+        )
+    else:
+        if _is_applied_later(module, mapping):
+            yield entry
+        return
+    if mapping not in parts or position is None or isinstance(statement, ast.Assign | ast.Return):
+        yield entry
+        return
+    size = (
+        len(mapping.keys) if isinstance(mapping, ast.Dict) else len(mapping.args + mapping.keywords)
+    )
+    if size > 1 and "#" not in module.code(mapping):
+        yield entry._replace(removal=(RemoveItem(mapping, position),))
+    elif size == 1 == len(parts) and "#" not in module.code(statement):
+        yield entry._replace(removal=_remove(module, statement))
+    else:
+        yield entry
+
+
+def _is_applied_later(module: Module, mapping: ast.expr) -> bool:
+    """Whether the mapping reaches `os.environ`, and is not meant for a child process."""
+    feeds: list[ast.expr] = [a for call in module.calls("os.environ.update") for a in call.args]
+    for loop in module.tree.all(ast.For):
+        for node in executed(*loop.body):
+            stores = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+            if (stores and is_environ(module, getattr(node, "value", node))) or module.resolve(
+                node
+            ) in (
+                "os.environ.setdefault",
+                "os.putenv",
+            ):
+                feeds.append(loop.iter)
+    return any(mapping in module.sources(feed) for feed in feeds)
+
+
+def is_main_guard(condition: Condition) -> bool:
+    return condition.holds and ast.unparse(condition.test) in (
+        "__name__ == '__main__'",
+        "'__main__' == __name__",
+    )
+
+
+def entry_path(
+    module: Module, node: ast.AST, seen: frozenset[ast.AST] = frozenset()
+) -> list[ast.AST] | None:
+    """`node` and the calls that lead to it, if running the file as a script always reaches it."""
+    tree = module.tree
+    for _, parent, field, _ in tree.links_in_function(node):
+        skippable = (
+            ast.For | ast.While | ast.Match | ast.ExceptHandler | ast.Lambda | ast.comprehension
+        )
+        if isinstance(parent, skippable) or (field == "orelse" and not isinstance(parent, ast.If)):
+            return None
+    for condition in module.control.conditions(node):
+        if not is_main_guard(condition) and not _only_validates(module, condition):
+            return None
+    function = tree.body_scope(node)
+    if not isinstance(function, Function):
+        return [node] if function is tree.root else None
+    if function in seen:
+        return None
+    spawns = module.calls("torch.multiprocessing.spawn")
+    spawning = [c for c in spawns if dotted(bind(c, ["fn"]).get("fn", c)) == function.name]
+    for call in [*callers(module, function), *spawning]:
+        if path := entry_path(module, call, seen | {function}):
+            return [node, *path]
+    return None
+
+
+def _only_validates(module: Module, condition: Condition) -> bool:
+    """An assertion, or a test whose other side raises, leaves no run without the write."""
+    statement = module.tree.parent(condition.test)
+    other_side = getattr(statement, "orelse" if condition.holds else "body", None)
+    raises = isinstance(other_side, list) and other_side and isinstance(other_side[-1], ast.Raise)
+    return isinstance(statement, ast.Assert) or bool(raises)
+
+
+def earlier_group(module: Module, path: list[ast.AST]) -> ast.Call | None:
+    """A call that may have started an NCCL group before the end of `path` is reached."""
+    for node in path:
+        pending = [
+            n for n in getattr(module.tree.body_scope(node), "body", ()) if start(n) < start(node)
+        ]
+        seen: set[ast.AST] = set()
+        for statement in pending:
+            for call in executed(statement):
+                if not isinstance(call, ast.Call) or (
+                    start(call) >= start(node) and statement not in seen
+                ):
+                    continue
+                function = definition(module, call.func)
+                if isinstance(function, Function):
+                    pending += [s for s in function.body if s not in seen]
+                    seen.update(function.body)
+                elif last_name(call.func) in ("init_process_group", "init_device_mesh"):
+                    if string(bind(call, ["backend"]).get("backend")) not in ("gloo", "mpi", "cpu"):
+                        return call
+    return None

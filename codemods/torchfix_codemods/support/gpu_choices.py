@@ -1,0 +1,143 @@
+"""The places where a program says which GPU a process uses."""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from torchfix.api import Module, Project, argument_values, bind, dotted, last_name, string, words
+from torchfix_codemods.support.devices import (
+    alternatives,
+    indexed,
+    is_device_call,
+    is_index,
+    is_surely_int,
+)
+from torchfix_codemods.support.relocation import CONFIG_NAMES
+
+_SET_CUDA = {"torch.cuda.set_device", "torch.cuda.device"}
+_SET_ANY = {"torch.accelerator.set_device_index", "torch.accelerator.set_device_idx"}
+_HINT = re.compile(rb"set_device|cuda:|device_ids|\.cuda\([^)]|\.to\(|device\(|current_accelerator")
+
+
+class Choice(NamedTuple):
+    site: ast.expr
+    value: ast.expr | None  # None where a GPU is chosen, but the file does not show which.
+    is_current: bool = False  # It makes the GPU the current device, and not only names it.
+    is_cuda: bool = True
+
+
+def choices(module: Module) -> list[Choice]:
+    found = [choice for call in module.tree.all(ast.Call) for choice in _in_call(module, call)]
+    for assignment in module.tree.all(ast.Assign, ast.AnnAssign):
+        for value in _arms(getattr(assignment, "value", None)):
+            is_text = not dotted(value) and not is_device_call(module, value)
+            if is_text and (device := indexed(module, value)):
+                found.append(Choice(value, value, is_cuda=device.is_cuda))
+    return [choice for choice in found if not _is_circular(module, choice)]
+
+
+def _arms(node: ast.expr | None) -> list[ast.expr]:
+    if isinstance(node, ast.IfExp):
+        return _arms(node.body) + _arms(node.orelse)
+    return [node] if node else []
+
+
+def _is_circular(module: Module, choice: Choice) -> bool:
+    """`current_device()` only repeats a choice; a `device_id` may be our own earlier fix."""
+    if choice.value and any(
+        last_name(part) in ("current_device", "current_device_index")
+        for part in module.sources(choice.value)
+    ):
+        return True
+    for _, parent, _, _ in module.tree.links_in_function(choice.site):
+        if isinstance(parent, ast.keyword) and parent.arg == "device_id":
+            return (
+                last_name(getattr(module.tree.parent(parent), "func", parent))
+                == "init_process_group"
+            )
+        if isinstance(parent, ast.Assign):
+            return "gpu_count" in module.code(parent.value) and "device_id" in module.code(
+                parent.targets[0]
+            )
+    return False
+
+
+def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
+    resolved, name = module.resolve(call.func), last_name(call.func)
+    first = next(iter(argument_values(call)), None)
+    if first and (resolved in _SET_CUDA or resolved in _SET_ANY):
+        yield Choice(call, first, is_current=True, is_cuda=resolved in _SET_CUDA)
+    elif (
+        name in ("set_device", "set_device_index")
+        or resolved == "torch.accelerator.current_accelerator"
+    ):
+        yield Choice(call, None)
+    elif first and resolved == "torch.device":
+        for arm in _arms(first) if len(argument_values(call)) == 1 else [call]:
+            whole = call if arm is first else arm
+            if device := indexed(module, whole):
+                yield Choice(whole, whole, is_cuda=device.is_cuda)
+            elif arm is call or not all(map(string, alternatives(module, arm))):
+                yield Choice(call, None)
+    elif first and name in ("cuda", "to") and isinstance(call.func, ast.Attribute):
+        moved_to = bind(call, ["device"]).get("device")
+        if moved_to:
+            yield from _in_move(module, call, moved_to, name == "cuda")
+    if listed := bind(call).get("device_ids"):
+        single = listed.elts[0] if isinstance(listed, ast.List) and len(listed.elts) == 1 else None
+        yield Choice(call, single if single and _is_rank_or_device(module, single) else None)
+
+
+def _in_move(
+    module: Module, call: ast.Call, target: ast.expr, surely_device: bool
+) -> Iterator[Choice]:
+    """`x.to(...)` also takes dtypes, other tensors and unindexed devices, which choose nothing."""
+    if dotted(target) and indexed(module, target):
+        return  # Counted where it is assigned.
+    if _is_rank_or_device(module, target):
+        if not is_device_call(module, target):
+            yield Choice(call, target)
+        return
+    path = dotted(module.value(target)) or ""
+    from_config = CONFIG_NAMES & set(path.split(".")) and {"device", "gpu"} & set(words(path))
+    if from_config or is_index(module, target) or (surely_device and last_name(target) != "device"):
+        yield Choice(call, None)
+
+
+def _is_rank_or_device(module: Module, node: ast.expr) -> bool:
+    is_rank = "rank" in words(last_name(node)) and is_index(module, node)
+    return is_rank or is_surely_int(module, node) or indexed(module, node) is not None
+
+
+def choice_in(project: Project, path: Path) -> int | None:
+    """The first line on which another file of the project chooses a GPU."""
+    module = project.module(path) if _HINT.search(project.read(path)) else None
+    lines = [choice.site.lineno for choice in choices(module)] if module else []
+    return min(lines, default=None)
+
+
+def choice_by_importer(project: Project, path: Path) -> str | None:
+    """Where a module that imports this one, directly or through others, chooses a GPU."""
+    reached = {path: None}
+    pending = [path]
+    for current in pending:
+        for importer in project.importers(current):
+            if importer not in reached:
+                reached[importer] = None
+                pending.append(importer)
+                if line := project.fact(choice_in, importer):
+                    return f"{project.label(importer)}:{line}"
+    return None
+
+
+def setters_in(project: Project, path: Path) -> dict[str, int]:
+    """The top-level functions and classes of a file that call `set_device`, and the line."""
+    module = project.module(path) if b"set_device" in project.read(path) else None
+    if not module:
+        return {}
+    return {
+        getattr(module.tree.top_statement(use), "name", ""): use.lineno
+        for use in module.uses("set_device") + module.uses("set_device_index")
+    }

@@ -1,0 +1,204 @@
+"""Recognising sets, and rebuilding one as a list that keeps the order of its source."""
+
+import ast
+
+from torchfix.api import (
+    Edit,
+    Function,
+    Module,
+    Replace,
+    UseSquareBrackets,
+    WrapInCall,
+    definition,
+    dotted,
+    enclosing_class,
+    executed,
+    last_name,
+    lineage,
+    words,
+)
+
+_SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
+_SET_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
+_DEDUPLICATE = ("list", "dict.fromkeys")
+
+
+def values_of(module: Module, node: ast.expr) -> list[ast.expr]:
+    """The expressions that a name, a `self` attribute or a call of the file's own may yield."""
+    if isinstance(node, ast.IfExp):
+        return [node.body, node.orelse]
+    if isinstance(node, ast.BoolOp):
+        return node.values
+    if isinstance(node, ast.NamedExpr):
+        return [node.value]
+    if isinstance(node, ast.Call):
+        function = definition(module, node.func)
+        body = executed(*function.body) if isinstance(function, Function) else ()
+        return [part.value for part in body if isinstance(part, ast.Return) and part.value]
+    bindings, certain = module.reaching(node)
+    if not certain and isinstance(node, ast.Attribute) and dotted(node.value) == "self":
+        owner = enclosing_class(module, node)
+        members = [member for cls in lineage(module, owner) for member in cls.body] if owner else []
+        bindings = [b for m in members for b in module.scopes.bindings(m, f"self.{node.attr}")]
+    return [binding.value for binding in bindings if binding.value]
+
+
+def may_be_set(module: Module, node: ast.expr) -> bool:
+    pending, seen = [node], {node}
+    while pending:
+        current = pending.pop()
+        if isinstance(current, ast.Set | ast.SetComp) or _is_annotated_set(module, current):
+            return True
+        if isinstance(current, ast.Call) and module.resolve(current.func) == "builtins.set":
+            return True
+        behind = values_of(module, current)
+        if isinstance(current, ast.BinOp) and isinstance(current.op, _SET_OPERATORS):
+            if _is_keys(current.left) or _is_keys(current.right):
+                return True
+            behind = [current.left]  # The result has the type of the left side.
+        elif isinstance(current, ast.Call) and isinstance(current.func, ast.Attribute):
+            if current.func.attr in _SET_METHODS:
+                if module.resolve(current.func.value) == "builtins.set":
+                    return True
+                behind = [current.func.value]
+        pending += [value for value in behind if value not in seen]
+        seen.update(behind)
+    return False
+
+
+def _is_keys(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and last_name(node.func) == "keys"
+
+
+def _is_annotated_set(module: Module, node: ast.expr) -> bool:
+    for binding in module.reaching(node).bindings:
+        declared = (
+            binding.node if isinstance(binding.node, ast.arg) else module.tree.parent(binding.node)
+        )
+        annotation = getattr(declared, "annotation", None)
+        if annotation and words(module.code(annotation).replace("typing.", ""))[:1] == ["set"]:
+            return True
+    return False
+
+
+def ordered_edits(module: Module, node: ast.expr) -> list[Edit] | None:
+    """Edits that give the same members in a stable order, for a set built on the spot."""
+    if not module.is_builtin("dict", node):
+        return None
+    if source := _source(module, node):
+        assert isinstance(node, ast.Call)
+        if _has_no_duplicates(source):
+            return [Replace(node.func, "list")]
+        return [Replace(node.func, _DEDUPLICATE[1]), WrapInCall(node, _DEDUPLICATE[:1])]
+    if isinstance(node, ast.Set):
+        spread = [item.value for item in node.elts if isinstance(item, ast.Starred)]
+        if any(may_be_set(module, value) for value in spread):
+            return None
+        alone = len(node.elts) == 1 and all(map(_has_no_duplicates, spread))
+        return [UseSquareBrackets(node), *([] if alone else [WrapInCall(node, _DEDUPLICATE)])]
+    if isinstance(node, ast.SetComp):
+        if any(may_be_set(module, loop.iter) for loop in node.generators):
+            return None
+        return [
+            UseSquareBrackets(node),
+            *([] if _only_filters(node) else [WrapInCall(node, _DEDUPLICATE)]),
+        ]
+    # Set algebra is written anew, which would lose any comment inside it.
+    code = None if "#" in module.code(node) else _ordered_algebra(module, node)
+    return [Replace(node, code)] if code else None
+
+
+def _source(module: Module, node: ast.expr) -> ast.expr | None:
+    """`xs` in `set(xs)`, unless it is a set itself."""
+    if isinstance(node, ast.Call) and module.resolve(node.func) == "builtins.set":
+        if len(node.args) == 1 and not isinstance(node.args[0], ast.Starred):
+            inner = node.args[0]
+            loops = getattr(inner, "generators", [])
+            if not any(may_be_set(module, value) for value in [inner, *(g.iter for g in loops)]):
+                return inner
+    return None
+
+
+def _has_no_duplicates(node: ast.expr) -> bool:
+    """`Module.parameters` and `named_parameters` yield a shared parameter once."""
+    if isinstance(node, ast.GeneratorExp | ast.ListComp):
+        return _only_filters(node)
+    return (
+        isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+        and node.func.attr in ("parameters", "named_parameters")
+        and all(keyword.arg == "recurse" for keyword in node.keywords)
+        and len(node.args) <= 1
+    )
+
+
+def _only_filters(node: ast.SetComp | ast.ListComp | ast.GeneratorExp) -> bool:
+    first, *others = node.generators
+    item = first.target.elts[-1] if isinstance(first.target, ast.Tuple) else first.target
+    same = isinstance(item, ast.Name) and dotted(node.elt) == item.id
+    return same and not others and _has_no_duplicates(first.iter)
+
+
+def _operands(node: ast.expr) -> tuple[str, ast.expr, ast.expr] | None:
+    match node:
+        case ast.BinOp(left=left, op=op, right=right):
+            names = {ast.Sub: "difference", ast.BitAnd: "intersection", ast.BitOr: "union"}
+            return names.get(type(op), ""), left, right
+        case ast.Call(func=ast.Attribute(value=left, attr=name), args=[right]):
+            return (name, left, right) if not isinstance(right, ast.Starred) else None
+    return None
+
+
+def _ordered_algebra(module: Module, node: ast.expr) -> str | None:
+    name, left, right = _operands(node) or ("", node, node)
+    if name == "union":
+        parts = _united(module, node)
+        spread = ", ".join(f"*{_operand(module, part)}" for part in parts or ())
+        return f"list(dict.fromkeys([{spread}]))" if parts else None
+    source = _source(module, left)
+    in_class = isinstance(module.tree.scope(node), ast.ClassDef)  # Its names are hidden from loops.
+    if name not in ("difference", "intersection") or not source or in_class:
+        return None
+    items = _operand(module, source)
+    if not _has_no_duplicates(source):
+        items = f"dict.fromkeys({items})"
+    taken = set(map(last_name, ast.walk(node)))
+    item = next(n for n in ("p", "param", "parameter", "_p") if n not in taken)
+    test = "not in" if name == "difference" else "in"
+    other = _operand(module, right)
+    if not may_be_set(module, right):  # `in` on a list would compare tensors by value.
+        other = f"set({other})"
+    elif dotted(right) or isinstance(right, ast.Set):
+        return f"[{item} for {item} in {items} if {item} {test} {other}]"
+    # The one-item loop builds the other set once, and not once for each parameter.
+    label = module.unused_name("excluded" if name == "difference" else "wanted", node)
+    return f"[{item} for {label} in [{other}] for {item} in {items} if {item} {test} {label}]"
+
+
+def _united(module: Module, node: ast.expr) -> list[ast.expr] | None:
+    if source := _source(module, node):
+        return [source]
+    name, left, right = _operands(node) or ("", node, node)
+    first = _united(module, left) if name == "union" else None
+    if not first:
+        return None
+    second = _united(module, right) if may_be_set(module, right) else [right]
+    return second and first + second
+
+
+def _operand(module: Module, node: ast.expr) -> str:
+    """The node's code, bracketed unless it can stand anywhere as it is."""
+    code = module.code(node)
+    if isinstance(node, ast.GeneratorExp):
+        return code  # Its range includes the brackets.
+    simple = (
+        ast.Name
+        | ast.Attribute
+        | ast.Call
+        | ast.Subscript
+        | ast.List
+        | ast.Set
+        | ast.ListComp
+        | ast.SetComp
+    )
+    return code if isinstance(node, simple) and "\n" not in code else f"({code})"

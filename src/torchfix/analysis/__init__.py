@@ -1,0 +1,1 @@
+"""Questions about Python source, answered with `ast`."""

@@ -1,0 +1,39 @@
+"""Matching the arguments of a call to parameter names."""
+
+import ast
+from collections.abc import Sequence
+
+from torchfix.analysis.tree import Function
+
+
+def bind(call: ast.Call, parameters: Sequence[str] = ()) -> dict[str, ast.expr]:
+    """The arguments that are spelled out. `parameters` names the positional ones, in order."""
+    bound = {}
+    for name, argument in zip(parameters, call.args, strict=False):
+        if isinstance(argument, ast.Starred):
+            break
+        bound[name] = argument
+    return bound | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+
+
+def unpacked(call: ast.Call) -> list[ast.expr]:
+    """The values behind `*` and `**`, which may hold any argument."""
+    starred = [argument.value for argument in call.args if isinstance(argument, ast.Starred)]
+    return starred + [keyword.value for keyword in call.keywords if keyword.arg is None]
+
+
+def argument_values(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def positional_names(function: Function) -> list[str]:
+    return [parameter.arg for parameter in function.args.posonlyargs + function.args.args]
+
+
+def default_of(parameter: ast.arg, signature: ast.arguments) -> ast.expr | None:
+    positional = reversed(signature.posonlyargs + signature.args)
+    defaults: dict[ast.arg, ast.expr | None] = dict(
+        zip(signature.kwonlyargs, signature.kw_defaults, strict=True)
+    )
+    defaults.update(zip(positional, reversed(signature.defaults), strict=False))
+    return defaults.get(parameter)

@@ -1,0 +1,85 @@
+"""Under which conditions a piece of code runs."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from torchfix.analysis.tree import Tree, dotted
+
+_EXIT_CALLS = {"exit", "quit", "sys.exit", "os._exit", "parser.error", "pytest.skip"}
+
+
+class Condition(NamedTuple):
+    test: ast.expr
+    holds: bool
+
+    def facts(self) -> Iterator["Condition"]:
+        """The simple conditions that this one implies, through `not`, `and` and `or`."""
+        test = self.test
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            yield from Condition(test.operand, not self.holds).facts()
+        elif isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) == self.holds:
+            for value in test.values:
+                yield from Condition(value, self.holds).facts()
+        else:
+            yield self
+
+
+def is_exit(statement: ast.AST) -> bool:
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        return dotted(statement.value.func) in _EXIT_CALLS
+    return isinstance(statement, ast.Return | ast.Raise | ast.Continue | ast.Break)
+
+
+def always_exits(block: Sequence[ast.stmt]) -> bool:
+    """Whether control never falls out of the end of `block`."""
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        return always_exits(last.body) and always_exits(last.orelse)
+    if isinstance(last, ast.With):
+        return always_exits(last.body)
+    return last is not None and is_exit(last)
+
+
+class Control:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._guards: dict[int, list[tuple[int, Condition]]] = {}
+
+    def branches(self, node: ast.AST) -> list[Condition]:
+        """The tests around `node` in its function, outermost first."""
+        found: list[Condition] = []
+        for _, parent, field, position in self._tree.links_in_function(node):
+            if isinstance(parent, ast.If | ast.IfExp) and field != "test":
+                found.append(Condition(parent.test, field == "body"))
+            elif isinstance(parent, ast.BoolOp):
+                holds = isinstance(parent.op, ast.And)
+                found += [Condition(value, holds) for value in reversed(parent.values[:position])]
+        return found[::-1]
+
+    def conditions(self, node: ast.AST) -> list[Condition]:
+        """The branches, and what earlier assertions and early exits have established."""
+        found = self.branches(node)
+        for child, _, _, position in self._tree.links_in_function(node):
+            if isinstance(child, ast.stmt):
+                guards = self._guards_in(self._tree.block(child))
+                found += [condition for index, condition in guards if index < position]
+        return found
+
+    def exclusive(self, first: ast.AST, second: ast.AST) -> bool:
+        """Whether the two lie on opposite sides of one test."""
+        taken = set(self.branches(first))
+        return any(Condition(test, not holds) in taken for test, holds in self.branches(second))
+
+    def _guards_in(self, block: list[ast.stmt]) -> list[tuple[int, Condition]]:
+        if id(block) not in self._guards:
+            guards = self._guards[id(block)] = []
+            for index, statement in enumerate(block):
+                if isinstance(statement, ast.Assert):
+                    guards.append((index, Condition(statement.test, True)))
+                elif isinstance(statement, ast.If):
+                    if always_exits(statement.body):
+                        guards.append((index, Condition(statement.test, False)))
+                    elif always_exits(statement.orelse):
+                        guards.append((index, Condition(statement.test, True)))
+        return self._guards[id(block)]

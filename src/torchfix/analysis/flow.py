@@ -1,0 +1,168 @@
+"""Which bindings of a name can reach a given use."""
+
+import ast
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+from torchfix.analysis.control import always_exits
+from torchfix.analysis.scopes import Binding, Scopes
+from torchfix.analysis.tree import Function, Tree, is_try, start
+
+_Loop = ast.For | ast.AsyncFor | ast.While
+
+
+class Reaching(NamedTuple):
+    bindings: list[Binding]
+    certain: bool  # One of them has run on every path to the use.
+
+
+class Flow:
+    def __init__(self, tree: Tree, scopes: Scopes) -> None:
+        self._tree = tree
+        self._scopes = scopes
+        self._variables: dict[tuple[ast.AST, str], _Variable] = {}
+
+    def reaching(self, name: str, at: ast.AST) -> Reaching:
+        """For a name or a dotted attribute. Attributes are followed within one function only."""
+        here = self._tree.body_scope(at)
+        owner = here if "." in name else self._scopes.owner(name, at)
+        if owner is None:
+            return Reaching([], False)
+        if owner is not here or isinstance(owner, ast.Lambda):
+            # A function can be called at any time, so it may see any value of an outer name.
+            return Reaching(self._scopes.bindings(owner, name), True)
+        if (owner, name) not in self._variables:
+            bindings = self._scopes.bindings(owner, name)
+            self._variables[owner, name] = _Variable(self._tree, owner, bindings)
+        found = self._variables[owner, name].at(at)
+        if isinstance(owner, ast.ClassDef) and not found.certain:
+            return Reaching(found.bindings + self._scopes.bindings(self._tree.root, name), False)
+        return found
+
+
+class _Variable:
+    """The bindings of one name in one scope, indexed by the statements that hold them."""
+
+    def __init__(self, tree: Tree, scope: ast.AST, bindings: list[Binding]) -> None:
+        self._tree = tree
+        self._scope = scope
+        self._parameters = [b for b in bindings if isinstance(b.node, ast.arg)]
+        self._foreign: list[Binding] = []  # Written by other functions, through `global`.
+        self._own: dict[ast.AST, list[Binding]] = defaultdict(list)
+        self._within: dict[ast.AST, list[Binding]] = defaultdict(list)
+        positions: dict[int, set[int]] = defaultdict(set)
+        for binding in bindings:
+            if isinstance(binding.node, ast.arg):
+                continue
+            if tree.body_scope(binding.node) is not scope:
+                self._foreign.append(binding)
+                continue
+            holders = (ast.stmt, ast.ExceptHandler, ast.match_case)
+            links = [link for link in tree.links(binding.node) if isinstance(link.child, holders)]
+            self._own[links[0].child].append(binding)
+            for child, parent, field, position in links:
+                self._within[child].append(binding)
+                positions[id(getattr(parent, field))].add(position)
+                if parent is scope:
+                    break
+        self._positions = {block: sorted(found) for block, found in positions.items()}
+
+    def at(self, use: ast.AST) -> Reaching:
+        found = list(self._foreign)
+        statement = self._tree.statement(use)
+        found += [
+            b
+            for b in self._own.get(statement, ())
+            if self._is_walrus(b) and start(b.node) < start(use)
+        ]
+        if isinstance(statement, ast.While):
+            found += self._within.get(statement, ())
+        for child, parent, field, position in self._tree.links(statement):
+            if isinstance(child, ast.stmt):
+                earlier = self._after(getattr(parent, field), position)
+                found += earlier.bindings
+                if earlier.certain:
+                    return _unique(found, True)
+            if parent is self._scope:
+                break
+            entry = self._on_entering(parent, field)
+            found += entry.bindings
+            if entry.certain:
+                return _unique(found, True)
+        return _unique(found + self._parameters, bool(self._parameters))
+
+    def _is_walrus(self, binding: Binding) -> bool:
+        return isinstance(self._tree.parent(binding.node), ast.NamedExpr)
+
+    def _on_entering(self, parent: ast.AST, field: str) -> Reaching:
+        """What a compound statement binds before its block `field` starts."""
+        own = self._own.get(parent, [])
+        if own and not any(map(self._is_walrus, own)) and field == "body":
+            return Reaching(own, True)
+        if isinstance(parent, _Loop):
+            return Reaching(self._within.get(parent, []), False)
+        if is_try(parent) and field != "body":
+            attempt = cast(ast.Try, parent)
+            if field == "orelse":
+                return self._after(attempt.body)
+            parts: list[ast.AST] = [parent] if field == "finalbody" else [*attempt.body]
+            return Reaching([b for part in parts for b in self._within.get(part, ())], False)
+        return Reaching(own, False)
+
+    def _after(self, block: list[ast.stmt], count: int | None = None) -> Reaching:
+        """What the first `count` statements of a block leave behind."""
+        positions = self._positions.get(id(block), [])
+        found: list[Binding] = []
+        for index in reversed(
+            range(bisect_left(positions, len(block) if count is None else count))
+        ):
+            left = self._leaving(block[positions[index]])
+            found += left.bindings
+            if left.certain:
+                return Reaching(found, True)
+        return Reaching(found, False)
+
+    def _leaving(self, statement: ast.stmt) -> Reaching:
+        own = self._own.get(statement, [])
+        if isinstance(statement, ast.If):
+            joined = self._join([statement.body], [statement.orelse])
+        elif isinstance(statement, ast.With | ast.AsyncWith):
+            joined = self._after(statement.body)
+            if own and not joined.certain:
+                return Reaching(joined.bindings + own, True)
+        elif is_try(statement):
+            attempt = cast(ast.Try, statement)
+            final = self._after(attempt.finalbody)
+            if final.certain:
+                return final
+            paths = [[attempt.orelse, attempt.body], *([h.body] for h in attempt.handlers)]
+            return Reaching(self._within[statement], self._join(*paths).certain)
+        else:
+            compound = isinstance(statement, _Loop | ast.Match)
+            defines = isinstance(statement, Function | ast.ClassDef)
+            certain = defines or not (compound or all(map(self._is_walrus, own)))
+            return Reaching(self._within[statement], certain)
+        return joined if joined.certain else Reaching(joined.bindings + own, False)
+
+    def _join(self, *paths: list[list[ast.stmt]]) -> Reaching:
+        """Merge alternatives, each a run of blocks with the last to execute first."""
+        found: list[Binding] = []
+        certain = True
+        for path in paths:
+            if any(always_exits(block) for block in path):
+                # `break` and `continue` carry their bindings on; the loop accounts for those.
+                continue
+            for block in path:
+                left = self._after(block)
+                found += left.bindings
+                if left.certain:
+                    break
+            else:
+                certain = False
+        return Reaching(found, certain)
+
+
+def _unique(bindings: Iterable[Binding], certain: bool) -> Reaching:
+    return Reaching(list(dict.fromkeys(bindings)), certain)

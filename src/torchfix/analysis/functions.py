@@ -1,0 +1,66 @@
+"""The file's own functions and classes, and the calls between them."""
+
+import ast
+from collections.abc import Iterator
+
+from torchfix.analysis.arguments import bind, positional_names
+from torchfix.analysis.module import Module
+from torchfix.analysis.tree import Function, dotted
+
+
+def definition(module: Module, node: ast.expr) -> Function | ast.ClassDef | None:
+    """The function, class or `self.` method in this file that `node` names."""
+    if isinstance(node, ast.Name):
+        bindings = module.reaching(node).bindings
+        found = bindings[0].node if len(bindings) == 1 else None
+        return found if isinstance(found, Function | ast.ClassDef) else None
+    if isinstance(node, ast.Attribute) and dotted(node.value) in ("self", "cls"):
+        owner = enclosing_class(module, node)
+        return owner and method(module, owner, node.attr)
+    return None
+
+
+def enclosing_class(module: Module, node: ast.AST) -> ast.ClassDef | None:
+    parents = (link.parent for link in module.tree.links(node))
+    return next((parent for parent in parents if isinstance(parent, ast.ClassDef)), None)
+
+
+def lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:
+    """The class, then those of its ancestors that this file defines."""
+    found = [cls]
+    for current in found:
+        for base in current.bases:
+            parent = definition(module, base) if isinstance(base, ast.Name) else None
+            if isinstance(parent, ast.ClassDef) and parent not in found:
+                found.append(parent)
+    return found
+
+
+def method(module: Module, cls: ast.ClassDef, name: str) -> Function | None:
+    for current in lineage(module, cls):
+        for binding in module.scopes.bindings(current, name):
+            if isinstance(binding.node, Function):
+                return binding.node
+    return None
+
+
+def callers(module: Module, function: Function) -> Iterator[ast.Call]:
+    for use in module.uses(function.name):
+        if (call := module.call_of(use)) and definition(module, use) is function:
+            yield call
+
+
+def passed(call: ast.Call, function: Function) -> dict[str, ast.expr]:
+    """What `call` gives each parameter of one of the file's functions."""
+    names = positional_names(function)
+    return bind(call, names[1:] if names[:1] in (["self"], ["cls"]) else names)
+
+
+def executed(*roots: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, in source order, without the bodies of nested functions."""
+    pending = list(reversed(roots))
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, Function | ast.Lambda):
+            pending += reversed(list(ast.iter_child_nodes(node)))

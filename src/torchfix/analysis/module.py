@@ -1,0 +1,191 @@
+"""One parsed Python file, and what its names mean."""
+
+import ast
+import builtins
+import io
+import re
+import tokenize
+from collections.abc import Iterator
+from functools import cached_property
+
+from torchfix.analysis.control import Control
+from torchfix.analysis.flow import Flow, Reaching
+from torchfix.analysis.parsing import Parsed
+from torchfix.analysis.scopes import Binding, Scopes
+from torchfix.analysis.tree import Tree, dotted, end, is_none, last_name, start
+
+_MAX_ALIAS_CHAIN = 20
+_UNKNOWN: frozenset[str | None] = frozenset([None])
+
+
+def words(identifier: str) -> list[str]:
+    """`["complex", "tensor"]` for `complex_tensor` and for `ComplexTensor`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", identifier)]
+
+
+class Module:
+    def __init__(self, parsed: Parsed) -> None:
+        self.text = parsed.text
+        self.lines = parsed.text.split("\n")
+        self._readable = parsed.readable
+        self.tree = Tree(parsed.root)
+        self.control = Control(self.tree)
+        self._meanings: dict[ast.AST, frozenset[str | None]] = {}
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.tree)
+
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow(self.tree, self.scopes)
+
+    @cached_property
+    def comments(self) -> dict[int, str]:
+        """The comment on each line that has one."""
+        tokens = tokenize.generate_tokens(io.StringIO(self._readable).readline)
+        return {token.start[0]: token.string for token in tokens if token.type == tokenize.COMMENT}
+
+    def column(self, place: tuple[int, int]) -> int:
+        """Characters before a place; `ast` counts UTF-8 bytes."""
+        line, offset = place
+        return len(self.lines[line - 1].encode()[:offset].decode(errors="ignore"))
+
+    def code(self, node: ast.AST) -> str:
+        """The node as the file spells it."""
+        lines = self.lines[start(node)[0] - 1 : end(node)[0]]
+        lines[-1] = lines[-1][: self.column(end(node))]
+        lines[0] = lines[0][self.column(start(node)) :]
+        return "\n".join(lines)
+
+    def reaching(self, use: ast.expr, at: ast.AST | None = None) -> Reaching:
+        """The bindings that a name or dotted attribute may have, where it stands or at `at`."""
+        name = dotted(use)
+        return self.reaching_name(name, at or use) if name else Reaching([], False)
+
+    def reaching_name(self, name: str, at: ast.AST) -> Reaching:
+        return self._flow.reaching(name, at)
+
+    def value(self, use: ast.expr) -> ast.expr:
+        """The expression behind a name that can hold only one; anything else is returned as is."""
+        for _ in range(_MAX_ALIAS_CHAIN):
+            bindings, certain = self.reaching(use)
+            if not certain or len(bindings) != 1 or not bindings[0].value or self.is_open(use):
+                break
+            use = bindings[0].value
+        return use
+
+    def is_open(self, use: ast.expr) -> bool:
+        """Whether code that we cannot see may rebind this global, as `exec(config)` does."""
+        if not isinstance(use, ast.Name) or not self._rebinds_globals:
+            return False
+        return self.scopes.owner(use.id, use) is self.tree.root
+
+    @cached_property
+    def _rebinds_globals(self) -> bool:
+        return any(dotted(call.func) in ("exec", "globals") for call in self.tree.all(ast.Call))
+
+    def sources(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Every node in `node`, and in the values that its names were assigned."""
+        pending, seen = [node], {node}
+        while pending:
+            for part in ast.walk(pending.pop()):
+                yield part
+                if isinstance(part, ast.Name | ast.Attribute):
+                    values = {b.value for b in self.reaching(part).bindings if b.value} - seen
+                    pending += sorted(values, key=start)
+                    seen |= values
+
+    def resolve(self, node: ast.AST) -> str | None:
+        """The dotted name that `node` surely means, such as `torch.load` or `builtins.set`."""
+        meanings = self.meanings(node)
+        return next(iter(meanings)) if len(meanings) == 1 else None
+
+    def meanings(self, node: ast.AST) -> frozenset[str | None]:
+        """Every dotted name that `node` may mean; None stands for anything else."""
+        if isinstance(node, ast.Attribute):
+            return frozenset(name and f"{name}.{node.attr}" for name in self.meanings(node.value))
+        if not isinstance(node, ast.Name):
+            return _UNKNOWN
+        if node not in self._meanings:
+            self._meanings[node] = _UNKNOWN  # Breaks cycles such as `node = node.next`.
+            self._meanings[node] = self._meanings_of_name(node)
+        return self._meanings[node]
+
+    def _meanings_of_name(self, node: ast.Name) -> frozenset[str | None]:
+        visible = self.scopes.visible(node.id, node)
+        if visible and visible[0].imported and len({b.imported for b in visible}) == 1:
+            return frozenset([visible[0].imported])
+        bindings = self.reaching(node).bindings
+        if not bindings:
+            return frozenset([self._meaning_of_unbound(node.id)])
+        # `torch = None` after a failed import is no rival: nothing can be called on it.
+        usable = [binding for binding in bindings if not is_none(binding.value)]
+        return frozenset().union(*map(self._meanings_of_binding, usable)) or _UNKNOWN
+
+    def _meanings_of_binding(self, binding: Binding) -> frozenset[str | None]:
+        if binding.imported:
+            return frozenset([binding.imported])
+        return self.meanings(binding.value) if binding.value else _UNKNOWN
+
+    def _meaning_of_unbound(self, name: str) -> str | None:
+        if hasattr(builtins, name):
+            return f"builtins.{name}"
+        if not self.scopes.star_imports:
+            return None
+        # `from common import *` usually passes on modules under their own names.
+        return name if name in ("torch", "os") else self.scopes.star_imports[-1] + name
+
+    def references(self, *names: str) -> list[ast.expr]:
+        """Every expression that may mean one of these dotted names, in source order."""
+        endings = {name.rpartition(".")[2] for name in names}
+        while more := {a for a, b in self._aliases if b in endings and a not in endings}:
+            endings |= more
+        return [
+            node
+            for node in sorted((n for e in endings for n in self._loads.get(e, ())), key=start)
+            if not self.meanings(node).isdisjoint(names)
+        ]
+
+    def calls(self, *names: str) -> list[ast.Call]:
+        """Every call that may be to one of these dotted names."""
+        return [call for node in self.references(*names) if (call := self.call_of(node))]
+
+    def call_of(self, function: ast.expr) -> ast.Call | None:
+        parent = self.tree.parent(function)
+        return parent if isinstance(parent, ast.Call) and parent.func is function else None
+
+    def uses(self, name: str) -> list[ast.expr]:
+        """Every read of a name or of an attribute that is spelled `name`."""
+        return self._loads.get(name, [])
+
+    @cached_property
+    def _loads(self) -> dict[str, list[ast.expr]]:
+        loads: dict[str, list[ast.expr]] = {}
+        for node in self.tree.all(ast.Name, ast.Attribute):
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+                loads.setdefault(last_name(node), []).append(node)
+        return loads
+
+    @cached_property
+    def _aliases(self) -> set[tuple[str, str]]:
+        """Pairs of a new name and the last part of what it was imported or assigned from."""
+        return {
+            (name, binding.imported.rpartition(".")[2] if binding.imported else last_name(value))
+            for name, binding in self.scopes.all()
+            if (value := binding.value or binding.node)
+        }
+
+    def is_builtin(self, name: str, at: ast.AST) -> bool:
+        return self.scopes.owner(name, at) is None
+
+    def unused_name(self, wanted: str, at: ast.AST) -> str:
+        """`wanted`, numbered if need be, so that binding it at `at` disturbs nothing."""
+        scope = self.tree.body_scope(at)
+        name, number = wanted, 1
+        while self.scopes.owner(name, at) or any(
+            isinstance(use, ast.Name) and self.tree.contains(scope, use) for use in self.uses(name)
+        ):
+            number += 1
+            name = f"{wanted}_{number}"
+        return name

@@ -1,0 +1,52 @@
+"""`# noqa` comments, read the way ruff reads them."""
+
+import ast
+import re
+from functools import cached_property
+
+from torchfix.analysis.module import Module
+from torchfix.analysis.tree import end, start
+
+_CODES = r"(?:\s*:\s*(?P<codes>(?:[A-Z]+[0-9]+[\s,]*)+)|(?!\s*:)(?![\w-]))"
+_ON_LINE = rf"#\s*(?i:noqa){_CODES}"
+_FOR_FILE = rf"#\s*(?:flake8|torchfix)\s*:\s*(?i:noqa){_CODES}"
+
+
+class Suppressions:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    def cover(self, code: str, line: int) -> bool:
+        if any(_names(match, code) for match in self._for_file):
+            return True
+        line = self._string_ends.get(line, line)
+        if "noqa" not in self._module.lines[line - 1].lower():  # Spares tokenizing the file.
+            return False
+        comment = self._module.comments.get(line, "")
+        return any(_names(match, code) for match in re.finditer(_ON_LINE, comment))
+
+    @cached_property
+    def _for_file(self) -> list[re.Match[str]]:
+        module = self._module
+        if not re.search(_FOR_FILE, module.text):
+            return []
+        own_line = (c for n, c in module.comments.items() if module.lines[n - 1].lstrip() == c)
+        return [match for comment in own_line if (match := re.match(_FOR_FILE, comment))]
+
+    @cached_property
+    def _string_ends(self) -> dict[int, int]:
+        """A line that ends in a string or a backslash takes its comment from further down."""
+        module = self._module
+        continued = {n for n, line in enumerate(module.lines[:-1], 1) if line.endswith("\\")}
+        for node in module.tree.all(ast.Constant, ast.JoinedStr):
+            first, last = start(node)[0], end(node)[0]
+            if first != last and module.code(node).endswith(('"""', "'''")):
+                continued.update(range(first, last))
+        ends: dict[int, int] = {}
+        for line in sorted(continued, reverse=True):
+            ends[line] = ends.get(line + 1, line + 1)
+        return ends
+
+
+def _names(match: re.Match[str], code: str) -> bool:
+    return match["codes"] is None or code in re.findall(r"[A-Z]+[0-9]+", match["codes"])

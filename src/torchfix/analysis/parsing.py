@@ -1,0 +1,58 @@
+"""From bytes to a syntax tree, within the stated limits."""
+
+import ast
+import warnings
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from torchfix.errors import SourceError
+
+MAX_BYTES = 5_000_000
+MAX_DEPTH = 1_000
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH:,} levels"
+
+
+class Parsed(NamedTuple):
+    text: str
+    root: ast.Module
+    # The same lines and columns as `text`, in syntax that this interpreter reads.
+    readable: str
+
+
+def parse(source: bytes) -> Parsed:
+    if len(source) > MAX_BYTES:
+        raise SourceError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB")
+    try:
+        text = decode_source(source)
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise SourceError(f"cannot decode: {error}") from error
+    if "\0" in text:
+        raise SourceError("cannot parse: it holds NUL bytes")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The user's invalid escapes are not our business.
+            return _parse_any_version(text)
+    except SyntaxError as error:
+        raise SourceError(f"cannot parse line {error.lineno}: {error.msg}") from error
+    except (RecursionError, MemoryError) as error:
+        raise SourceError(TOO_DEEP) from error
+
+
+def _parse_any_version(text: str) -> Parsed:
+    try:
+        return Parsed(text, ast.parse(text), text)
+    except SyntaxError as error:
+        from torchfix.analysis.new_syntax import parse_new_syntax
+
+        root, readable = parse_new_syntax(text, error)
+        return Parsed(text, root, readable)
+
+
+def check_compiles(parsed: Parsed) -> None:
+    """Raise for what only the compiler notices, such as a misplaced `__future__` import."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(parsed.readable, "<fixed>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise SourceError(f"line {error.lineno} does not compile: {error.msg}") from error

@@ -1,0 +1,154 @@
+"""An index of a syntax tree: what holds each node, and the nodes of each type."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar, cast
+
+from torchfix.analysis.parsing import MAX_DEPTH, TOO_DEEP
+from torchfix.errors import SourceError
+
+_Node = TypeVar("_Node", bound=ast.AST)
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class Link(NamedTuple):
+    """`child` sits in `parent.<field>`, at `position` if that is a list."""
+
+    child: ast.AST
+    parent: ast.AST
+    field: str
+    position: int
+
+
+def start(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
+
+
+def end(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def dotted(node: ast.AST) -> str | None:
+    """`a.b.c` as it is spelled, or None for any other expression."""
+    if isinstance(node, ast.Attribute):
+        owner = dotted(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` for `c` and for `anything.c`; otherwise empty."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def string(node: ast.AST | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def is_none(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
+def is_try(node: ast.AST) -> bool:
+    return hasattr(node, "finalbody")  # Python 3.10 has no `TryStar` to name.
+
+
+class Tree:
+    def __init__(self, root: ast.Module) -> None:
+        self.root = root
+        self._links: dict[ast.AST, tuple[ast.AST, str, int]] = {}
+        self._by_type: dict[type, list[ast.AST]] = defaultdict(list)
+        level: list[ast.AST] = [root]
+        for _ in range(MAX_DEPTH):
+            level = self._index_children(level)
+        if level:
+            raise SourceError(TOO_DEEP)
+
+    def _index_children(self, parents: list[ast.AST]) -> list[ast.AST]:
+        children = []
+        links, by_type = self._links, self._by_type
+        for parent in parents:
+            by_type[type(parent)].append(parent)
+            for field in parent._fields:
+                value = getattr(parent, field, None)
+                if type(value) is list:
+                    for position, child in enumerate(value):
+                        if isinstance(child, ast.AST):
+                            links[child] = (parent, field, position)
+                            children.append(child)
+                # Contexts and operators have no fields, and their instances are shared.
+                elif isinstance(value, ast.AST) and value._fields:
+                    links[value] = (parent, field, 0)
+                    children.append(value)
+        return children
+
+    def adopt(self, node: ast.AST, parent: ast.AST, field: str) -> None:
+        """Place a made-up node, so that names in it are looked up from there."""
+        self._links[node] = (parent, field, 0)
+
+    def all(self, *types: type[_Node]) -> list[_Node]:
+        """Every node of these types, in source order."""
+        nodes = [node for kind in types for node in self._by_type.get(kind, ())]
+        return cast("list[_Node]", sorted(nodes, key=start))
+
+    def link(self, node: ast.AST) -> Link:
+        return Link(node, *self._links[node])
+
+    def parent(self, node: ast.AST) -> ast.AST:
+        return self._links[node][0]
+
+    def links(self, node: ast.AST) -> Iterator[Link]:
+        """The steps from `node` up to the module."""
+        while node in self._links:
+            link = self.link(node)
+            yield link
+            node = link.parent
+
+    def links_in_function(self, node: ast.AST) -> Iterator[Link]:
+        """The steps from `node` up to the body of its function, whose caller is unknown."""
+        for link in self.links(node):
+            yield link
+            if isinstance(link.parent, Function | ast.Lambda) and link.field == "body":
+                return
+
+    def contains(self, outer: ast.AST, node: ast.AST) -> bool:
+        return node is outer or any(link.parent is outer for link in self.links(node))
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        """The innermost statement that is or holds `node`."""
+        return next(link.child for link in self.links(node) if isinstance(link.child, ast.stmt))
+
+    def top_statement(self, node: ast.AST) -> ast.stmt:
+        *_, last = self.links(node)
+        return cast(ast.stmt, last.child)
+
+    def block(self, statement: ast.stmt) -> list[ast.stmt]:
+        """The statement and its siblings."""
+        parent, field, _ = self._links[statement]
+        return cast("list[ast.stmt]", getattr(parent, field))
+
+    def scope(self, node: ast.AST) -> ast.AST:
+        """The module, class, function or comprehension in which `node` is evaluated."""
+        in_first_iterable = False
+        for child, parent, field, position in self.links(node):
+            if isinstance(parent, Function | ast.Lambda | ast.ClassDef):
+                if field == "body":
+                    return parent
+            elif isinstance(parent, Comprehension):
+                first = isinstance(child, ast.comprehension) and position == 0
+                if not (first and in_first_iterable):
+                    return parent
+            in_first_iterable = field == "iter"
+        return self.root
+
+    def body_scope(self, node: ast.AST) -> ast.AST:
+        """Like `scope`, but looking through comprehensions."""
+        scope = self.scope(node)
+        while isinstance(scope, Comprehension):
+            scope = self.scope(scope)
+        return scope

@@ -1,0 +1,97 @@
+"""Everything that a rule may import. `docs/adding-a-rule.md` shows it in use."""
+
+from torchfix.analysis.arguments import (
+    argument_values,
+    bind,
+    default_of,
+    positional_names,
+    unpacked,
+)
+from torchfix.analysis.control import Condition, is_exit
+from torchfix.analysis.functions import (
+    callers,
+    definition,
+    enclosing_class,
+    executed,
+    lineage,
+    method,
+    passed,
+)
+from torchfix.analysis.imports import Spelling, drop_unused_import, spell
+from torchfix.analysis.module import Module, words
+from torchfix.analysis.scopes import Binding
+from torchfix.analysis.tree import (
+    Function,
+    dotted,
+    end,
+    is_none,
+    is_try,
+    last_name,
+    start,
+    string,
+)
+from torchfix.context import Context
+from torchfix.rewriting.edits import (
+    AddArgument,
+    Edit,
+    ExtendTuple,
+    InsertBefore,
+    InsertInFile,
+    RemoveItem,
+    RemoveStatement,
+    Replace,
+    UseSquareBrackets,
+    WrapInCall,
+    WrapInWith,
+)
+from torchfix.rules import Fix, NoFix, Option, Report, Rule
+from torchfix.sources.project import Project
+
+__all__ = [
+    "AddArgument",
+    "Binding",
+    "Condition",
+    "Context",
+    "Edit",
+    "ExtendTuple",
+    "Fix",
+    "Function",
+    "InsertBefore",
+    "InsertInFile",
+    "Module",
+    "NoFix",
+    "Option",
+    "Project",
+    "RemoveItem",
+    "RemoveStatement",
+    "Replace",
+    "Report",
+    "Rule",
+    "Spelling",
+    "UseSquareBrackets",
+    "WrapInCall",
+    "WrapInWith",
+    "argument_values",
+    "bind",
+    "callers",
+    "default_of",
+    "definition",
+    "dotted",
+    "drop_unused_import",
+    "enclosing_class",
+    "end",
+    "executed",
+    "is_exit",
+    "is_none",
+    "is_try",
+    "last_name",
+    "lineage",
+    "method",
+    "passed",
+    "positional_names",
+    "spell",
+    "start",
+    "string",
+    "unpacked",
+    "words",
+]

@@ -1,0 +1,47 @@
+"""The entry point: `torchfix PATH` is short for `torchfix check PATH`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from torchfix.cli.check import check
+from torchfix.cli.explain import explain
+from torchfix.errors import UsageError
+from torchfix.output.streams import printable
+
+_COMMANDS = {"check": check, "explain": explain}
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    named = bool(arguments) and arguments[0] in _COMMANDS
+    command = _COMMANDS[arguments[0]] if named else check
+    program = f"torchfix {arguments[0]}" if named else "torchfix"
+    _warn_about_namesake()
+    try:
+        return command.main(arguments[named:], program, standalone_mode=False) or 0
+    except (click.ClickException, UsageError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"error: {printable(message)}", err=True)
+        return 2
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return 130
+
+
+def _warn_about_namesake() -> None:
+    """Meta's linter installs into the same folder, and pip does not say so."""
+    installed_in = Path(__file__).parents[2]
+    for name in os.listdir(installed_in):
+        if name.lower().startswith("torchfix-") and name.endswith(".dist-info"):
+            click.echo(
+                "warning: Meta's TorchFix is installed too, and the two share their files. "
+                "Run `pip uninstall torchfix torchfix-codemods`, then install this one again.",
+                err=True,
+            )

@@ -1,0 +1,108 @@
+"""One run of `torchfix check`: discover, analyse, write, report."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from torchfix import engine
+from torchfix.context import Context
+from torchfix.errors import SourceError
+from torchfix.findings import Outcome
+from torchfix.output.reporter import Display, Reporter, display_name
+from torchfix.rules import all_rules
+from torchfix.runner import Action, context_for, prepare_process, run_all, run_one
+from torchfix.settings import SettingsLoader
+from torchfix.sources.changes import combine, write
+from torchfix.sources.discovery import Discovery, Target
+
+_Result = tuple[Target, Outcome]
+
+
+class Run:
+    def __init__(self, loader: SettingsLoader, display: Display) -> None:
+        prepare_process()
+        self.reporter = Reporter(display)
+        self._mode = display.mode
+        self._action: Action = engine.check if display.mode == "check" else engine.fix
+        self._discovery = Discovery(loader)
+        self._fixable: dict[str, list[Context]] = defaultdict(list)
+
+    def on_stdin(self, name: str) -> None:
+        source = sys.stdin.buffer.read()
+        target = self._discovery.file(Path(os.path.realpath(name)))
+        skipped = self._discovery.is_forced_out(target)
+        outcome = Outcome() if skipped else run_one(self._action, target, source)
+        if self._mode == "fix":
+            self.reporter.out.raw(outcome.change.new if outcome.change else source)
+        self._add(target, outcome)
+        self.reporter.finish(int(not skipped), self._remarks() if self._mode != "check" else [])
+
+    def on_paths(self, paths: Sequence[str], jobs: int, interactive: bool) -> None:
+        targets = self._discovery.targets(paths)
+        for error in self._discovery.unreadable:
+            self.reporter.error(str(error.filename), f"cannot read: {error.strerror}")
+        if not targets and not self._discovery.unreadable:
+            self.reporter.warning("no Python files to check under the given paths")
+
+        if interactive:
+            from torchfix.cli.interactive import Review
+
+            outcomes = run_all(Review(self.reporter.err).fix, targets, jobs=1)
+        else:
+            outcomes = self.reporter.err.track(run_all(self._action, targets, jobs), len(targets))
+        results = ((t, o) for o, t in zip(outcomes, targets, strict=True) if o.findings or o.error)
+        if self._mode == "fix":
+            # Nothing is written until all is read, so no file is judged by half-fixed neighbours.
+            self._write(list(results))
+        else:
+            self._show(results)
+        # The remarks search the whole project, which a quick check of named files cannot afford.
+        thorough = self._mode != "check" or any(map(os.path.isdir, paths))
+        self.reporter.finish(len(targets), self._remarks() if thorough else [])
+
+    def _show(self, results: Iterable[_Result]) -> None:
+        spanning = []
+        for target, outcome in results:
+            self._add(target, outcome)
+            if outcome.insertions:
+                spanning.append((target, outcome))
+        roots = {i.path: target.root for target, outcome in spanning for i in outcome.insertions}
+        for change in combine(i for _, outcome in spanning for i in outcome.insertions):
+            self.reporter.changed(change, roots[change.path])
+
+    def _write(self, results: Sequence[_Result]) -> None:
+        """Other files first: a value must reach its launcher before it leaves its script."""
+        failures: dict[Path, str] = {}
+        for change in combine(i for _, outcome in results for i in outcome.insertions):
+            try:
+                write(change)
+                self.reporter.changed(change, change.path.parent)
+            except SourceError as error:
+                failures[change.path] = (
+                    f"left as it was, because of {display_name(change.path)}: {error}"
+                )
+        for target, outcome in results:
+            try:
+                for insertion in outcome.insertions:
+                    if insertion.path in failures:
+                        raise SourceError(failures[insertion.path])
+                if outcome.change:
+                    write(outcome.change)
+            except SourceError as error:
+                outcome = outcome.failed(str(error))
+            self._add(target, outcome)
+
+    def _add(self, target: Target, outcome: Outcome) -> None:
+        self.reporter.add(target, outcome)
+        for finding in outcome.findings if self._mode == "check" else outcome.fixed:
+            if finding.fixable:
+                self._fixable[finding.code].append(context_for(target))
+
+    def _remarks(self) -> list[str]:
+        return [
+            remark
+            for rule in all_rules()
+            if rule.summary and (remark := rule.summary(self._fixable[rule.code]))
+        ]

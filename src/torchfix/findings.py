@@ -1,0 +1,50 @@
+"""What the engine says about a file. All of it can cross a process boundary."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from torchfix.rewriting.edits import InsertInFile
+from torchfix.sources.changes import Change
+
+
+class Finding(NamedTuple):
+    """Lines and columns count characters from 1; the end column is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    code: str
+    name: str
+    message: str
+    excerpt: str
+    safety: Literal["safe", "unsafe"] | None = None  # None where there is no fix.
+    fixable: bool = False  # With the present settings.
+    reason: str | None = None  # Why there is no fix, and what to do.
+    note: str | None = None
+    warning: str | None = None
+    caveat: str | None = None  # About the project; said once however many findings carry it.
+
+    def without_fix(self, reason: str) -> "Finding":
+        return self._replace(
+            safety=None, fixable=False, reason=reason, note=None, warning=None, caveat=None
+        )
+
+
+class Outcome(NamedTuple):
+    findings: Sequence[Finding] = ()  # In the original text.
+    fixed: Sequence[Finding] = ()
+    remaining: Sequence[Finding] = ()  # In the new text.
+    change: Change | None = None
+    insertions: Sequence[InsertInFile] = ()  # Into other files, as part of the same fixes.
+    error: str | None = None
+
+    def failed(self, error: str) -> "Outcome":
+        """The same findings, with nothing fixed after all."""
+        findings = [
+            finding.without_fix(f"{error}; `torchfix explain {finding.code}` shows the edit")
+            if finding.fixable
+            else finding
+            for finding in self.findings
+        ]
+        return Outcome(findings, remaining=findings, error=error)

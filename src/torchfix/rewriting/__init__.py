@@ -1,0 +1,1 @@
+"""Edits to Python source. Only `edits` may be imported without loading LibCST."""

@@ -1,0 +1,84 @@
+"""What a fix asks for. These are plain data, so that a check never has to load LibCST.
+
+New code is written with double quotes and four spaces, and takes the file's style when applied.
+Equal edits are applied once, however many fixes ask for them.
+"""
+
+import ast
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Replace(NamedTuple):
+    """Put `code`, exactly as given, in place of an expression."""
+
+    node: ast.expr
+    code: str
+
+
+class WrapInCall(NamedTuple):
+    """Pass an expression through functions, outermost first: `f(g(node))`."""
+
+    node: ast.expr
+    functions: tuple[str, ...]
+
+
+class UseSquareBrackets(NamedTuple):
+    """Turn a set display or set comprehension into the list of the same shape."""
+
+    node: ast.Set | ast.SetComp
+
+
+class AddArgument(NamedTuple):
+    node: ast.Call
+    code: str
+    keyword: str | None = None
+
+
+class ExtendTuple(NamedTuple):
+    """Append to a tuple, or pair any other expression with `code`."""
+
+    node: ast.expr
+    code: str
+
+
+class RemoveItem(NamedTuple):
+    """Drop one of several dict entries, call arguments or imported names."""
+
+    node: ast.Dict | ast.Call | ast.Import | ast.ImportFrom
+    position: int
+
+
+class WrapInWith(NamedTuple):
+    """Move a simple statement under `with code:`."""
+
+    node: ast.stmt
+    code: str
+
+
+class InsertBefore(NamedTuple):
+    """Add statements, comments or a function definition above a statement."""
+
+    node: ast.stmt
+    code: str
+
+
+class RemoveStatement(NamedTuple):
+    """Delete a simple statement. Its comments stay, and so does a valid block."""
+
+    node: ast.stmt
+
+
+class InsertInFile(NamedTuple):
+    """Add bytes to another file, which is created if `original` is None."""
+
+    path: Path
+    original: bytes | None
+    offset: int
+    text: bytes
+
+
+ExpressionEdit = Replace | WrapInCall | UseSquareBrackets | AddArgument | ExtendTuple | RemoveItem
+StatementEdit = WrapInWith | InsertBefore | RemoveStatement
+SourceEdit = ExpressionEdit | StatementEdit
+Edit = SourceEdit | InsertInFile

@@ -1,0 +1,156 @@
+"""Carrying out the edits that add, move or remove whole statements."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+import libcst as cst
+
+from torchfix.rewriting import edits
+from torchfix.rewriting.layout import Room, code_of, fit, fit_statement
+from torchfix.rewriting.style import Requote
+
+Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
+
+_BLANK = cst.EmptyLine(indent=False)
+_ABOUT_NEXT_LINE = re.compile(r"disable-next|pyre-(fixme|ignore)|pyrefly: ?ignore|nosemgrep")
+
+
+class Gap(cst.Pass):
+    """Holds the place, and the comments, of a removed statement until its block is rebuilt."""
+
+
+class NewWith(cst.With):
+    """A block of ours, which a neighbour with the same header may share."""
+
+
+class StatementEditor:
+    def __init__(self, quote: str) -> None:
+        self._quote = quote
+
+    def apply(
+        self, requested: Sequence[edits.StatementEdit], statement: Statement, room: Room
+    ) -> list[Statement]:
+        if any(isinstance(edit, edits.RemoveStatement) for edit in requested):
+            statement = _gap_for(cst.ensure_type(statement, cst.SimpleStatementLine))
+        for edit in requested:
+            if isinstance(edit, edits.WrapInWith):
+                statement = self._wrap(edit.code, statement, room)
+        result = [statement]
+        # Imports go above anything else that is inserted at the same place.
+        codes = [edit.code for edit in requested if isinstance(edit, edits.InsertBefore)]
+        for code in sorted(codes, key=lambda code: not code.startswith("import "))[::-1]:
+            result[:1] = self._insert(code, result[0], room)
+        return result
+
+    def _parse(self, code: str) -> cst.Module:
+        return cst.parse_module(code + "\n").visit(Requote(self._quote))
+
+    def _wrap(self, code: str, statement: Statement, room: Room) -> Statement:
+        above = list(statement.leading_lines)
+        moved = []
+        if above and above[-1].comment and _ABOUT_NEXT_LINE.search(above[-1].comment.value):
+            moved.append(above.pop())
+        statement = statement.with_changes(leading_lines=moved)
+        if isinstance(statement, cst.SimpleStatementLine):
+            (only,) = statement.body
+            # A comment such as `# type: ignore` is tied to its line, so that line is not broken.
+            if room.fits(code_of(only)) and not statement.trailing_whitespace.comment:
+                deeper = room._replace(statement_indent=room.statement_indent + room.unit)
+                statement = statement.with_changes(body=[fit_statement(only, deeper)])
+        item = fit(cst.parse_expression(code), room._replace(taken=len("with :")))
+        body = cst.IndentedBlock([statement], indent=room.unit)
+        return NewWith([cst.WithItem(item)], body, leading_lines=above)
+
+    def _insert(self, code: str, statement: Statement, room: Room) -> list[Statement]:
+        parsed = self._parse(code)
+        above = list(statement.leading_lines)
+        if not parsed.body:  # Only comments.
+            return [statement.with_changes(leading_lines=[*above, *parsed.header, *parsed.footer])]
+        new: list[Statement] = [
+            line.with_changes(body=[fit_statement(line.body[0], room)])
+            if isinstance(line, cst.SimpleStatementLine)
+            else line
+            for line in parsed.body
+        ]
+        blank = list(takewhile(lambda line: not line.comment, above))
+        comments = above[len(blank) :]
+        if isinstance(new[0], cst.FunctionDef):
+            before, after = [_BLANK] * 2, [*blank, *[_BLANK] * (2 - len(blank)), *comments]
+        elif code.startswith("import ") and not _same_import_group(code, statement):
+            before, after = [], above or [_BLANK]
+        else:
+            before, after = blank, comments
+        new[0] = new[0].with_changes(leading_lines=[*before, *parsed.header])
+        return [*new, statement.with_changes(leading_lines=after)]
+
+
+def _same_import_group(code: str, statement: Statement) -> bool:
+    from sys import stdlib_module_names
+
+    neighbour = re.match(
+        r"(?:import|from) (\w*)", code_of(statement.with_changes(leading_lines=[]))
+    )
+    return bool(
+        neighbour and (neighbour[1] in stdlib_module_names) == (code[7:] in stdlib_module_names)
+    )
+
+
+def split_line(
+    body: Sequence[cst.BaseSmallStatement],
+    leading: Sequence[cst.EmptyLine],
+    trailing: cst.TrailingWhitespace,
+) -> list[cst.SimpleStatementLine]:
+    """One line for each statement of `a; b`, so that an edit moves only its own."""
+    lines = [
+        cst.SimpleStatementLine([small.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)])
+        for small in body
+    ]
+    lines[0] = lines[0].with_changes(leading_lines=leading)
+    lines[-1] = lines[-1].with_changes(body=body[-1:], trailing_whitespace=trailing)
+    return lines
+
+
+def _gap_for(line: cst.SimpleStatementLine) -> cst.SimpleStatementLine:
+    comment = line.trailing_whitespace.comment
+    kept = [cst.EmptyLine(comment=comment)] if comment else []
+    return cst.SimpleStatementLine([Gap()], leading_lines=[*line.leading_lines, *kept])
+
+
+def settle(
+    block: cst.IndentedBlock | cst.Module, first_was: cst.CSTNode | None
+) -> cst.IndentedBlock | cst.Module:
+    """Close the gaps in a block, and let adjacent new `with` blocks share one header."""
+    body: list[Statement] = []
+    carried: list[cst.EmptyLine] = []
+    for statement in block.body:
+        assert isinstance(statement, Statement)
+        above = list(statement.leading_lines)
+        if carried and above and not carried[-1].comment and not above[0].comment:
+            carried.pop()  # Two runs of blank lines have met.
+        above = [*carried, *above]
+        if isinstance(statement, cst.SimpleStatementLine) and isinstance(statement.body[0], Gap):
+            carried = above
+            continue
+        if not body and statement is not first_was and getattr(first_was, "leading_lines", 0) == ():
+            above = above[len(list(takewhile(lambda line: not line.comment, above))) :]
+        carried = []
+        if above != list(statement.leading_lines):
+            statement = statement.with_changes(leading_lines=above)
+        if body and (merged := _merged(body[-1], statement)):
+            body[-1] = merged
+        else:
+            body.append(statement)
+    if not body and isinstance(block, cst.IndentedBlock):
+        return block.with_changes(body=[cst.SimpleStatementLine([cst.Pass()], carried)])
+    return block.with_changes(body=body, footer=[*carried, *block.footer])
+
+
+def _merged(first: Statement, second: Statement) -> Statement | None:
+    if not (isinstance(first, NewWith) and isinstance(second, NewWith)):
+        return None
+    if second.leading_lines or not first.items[0].deep_equals(second.items[0]):
+        return None
+    return first.with_changes(
+        body=first.body.with_changes(body=[*first.body.body, *second.body.body])
+    )

@@ -1,0 +1,178 @@
+"""Finds the LibCST node for each edit, and rewrites the module."""
+
+import ast
+import difflib
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from torchfix.analysis.module import Module
+from torchfix.analysis.tree import end, start
+from torchfix.errors import SourceError
+from torchfix.rewriting import edits
+from torchfix.rewriting.expressions import ExpressionEditor
+from torchfix.rewriting.layout import Room, code_of, fit_statement
+from torchfix.rewriting.statements import Statement, StatementEditor, settle, split_line
+from torchfix.rewriting.style import usual_line_length, usual_quote
+
+MAX_REWRITE_BYTES = 1_000_000
+
+
+class Rewriter:
+    """Parses a file once, and then applies any choice of edits to the original."""
+
+    def __init__(self, source: bytes, module: Module, line_length: int | None) -> None:
+        if len(source) > MAX_REWRITE_BYTES:
+            raise SourceError(
+                f"larger than the {MAX_REWRITE_BYTES // 1_000_000} MB limit for fixes"
+            )
+        try:
+            self.tree = cst.parse_module(source)
+        except cst.ParserSyntaxError as error:
+            raise SourceError(f"LibCST cannot parse line {error.editor_line}") from error
+        self.source = source
+        self.module = module
+        self.ranges = MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider)
+        self.quote = usual_quote(module)
+        self.line_length = line_length or usual_line_length(module)
+        self._reprinted = self.tree.bytes
+
+    def rewrite(self, requested: Iterable[edits.SourceEdit]) -> bytes:
+        transformer = _Transformer(self, requested)
+        rewritten = self.tree.visit(transformer)
+        for missed, *_ in transformer.pending.values():
+            raise SourceError(f"cannot locate the code to edit on line {missed.node.lineno}")
+        try:
+            return self._with_original_bytes(rewritten.bytes)
+        except UnicodeEncodeError as error:
+            raise SourceError(f"the fix cannot be written in {self.tree.encoding}") from error
+
+    def _with_original_bytes(self, rewritten: bytes) -> bytes:
+        """Undo LibCST's own changes, such as dropping the space in `except E :`."""
+        if self._reprinted == self.source:
+            return rewritten
+        original, reprinted, new = (
+            data.splitlines(keepends=True) for data in (self.source, self._reprinted, rewritten)
+        )
+        if len(original) != len(reprinted):
+            raise SourceError("LibCST does not reproduce this file exactly")
+        for block in difflib.SequenceMatcher(None, reprinted, new).get_matching_blocks():
+            new[block.b : block.b + block.size] = original[block.a : block.a + block.size]
+        return b"".join(new)
+
+
+class _Transformer(cst.CSTTransformer):
+    def __init__(self, file: Rewriter, requested: Iterable[edits.SourceEdit]) -> None:
+        super().__init__()
+        self._file = file
+        self._expressions = ExpressionEditor(file.module, file.quote)
+        self._statements = StatementEditor(file.quote)
+        self._units = [file.tree.default_indent]
+        self.pending: dict[Hashable, list[edits.SourceEdit]] = defaultdict(list)
+        # Edits are tuples, so two kinds with the same fields would compare equal.
+        for _, edit in dict.fromkeys((type(edit), edit) for edit in requested):
+            self.pending[self._ast_key(edit.node)].append(edit)
+        self._lines = sorted({group[0].node.lineno for group in self.pending.values()})
+
+    def _ast_key(self, node: ast.AST) -> Hashable:
+        if isinstance(node, ast.Tuple):  # The two trees disagree on whose the brackets are.
+            return "tuple", self._ast_key(node.elts[-1])
+        column = self._file.module.column
+        first = start(node)[0], column(start(node))
+        return first if isinstance(node, ast.stmt) else (first, (end(node)[0], column(end(node))))
+
+    def _cst_key(self, node: cst.CSTNode) -> Hashable:
+        if isinstance(node, cst.Tuple) and node.elements:
+            last = node.elements[-1]
+            return "tuple", self._cst_key(
+                last if isinstance(last, cst.StarredElement) else last.value
+            )
+        where = self._file.ranges[node]
+        first = where.start.line, where.start.column
+        if isinstance(node, cst.BaseExpression):
+            return first, (where.end.line, where.end.column)
+        return first
+
+    def _room(self, node: cst.CSTNode, statement_line: int | None = None) -> Room:
+        """The room for `node`, which lies in the statement that starts on `statement_line`."""
+        lines, where = self._file.module.lines, self._file.ranges[node]
+        line = lines[where.start.line - 1]
+        base = _indentation(lines[statement_line - 1] if statement_line else line)
+        room = Room(self._file.line_length, self._units[-1], base)
+        if statement_line is None:
+            return room
+        after = lines[where.end.line - 1][where.end.column :].partition("#")[0].rstrip()
+        taken = len(line[: where.start.column].lstrip()) + len(after)
+        return room._replace(indent=_indentation(line).removeprefix(base), taken=taken)
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.IndentedBlock):
+            self._units.append(node.indent or self._file.tree.default_indent)
+        elif isinstance(node, cst.BaseStatement):
+            where = self._file.ranges[node]
+            decorators = getattr(node, "decorators", None)
+            first = self._file.ranges[decorators[0]].start if decorators else where.start
+            following = self._lines[bisect_left(self._lines, first.line) :][:1]
+            return bool(following) and following[0] <= where.end.line
+        return True
+
+    def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if isinstance(original_node, cst.IndentedBlock | cst.Module):
+            if isinstance(original_node, cst.IndentedBlock):
+                self._units.pop()
+            return settle(updated_node, original_node.body[0] if original_node.body else None)
+        if isinstance(original_node, cst.SimpleStatementLine | cst.SimpleStatementSuite):
+            return self._leave_line(original_node, updated_node)
+        if isinstance(original_node, cst.BaseCompoundStatement):
+            if requested := self._take(original_node, edits.StatementEdit):
+                room = self._room(original_node)
+                return cst.FlattenSentinel(self._statements.apply(requested, updated_node, room))
+        elif isinstance(original_node, cst.BaseExpression | cst.Import | cst.ImportFrom):
+            for edit in self._take(original_node, edits.ExpressionEdit):
+                room = self._room(original_node, self._file.module.tree.statement(edit.node).lineno)
+                updated_node = self._expressions.apply(edit, updated_node, room)
+        return updated_node
+
+    def _take(self, node: cst.CSTNode, kinds: Any) -> Sequence[Any]:
+        key = self._cst_key(node)
+        requested = self.pending.pop(key, [])
+        if others := [edit for edit in requested if not isinstance(edit, kinds)]:
+            self.pending[key] = others
+        return [edit for edit in requested if isinstance(edit, kinds)]
+
+    def _leave_line(
+        self,
+        original: cst.SimpleStatementLine | cst.SimpleStatementSuite,
+        updated: cst.SimpleStatementLine | cst.SimpleStatementSuite,
+    ) -> Any:
+        if updated is original:
+            if not any(self._cst_key(small) in self.pending for small in original.body):
+                return updated
+        room = self._room(original.body[0])
+        alone = isinstance(updated, cst.SimpleStatementLine) and len(updated.body) == 1
+        if alone and not updated.trailing_whitespace.comment:
+            if room.fits(code_of(original.body[0])):
+                updated = updated.with_changes(body=[fit_statement(updated.body[0], room)])
+        requested = [self._take(small, edits.StatementEdit) for small in original.body]
+        if not any(requested):
+            return updated
+
+        in_suite = isinstance(updated, cst.SimpleStatementSuite)
+        if in_suite:
+            room = room._replace(statement_indent=room.statement_indent + room.unit)
+        leading = getattr(updated, "leading_lines", ())
+        lines = split_line(updated.body, leading, updated.trailing_whitespace)
+        result: list[Statement] = []
+        for line, wanted in zip(lines, requested, strict=True):
+            result += self._statements.apply(wanted, line, room)
+        if in_suite:
+            return settle(cst.IndentedBlock(result, indent=room.unit), None)
+        return cst.FlattenSentinel(result)
+
+
+def _indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]

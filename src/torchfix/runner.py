@@ -1,0 +1,93 @@
+"""Runs the engine over many files, so that whatever goes wrong costs one file."""
+
+import gc
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from torchfix.analysis.parsing import MAX_BYTES, MAX_DEPTH, TOO_DEEP
+from torchfix.context import Context
+from torchfix.errors import SourceError
+from torchfix.findings import Outcome
+from torchfix.sources.discovery import Target
+from torchfix.sources.project import Project
+
+Action = Callable[[bytes, Context], Outcome]
+
+_BATCH = 16  # Files per message to a worker. Fewer than this are not worth starting one.
+
+project_at: Callable[[Path], Project] = cache(Project)
+
+
+def context_for(target: Target, from_stdin: bool = False) -> Context:
+    return Context(target.path, target.settings, project_at(target.root), from_stdin)
+
+
+def prepare_process() -> None:
+    sys.setrecursionlimit(10 * MAX_DEPTH)  # LibCST takes several frames for each level.
+    gc.set_threshold(50_000)  # Collecting while a tree is being built doubles the time to parse.
+
+
+def run_one(action: Action, target: Target, stdin: bytes | None = None) -> Outcome:
+    try:
+        if target.path.suffix == ".ipynb":
+            raise SourceError("notebooks are not supported")
+        source = _read(target.path) if stdin is None else stdin
+        return action(source, context_for(target, stdin is not None))
+    except SourceError as error:
+        return Outcome(error=str(error))
+    except RecursionError:
+        return Outcome(error=TOO_DEEP)
+    except Exception as error:
+        return Outcome(error=f"internal error, please report it: {type(error).__name__}: {error}")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SourceError(f"cannot read: {error.strerror}") from error
+
+
+def run_all(action: Action, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:
+    """One outcome for each target, in order."""
+    if jobs == 1 or len(targets) <= _BATCH:
+        yield from (run_one(action, target) for target in targets)
+        return
+    done = 0
+    while done < len(targets):
+        for outcome in _until_a_worker_dies(action, targets[done:], jobs, _BATCH):
+            yield outcome
+            done += 1
+        # The culprit is in a batch that was under way. Alone in a worker, it shows itself.
+        suspects = min(done + _BATCH, len(targets))
+        while done < suspects:
+            for outcome in _until_a_worker_dies(action, targets[done:suspects], 1, 1):
+                yield outcome
+                done += 1
+            if done < suspects:
+                yield Outcome(error="the worker process died on this file")
+                done += 1
+
+
+def _until_a_worker_dies(
+    action: Action, targets: Sequence[Target], jobs: int, batch: int
+) -> Iterator[Outcome]:
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from functools import partial
+
+    pool = ProcessPoolExecutor(min(jobs, -(-len(targets) // batch)), initializer=_prepare_worker)
+    try:
+        yield from pool.map(partial(run_one, action), targets, chunksize=batch)
+    except BrokenProcessPool:
+        return
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _prepare_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    prepare_process()
