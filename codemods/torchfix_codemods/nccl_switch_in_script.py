@@ -108,11 +108,9 @@ def _move(module: Module, context: Context, write: Write, alone: bool) -> Fix:
     if value == "1":
         warning += " The value 1 is the default in 2.15, and the opt-in in 2.14."
     # A file name goes into a comment only if every encoding can hold it, on one line.
-    where = (
-        places[0]
-        if len(places) == 1 and places[0].isascii() and places[0].isprintable()
-        else "the launchers"
-    )
+    where = ", ".join(places)
+    if not (where.isascii() and where.isprintable()) or (len(places) > 1 and len(where) > 40):
+        where = "the launcher"
     comment = InsertBefore(
         module.tree.statement(write.node), f"# {VARIABLE}={value} moved to {where}"
     )

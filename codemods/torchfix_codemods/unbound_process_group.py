@@ -57,12 +57,19 @@ from torchfix.api import (
     unpacked,
 )
 from torchfix_codemods.support.backends import Backend
-from torchfix_codemods.support.device_binding import TORCH, DeviceBinder, singles_out_ranks
+from torchfix_codemods.support.device_binding import (
+    OR_LEGACY,
+    TORCH,
+    DeviceBinder,
+    singles_out_ranks,
+)
 from torchfix_codemods.support.devices import is_surely_int, may_be_negative
 from torchfix_codemods.support.gpu_choices import Choice, choice_by_importer, choices, setters_in
 from torchfix_codemods.support.relocation import Relocator, Unprovable
 
-_NAMES = ("torch.distributed.{}", "torch.distributed.distributed_c10d.{}")
+_MODULES = ("torch.distributed", "torch.distributed.distributed_c10d")
+_INIT = [f"{name}.init_process_group" for name in _MODULES]
+_NEW_GROUP = [f"{name}.new_group" for name in _MODULES]
 _PARAMETERS = (
     *("backend", "init_method", "timeout", "world_size", "rank"),
     *("store", "group_name", "pg_options", "device_id"),
@@ -72,7 +79,7 @@ _MESSAGE = "without `device_id`, NCCL in PyTorch 2.15 picks its own GPU and igno
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for use in module.references(*(name.format("init_process_group") for name in _NAMES)):
+    for use in module.references(*_INIT):
         call, parent = module.call_of(use), module.tree.parent(use)
         if (
             not call
@@ -130,8 +137,21 @@ class _Fixer:
             self._require_no_choice(nearby or everywhere)
             return self._default_mapping()
         if not any(choice.is_current for choice in known):
-            self._require_no_choice([choice for choice in everywhere if choice.is_current])
-        device, guards = DeviceBinder(module, call, self._backend).bind(known)
+            # A function that starts its own group is another entry point, and no rival.
+            apart = {module.tree.body_scope(other) for other in module.calls(*_INIT)}
+            setters = [choice for choice in everywhere if choice.is_current]
+            self._require_no_choice(
+                [c for c in setters if module.tree.body_scope(c.site) not in apart]
+            )
+        try:
+            device, guards = DeviceBinder(module, call, self._backend).bind(known)
+        except Unprovable as reason:
+            setters = [choice for choice in known if choice.is_current]
+            if len(setters) != 1 or start(setters[0].site) > start(call):
+                raise
+            current = "`torch.device(torch.cuda.current_device())`"
+            hint = f"where line {setters[0].site.lineno} has run, it is {current}"
+            raise Unprovable(f"{reason} ({hint})") from None
         return self._finish(_guarded(device, guards))
 
     def _finish(self, code: str, note: str | None = None) -> Fix:
@@ -168,7 +188,7 @@ class _Fixer:
                     f"the comment on line {line} suggests that it was left out on purpose; 2.15 "
                     "binds a device either way, so test this job on it"
                 )
-        for group in module.calls(*(name.format("new_group") for name in _NAMES)):
+        for group in module.calls(*_NEW_GROUP):
             if any(
                 singles_out_ranks(module, c)
                 for c in module.control.conditions(group)
@@ -192,7 +212,15 @@ class _Fixer:
     def _require_no_choice(self, found: Sequence[Choice]) -> None:
         if found:
             telling = min(found, key=lambda choice: (not choice.is_current, not choice.value))
-            raise _chosen_elsewhere(f"on line {telling.site.lineno}")
+            line = telling.site.lineno
+            listed = (
+                bind(telling.site).get("device_ids") if isinstance(telling.site, ast.Call) else None
+            )
+            if isinstance(listed, ast.List) and len(listed.elts) > 1:
+                raise Unprovable(
+                    f"line {line} lists several GPUs; pass the main one as `device_id`, {OR_LEGACY}"
+                )
+            raise _chosen_elsewhere(f"on line {line}")
 
     def _require_no_choice_in_project(self) -> None:
         module, project, path = self._module, self._context.project, self._context.path

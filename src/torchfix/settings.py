@@ -128,7 +128,8 @@ def _validate(table: Mapping[str, Any], prefix: str) -> None:
 
 
 def _is_valid(key: str, value: Any) -> bool:
-    if value.__class__ is not _KEY_TYPES[key][0]:  # `isinstance` would take true for a number.
+    actual = type(value)  # `isinstance` would take true for a number.
+    if actual is not _KEY_TYPES[key][0]:
         return False
     if isinstance(value, list):
         return all(isinstance(item, str) for item in value)

@@ -19,7 +19,7 @@ from torchfix_codemods.support.gpu_choices import Choice
 from torchfix_codemods.support.relocation import Relocator, Unprovable
 
 _PASS_IT = "pass the GPU that this process uses as `device_id`"
-_OR_LEGACY = (
+OR_LEGACY = (
     'or, if one process drives several GPUs, use the "nccl-legacy" backend, which only 2.15 keeps'
 )
 
@@ -92,14 +92,14 @@ class DeviceBinder:
                 lines = sorted({first.site.lineno, other.site.lineno})
                 raise Unprovable(
                     f"the GPUs chosen on line {' and line '.join(map(str, lines))} may differ; "
-                    f"{_PASS_IT}, {_OR_LEGACY}"
+                    f"{_PASS_IT}, {OR_LEGACY}"
                 )
         gpu = self._gpu(first)
         if isinstance(gpu, ast.Constant) and not first.is_current:
             raise Unprovable(
                 f"line {first.site.lineno} names one GPU for every process; {_PASS_IT}"
             )
-        parts = [] if isinstance(gpu, ast.Constant) else list(module.sources(gpu))
+        parts = [] if isinstance(gpu, ast.Constant) else list(ast.walk(module.value(gpu)))
         read = set(map(string, parts))
         scope = module.tree.body_scope(self._call)
         if (
@@ -125,7 +125,7 @@ class DeviceBinder:
         if self._may_be_none(choice, gpu, conditions):
             raise Unprovable(
                 f"`{ast.unparse(gpu)}` on line {choice.site.lineno} may be None; pass `device_id` "
-                f"where it is set, {_OR_LEGACY}"
+                f"where it is set, {OR_LEGACY}"
             )
         guards = [ast.unparse(relocator.test(condition)) for condition in conditions]
         if self._picked_the_backend(choice) and (name := self._holder(choice)):

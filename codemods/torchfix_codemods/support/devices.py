@@ -58,9 +58,7 @@ def indexed(module: Module, node: ast.expr) -> Indexed | None:
                 ast.FormattedValue(value=index),
             ]
         ):
-            about_devices = {"acc", "accelerator", "device"} & set(
-                words(module.code(kind) + ast.unparse(kind))
-            )
+            about_devices = {"acc", "accelerator", "device"} & set(words(ast.unparse(kind)))
             return Indexed(index, False) if about_devices else None
         case ast.BinOp(
             left=ast.Constant(value="cuda:" | "cuda:%d" | "cuda:%i" | "cuda:%s"), right=index

@@ -16,7 +16,8 @@ from torchfix_codemods.support.devices import (
 )
 from torchfix_codemods.support.relocation import CONFIG_NAMES
 
-_SET_CUDA = {"torch.cuda.set_device", "torch.cuda.device"}
+_SET_CUDA = {"torch.cuda.set_device"}
+_SET_FOR_A_BLOCK = {"torch.cuda.device", "torch.accelerator.device_index"}
 _SET_ANY = {"torch.accelerator.set_device_index", "torch.accelerator.set_device_idx"}
 _HINT = re.compile(rb"set_device|cuda:|device_ids|\.cuda\([^)]|\.to\(|device\(|current_accelerator")
 
@@ -35,7 +36,11 @@ def choices(module: Module) -> list[Choice]:
             is_text = not dotted(value) and not is_device_call(module, value)
             if is_text and (device := indexed(module, value)):
                 found.append(Choice(value, value, is_cuda=device.is_cuda))
-    return [choice for choice in found if not _is_circular(module, choice)]
+    # A device that only feeds another call's `device_id` may be our own earlier fix.
+    starts = filter(None, map(module.call_of, module.uses("init_process_group")))
+    passed = filter(None, (bind(call).get("device_id") for call in starts))
+    bound = {node for value in passed for node in ast.walk(module.value(value))}
+    return [c for c in found if c.site not in bound and not _repeats_current(module, c)]
 
 
 def _arms(node: ast.expr | None) -> list[ast.expr]:
@@ -44,24 +49,9 @@ def _arms(node: ast.expr | None) -> list[ast.expr]:
     return [node] if node else []
 
 
-def _is_circular(module: Module, choice: Choice) -> bool:
-    """`current_device()` only repeats a choice; a `device_id` may be our own earlier fix."""
-    if choice.value and any(
-        last_name(part) in ("current_device", "current_device_index")
-        for part in module.sources(choice.value)
-    ):
-        return True
-    for _, parent, _, _ in module.tree.links_in_function(choice.site):
-        if isinstance(parent, ast.keyword) and parent.arg == "device_id":
-            return (
-                last_name(getattr(module.tree.parent(parent), "func", parent))
-                == "init_process_group"
-            )
-        if isinstance(parent, ast.Assign):
-            return "gpu_count" in module.code(parent.value) and "device_id" in module.code(
-                parent.targets[0]
-            )
-    return False
+def _repeats_current(module: Module, choice: Choice) -> bool:
+    parts = module.sources(choice.value) if choice.value else ()
+    return any(last_name(part) in ("current_device", "current_device_index") for part in parts)
 
 
 def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
@@ -74,6 +64,9 @@ def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
         or resolved == "torch.accelerator.current_accelerator"
     ):
         yield Choice(call, None)
+    elif first and resolved in _SET_FOR_A_BLOCK:
+        known = _is_rank_or_device(module, first)
+        yield Choice(call, first if known else None, is_cuda=resolved == "torch.cuda.device")
     elif first and resolved == "torch.device":
         for arm in _arms(first) if len(argument_values(call)) == 1 else [call]:
             whole = call if arm is first else arm

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torchfix.analysis.module import Module
 from torchfix.analysis.scopes import Binding, bound_name
 from torchfix.analysis.tree import dotted, is_none, start
-from torchfix.rewriting.edits import Edit, InsertBefore, RemoveItem, RemoveStatement
+from torchfix.rewriting.edits import AddImport, Edit, RemoveItem, RemoveStatement
 
 
 class Spelling(NamedTuple):
@@ -39,11 +39,17 @@ def spell(module: Module, name: str, beside: ast.expr) -> Spelling | None:
         if module.scopes.owner(package, beside) not in (None, module.tree.root):
             return None
         place = _place_among_imports(module, package, beside)
-        return Spelling(name, (InsertBefore(place, f"import {package}"),))
+        return Spelling(name, (_add_import(module, package, place),))
     places = [module.tree.statement(anchor.node) for anchor in anchors]
     if any(_would_shadow(module, package, place) for place in places):
         return None
-    return Spelling(name, tuple(InsertBefore(place, f"import {package}") for place in places))
+    return Spelling(name, tuple(_add_import(module, package, place) for place in places))
+
+
+def _add_import(module: Module, package: str, place: ast.stmt) -> AddImport:
+    above = module.tree.block(place)[: module.tree.link(place).position][-1:]
+    follows_import = any(isinstance(statement, ast.Import) for statement in above)
+    return AddImport(place, package, follows_import)
 
 
 def _root(node: ast.expr) -> ast.Name:

@@ -77,13 +77,25 @@ class Module:
 
     def is_open(self, use: ast.expr) -> bool:
         """Whether code that we cannot see may rebind this global, as `exec(config)` does."""
-        if not isinstance(use, ast.Name) or not self._rebinds_globals:
+        root = self.tree.root
+        if not isinstance(use, ast.Name) or not self._global_writers:
             return False
-        return self.scopes.owner(use.id, use) is self.tree.root
+        if self.scopes.owner(use.id, use) is not root:
+            return False
+        assigned = min((start(b.node) for b in self.reaching(use).bindings), default=(0, 0))
+        return any(
+            start(writer) > assigned or self.tree.body_scope(writer) is not root
+            for writer in self._global_writers
+        )
 
     @cached_property
-    def _rebinds_globals(self) -> bool:
-        return any(dotted(call.func) in ("exec", "globals") for call in self.tree.all(ast.Call))
+    def _global_writers(self) -> list[ast.expr]:
+        writers = list(self.uses("exec"))
+        for use in self.uses("globals"):
+            holder = self.tree.parent(self.tree.parent(use)) if self.call_of(use) else use
+            if last_name(holder) == "update" or isinstance(getattr(holder, "ctx", 0), ast.Store):
+                writers.append(use)
+        return [writer for writer in writers if isinstance(writer, ast.Name)]
 
     def sources(self, node: ast.AST) -> Iterator[ast.AST]:
         """Every node in `node`, and in the values that its names were assigned."""

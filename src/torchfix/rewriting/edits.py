@@ -63,6 +63,14 @@ class InsertBefore(NamedTuple):
     code: str
 
 
+class AddImport(NamedTuple):
+    """Add `import package` above a statement."""
+
+    node: ast.stmt
+    package: str
+    follows_import: bool  # It then joins the imports above, if it does not belong with `node`.
+
+
 class RemoveStatement(NamedTuple):
     """Delete a simple statement. Its comments stay, and so does a valid block."""
 
@@ -79,6 +87,6 @@ class InsertInFile(NamedTuple):
 
 
 ExpressionEdit = Replace | WrapInCall | UseSquareBrackets | AddArgument | ExtendTuple | RemoveItem
-StatementEdit = WrapInWith | InsertBefore | RemoveStatement
+StatementEdit = WrapInWith | InsertBefore | AddImport | RemoveStatement
 SourceEdit = ExpressionEdit | StatementEdit
 Edit = SourceEdit | InsertInFile

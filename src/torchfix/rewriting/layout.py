@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import libcst as cst
 
-_Item = TypeVar("_Item", bound=cst.Arg | cst.BaseElement)
+_Item = TypeVar("_Item", bound=cst.CSTNode)
 _Node = TypeVar("_Node", bound=cst.CSTNode)
 _SPACE = cst.SimpleWhitespace(" ")
 
@@ -126,6 +126,6 @@ def append_item(
         if isinstance(closing, cst.ParenthesizedWhitespace):
             gap = gap.with_changes(first_line=closing.first_line)
             closing = closing.with_changes(first_line=cst.TrailingWhitespace())
-    if isinstance(last.comma, cst.Comma):
+    if isinstance(getattr(last, "comma", None), cst.Comma):
         new = new.with_changes(comma=cst.Comma())
     return [*items[:-1], last.with_changes(comma=cst.Comma(whitespace_after=gap)), new], closing

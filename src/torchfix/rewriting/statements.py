@@ -1,6 +1,7 @@
 """Carrying out the edits that add, move or remove whole statements."""
 
 import re
+import sys
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -37,10 +38,14 @@ class StatementEditor:
             if isinstance(edit, edits.WrapInWith):
                 statement = self._wrap(edit.code, statement, room)
         result = [statement]
-        # Imports go above anything else that is inserted at the same place.
-        codes = [edit.code for edit in requested if isinstance(edit, edits.InsertBefore)]
-        for code in sorted(codes, key=lambda code: not code.startswith("import "))[::-1]:
-            result[:1] = self._insert(code, result[0], room)
+        for edit in reversed(requested):
+            if isinstance(edit, edits.InsertBefore):
+                result[:1] = self._insert(edit.code, result[0], room)
+        imports = [edit for edit in requested if isinstance(edit, edits.AddImport)]
+        for edit in sorted(imports, key=lambda edit: edit.package not in sys.stdlib_module_names)[
+            ::-1
+        ]:
+            result[:1] = _add_import(edit, result[0])
         return result
 
     def _parse(self, code: str) -> cst.Module:
@@ -73,27 +78,30 @@ class StatementEditor:
             else line
             for line in parsed.body
         ]
-        blank = list(takewhile(lambda line: not line.comment, above))
-        comments = above[len(blank) :]
+        before, after = _blank_and_comments(statement)
         if isinstance(new[0], cst.FunctionDef):
-            before, after = [_BLANK] * 2, [*blank, *[_BLANK] * (2 - len(blank)), *comments]
-        elif code.startswith("import ") and not _same_import_group(code, statement):
-            before, after = [], above or [_BLANK]
-        else:
-            before, after = blank, comments
+            before, after = [_BLANK] * 2, [*before, *[_BLANK] * (2 - len(before)), *after]
         new[0] = new[0].with_changes(leading_lines=[*before, *parsed.header])
         return [*new, statement.with_changes(leading_lines=after)]
 
 
-def _same_import_group(code: str, statement: Statement) -> bool:
-    from sys import stdlib_module_names
+def _blank_and_comments(statement: Statement) -> tuple[list[cst.EmptyLine], list[cst.EmptyLine]]:
+    """The blank lines above a statement, and the comment lines that follow them."""
+    blank = list(takewhile(lambda line: not line.comment, statement.leading_lines))
+    return blank, list(statement.leading_lines[len(blank) :])
 
+
+def _add_import(edit: edits.AddImport, statement: Statement) -> list[Statement]:
+    """A blank line separates the standard library from other imports, and imports from code."""
     neighbour = re.match(
         r"(?:import|from) (\w*)", code_of(statement.with_changes(leading_lines=[]))
     )
-    return bool(
-        neighbour and (neighbour[1] in stdlib_module_names) == (code[7:] in stdlib_module_names)
-    )
+    standard = sys.stdlib_module_names
+    before, after = _blank_and_comments(statement)
+    if not neighbour or (neighbour[1] in standard) != (edit.package in standard):
+        before, after = [] if edit.follows_import else before[:1], [*(before or [_BLANK]), *after]
+    line = cst.SimpleStatementLine([cst.Import([cst.ImportAlias(cst.Name(edit.package))])], before)
+    return [line, statement.with_changes(leading_lines=after)]
 
 
 def split_line(

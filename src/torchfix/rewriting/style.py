@@ -9,14 +9,18 @@ from torchfix.analysis.module import Module
 _USUAL_LINE_LENGTHS = (88, 100, 120)
 
 
-def usual_quote(module: Module) -> str:
-    """The quote that ends most of the file's one-line strings; double on a tie."""
+def usual_quote(module: Module, within: ast.AST, on_a_tie: str = '"') -> str:
+    """The quote of most strings in `within`, without docstrings and the insides of f-strings."""
     balance = 0
-    for node in module.tree.all(ast.Constant, ast.JoinedStr):
-        if not isinstance(module.tree.parent(node), ast.JoinedStr | ast.Expr):
+    pending = [within]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, ast.Constant | ast.JoinedStr):
+            pending += ast.iter_child_nodes(node)
+        elif not isinstance(module.tree.parent(node), ast.Expr):
             code = module.code(node)
             balance += code.endswith('"') - code.endswith("'")
-    return '"' if balance >= 0 else "'"
+    return on_a_tie if balance == 0 else '"' if balance > 0 else "'"
 
 
 def usual_line_length(module: Module) -> int:

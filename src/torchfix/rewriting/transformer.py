@@ -31,13 +31,15 @@ class Rewriter:
                 f"larger than the {MAX_REWRITE_BYTES // 1_000_000} MB limit for fixes"
             )
         try:
-            self.tree = cst.parse_module(source)
+            tree = cst.parse_module(source)
         except cst.ParserSyntaxError as error:
             raise SourceError(f"LibCST cannot parse line {error.editor_line}") from error
+        # LibCST overlooks a final line end that is a lone CR.
+        self.tree = tree.with_changes(has_trailing_newline=source.endswith((b"\n", b"\r")))
         self.source = source
         self.module = module
         self.ranges = MetadataWrapper(self.tree, unsafe_skip_copy=True).resolve(PositionProvider)
-        self.quote = usual_quote(module)
+        self.quote = usual_quote(module, module.tree.root)
         self.line_length = line_length or usual_line_length(module)
         self._reprinted = self.tree.bytes
 
@@ -69,8 +71,6 @@ class _Transformer(cst.CSTTransformer):
     def __init__(self, file: Rewriter, requested: Iterable[edits.SourceEdit]) -> None:
         super().__init__()
         self._file = file
-        self._expressions = ExpressionEditor(file.module, file.quote)
-        self._statements = StatementEditor(file.quote)
         self._units = [file.tree.default_indent]
         self.pending: dict[Hashable, list[edits.SourceEdit]] = defaultdict(list)
         # Edits are tuples, so two kinds with the same fields would compare equal.
@@ -130,12 +130,18 @@ class _Transformer(cst.CSTTransformer):
         if isinstance(original_node, cst.BaseCompoundStatement):
             if requested := self._take(original_node, edits.StatementEdit):
                 room = self._room(original_node)
-                return cst.FlattenSentinel(self._statements.apply(requested, updated_node, room))
+                edited = StatementEditor(self._file.quote).apply(requested, updated_node, room)
+                return cst.FlattenSentinel(edited)
         elif isinstance(original_node, cst.BaseExpression | cst.Import | cst.ImportFrom):
             for edit in self._take(original_node, edits.ExpressionEdit):
                 room = self._room(original_node, self._file.module.tree.statement(edit.node).lineno)
-                updated_node = self._expressions.apply(edit, updated_node, room)
+                editor = ExpressionEditor(self._file.module, self._quote_at(edit.node))
+                updated_node = editor.apply(edit, updated_node, room)
         return updated_node
+
+    def _quote_at(self, node: ast.AST) -> str:
+        """In a file of mixed quotes, new code follows the code that it joins."""
+        return usual_quote(self._file.module, node, self._file.quote)
 
     def _take(self, node: cst.CSTNode, kinds: Any) -> Sequence[Any]:
         key = self._cst_key(node)
@@ -168,7 +174,8 @@ class _Transformer(cst.CSTTransformer):
         lines = split_line(updated.body, leading, updated.trailing_whitespace)
         result: list[Statement] = []
         for line, wanted in zip(lines, requested, strict=True):
-            result += self._statements.apply(wanted, line, room)
+            quote = self._quote_at(wanted[0].node) if wanted else self._file.quote
+            result += StatementEditor(quote).apply(wanted, line, room)
         if in_suite:
             return settle(cst.IndentedBlock(result, indent=room.unit), None)
         return cst.FlattenSentinel(result)

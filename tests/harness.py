@@ -1,0 +1,77 @@
+"""Shared by the tests: fixture cases, and running the command."""
+
+import contextlib
+import io
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from torchfix import runner
+from torchfix.cli.main import run
+
+REPOSITORY = Path(__file__).parents[1]
+FIXTURES = REPOSITORY / "fixtures"
+CASES = sorted(
+    path.relative_to(FIXTURES / "before").as_posix() for path in FIXTURES.glob("before/*/*")
+)
+
+LOAD = 'import torch\n\nstate = torch.load("a.pt")\n'
+SET = "import torch\n\ntorch.optim.SGD(set(net.parameters()))\n"
+SET_FIXED = SET.replace("set(", "list(")
+SWITCH = 'import os\n\nos.environ["TORCH_DIST_USE_NCCL2"] = "0"\n'
+
+
+class Result(NamedTuple):
+    status: int
+    raw: bytes
+    err: str
+
+    @property
+    def out(self):
+        return self.raw.decode()
+
+
+def torchfix(directory, *arguments, stdin=b""):
+    """Runs the command in this process, as if started in `directory`."""
+    streams = {
+        name: io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", write_through=True)
+        for name, data in {"stdin": stdin, "stdout": b"", "stderr": b""}.items()
+    }
+    runner.project_at.cache_clear()
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.chdir, os.getcwd())
+        stack.enter_context(mock.patch.multiple(sys, **streams))
+        os.chdir(directory)
+        status = run([str(argument) for argument in arguments])
+    out, err = (streams[name].buffer.getvalue() for name in ("stdout", "stderr"))
+    return Result(status, out, err.decode())
+
+
+def write(directory, files):
+    for name, content in files.items():
+        path = directory / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return directory
+
+
+def contents(path):
+    """The bytes of a file, or of every file under a directory, by relative name."""
+    if path.is_file():
+        return {path.name: path.read_bytes()}
+    names = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
+    return {n.as_posix(): (path / n).read_bytes() for n in names if ".git" not in n.parts}
+
+
+def copy_case(case, directory, side="before"):
+    return write(directory, contents(FIXTURES / side / case))
+
+
+def git(directory, *arguments, stdin=None):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    command = [shutil.which("git"), *identity, "-c", "core.autocrlf=false", *arguments]
+    return subprocess.run(command, cwd=directory, input=stdin, check=True, capture_output=True)
