@@ -63,7 +63,7 @@ from torchfix.api import (
 from torchfix_codemods.support.complex_hazards import Hazard, HazardFinder
 from torchfix_codemods.support.complex_tables import REWORDED
 from torchfix_codemods.support.dtypes import Dtypes
-from torchfix_codemods.support.expectations import expects_exception
+from torchfix_codemods.support.expectations import expectations
 
 COMPLEX_TENSORS = Option(
     "complex-tensors",
@@ -81,9 +81,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     attempts = dict.fromkeys(map(module.tree.parent, module.tree.all(ast.ExceptHandler)))
     for attempt in filter(is_try, attempts):
         yield from checker.handlers(cast(ast.Try, attempt))
-    for call in module.tree.all(ast.Call):
-        if expects_exception(module, call):
-            yield from checker.expectation(call)
+    for call in expectations(module):
+        yield from checker.expectation(call)
     for call in module.calls("contextlib.suppress"):
         yield from checker.suppression(call)
 

@@ -70,7 +70,9 @@ _STILL_UNORDERED = (
 
 def check(module: Module, _: Context) -> Iterator[Report]:
     in_groups: dict[ast.expr, None] = {}
-    for call in module.tree.all(ast.Call):
+    own_classes = [cls.name for cls in module.tree.all(ast.ClassDef)]
+    named = module.uses_or_aliases(*OPTIMIZERS, *own_classes, "__init__", "add_param_group")
+    for call in filter(None, map(module.call_of, named)):
         if last_name(call.func) == "add_param_group":
             if group := bind(call, ["param_group"]).get("param_group"):
                 in_groups.update(dict.fromkeys(_group_members(module, group)))

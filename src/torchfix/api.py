@@ -22,6 +22,7 @@ from torchfix.analysis.module import Module, words
 from torchfix.analysis.scopes import Binding
 from torchfix.analysis.tree import (
     Function,
+    arms,
     dotted,
     end,
     is_none,
@@ -72,6 +73,7 @@ __all__ = [
     "WrapInCall",
     "WrapInWith",
     "argument_values",
+    "arms",
     "bind",
     "callers",
     "default_of",

@@ -14,6 +14,11 @@ def expects_exception(module: Module, node: ast.AST) -> bool:
     )
 
 
+def expectations(module: Module) -> list[ast.Call]:
+    assertions = (module.call_of(use) for name in _ASSERTIONS for use in module.uses(name))
+    return [*filter(None, assertions), *module.calls("pytest.raises")]
+
+
 def enclosing_contexts(module: Module, node: ast.AST) -> list[ast.expr]:
     """The context managers of the `with` blocks around `node`, within its function."""
     return [

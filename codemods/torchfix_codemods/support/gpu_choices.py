@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Module, Project, argument_values, bind, dotted, last_name, string, words
+from torchfix.api import (
+    Module,
+    Project,
+    argument_values,
+    arms,
+    bind,
+    dotted,
+    last_name,
+    string,
+    words,
+)
 from torchfix_codemods.support.devices import (
     alternatives,
     indexed,
@@ -32,7 +42,8 @@ class Choice(NamedTuple):
 def choices(module: Module) -> list[Choice]:
     found = [choice for call in module.tree.all(ast.Call) for choice in _in_call(module, call)]
     for assignment in module.tree.all(ast.Assign, ast.AnnAssign):
-        for value in _arms(getattr(assignment, "value", None)):
+        assigned = getattr(assignment, "value", None)
+        for value in arms(assigned) if assigned else ():
             is_text = not dotted(value) and not is_device_call(module, value)
             if is_text and (device := indexed(module, value)):
                 found.append(Choice(value, value, is_cuda=device.is_cuda))
@@ -41,12 +52,6 @@ def choices(module: Module) -> list[Choice]:
     passed = filter(None, (bind(call).get("device_id") for call in starts))
     bound = {node for value in passed for node in ast.walk(module.value(value))}
     return [c for c in found if c.site not in bound and not _repeats_current(module, c)]
-
-
-def _arms(node: ast.expr | None) -> list[ast.expr]:
-    if isinstance(node, ast.IfExp):
-        return _arms(node.body) + _arms(node.orelse)
-    return [node] if node else []
 
 
 def _repeats_current(module: Module, choice: Choice) -> bool:
@@ -68,7 +73,7 @@ def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
         known = _is_rank_or_device(module, first)
         yield Choice(call, first if known else None, is_cuda=resolved == "torch.cuda.device")
     elif first and resolved == "torch.device":
-        for arm in _arms(first) if len(argument_values(call)) == 1 else [call]:
+        for arm in arms(first) if len(argument_values(call)) == 1 else [call]:
             whole = call if arm is first else arm
             if device := indexed(module, whole):
                 yield Choice(whole, whole, is_cuda=device.is_cuda)

@@ -12,7 +12,7 @@ from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
-from torchfix.analysis.tree import Tree, dotted, end, is_none, last_name, start
+from torchfix.analysis.tree import Tree, arms, dotted, end, is_none, last_name, start
 
 _MAX_ALIAS_CHAIN = 20
 _UNKNOWN: frozenset[str | None] = frozenset([None])
@@ -117,6 +117,8 @@ class Module:
         """Every dotted name that `node` may mean; None stands for anything else."""
         if isinstance(node, ast.Attribute):
             return frozenset(name and f"{name}.{node.attr}" for name in self.meanings(node.value))
+        if isinstance(node, ast.IfExp):
+            return self.meanings(node.body) | self.meanings(node.orelse)
         if not isinstance(node, ast.Name):
             return _UNKNOWN
         if node not in self._meanings:
@@ -150,14 +152,15 @@ class Module:
 
     def references(self, *names: str) -> list[ast.expr]:
         """Every expression that may mean one of these dotted names, in source order."""
-        endings = {name.rpartition(".")[2] for name in names}
-        while more := {a for a, b in self._aliases if b in endings and a not in endings}:
+        candidates = self.uses_or_aliases(*(name.rpartition(".")[2] for name in names))
+        return [node for node in candidates if not self.meanings(node).isdisjoint(names)]
+
+    def uses_or_aliases(self, *names: str) -> list[ast.expr]:
+        """The reads of these undotted names and of anything bound to one, in source order."""
+        endings = set(names)
+        while more := {new for new, old in self._aliases if old in endings} - endings:
             endings |= more
-        return [
-            node
-            for node in sorted((n for e in endings for n in self._loads.get(e, ())), key=start)
-            if not self.meanings(node).isdisjoint(names)
-        ]
+        return sorted((node for ending in endings for node in self.uses(ending)), key=start)
 
     def calls(self, *names: str) -> list[ast.Call]:
         """Every call that may be to one of these dotted names."""
@@ -182,11 +185,13 @@ class Module:
     @cached_property
     def _aliases(self) -> set[tuple[str, str]]:
         """Pairs of a new name and the last part of what it was imported or assigned from."""
-        return {
-            (name, binding.imported.rpartition(".")[2] if binding.imported else last_name(value))
-            for name, binding in self.scopes.all()
-            if (value := binding.value or binding.node)
-        }
+        pairs = set()
+        for name, binding in self.scopes.all():
+            if binding.imported:
+                pairs.add((name, binding.imported.rpartition(".")[2]))
+            elif binding.value:
+                pairs.update((name, last_name(arm)) for arm in arms(binding.value))
+        return pairs
 
     def is_builtin(self, name: str, at: ast.AST) -> bool:
         return self.scopes.owner(name, at) is None

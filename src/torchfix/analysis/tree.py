@@ -3,7 +3,8 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar, cast
+from operator import attrgetter
+from typing import NamedTuple, TypeVar, cast, get_args
 
 from torchfix.analysis.parsing import MAX_DEPTH, TOO_DEEP
 from torchfix.errors import SourceError
@@ -12,6 +13,10 @@ _Node = TypeVar("_Node", bound=ast.AST)
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+_HAS_BODY = {ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef}
+_COMPREHENSIONS = set(get_args(Comprehension))
 
 
 class Link(NamedTuple):
@@ -54,6 +59,11 @@ def is_none(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
 
+def arms(node: ast.expr) -> list[ast.expr]:
+    """`[a, b]` for `a if test else b`; otherwise the node alone."""
+    return arms(node.body) + arms(node.orelse) if isinstance(node, ast.IfExp) else [node]
+
+
 def is_try(node: ast.AST) -> bool:
     return hasattr(node, "finalbody")  # Python 3.10 has no `TryStar` to name.
 
@@ -63,6 +73,7 @@ class Tree:
         self.root = root
         self._links: dict[ast.AST, tuple[ast.AST, str, int]] = {}
         self._by_type: dict[type, list[ast.AST]] = defaultdict(list)
+        self._sorted: dict[tuple[type, ...], list[ast.AST]] = {}
         level: list[ast.AST] = [root]
         for _ in range(MAX_DEPTH):
             level = self._index_children(level)
@@ -93,8 +104,10 @@ class Tree:
 
     def all(self, *types: type[_Node]) -> list[_Node]:
         """Every node of these types, in source order."""
-        nodes = [node for kind in types for node in self._by_type.get(kind, ())]
-        return cast("list[_Node]", sorted(nodes, key=start))
+        if types not in self._sorted:
+            nodes = [node for kind in types for node in self._by_type.get(kind, ())]
+            self._sorted[types] = sorted(nodes, key=attrgetter("lineno", "col_offset"))
+        return cast("list[_Node]", self._sorted[types])
 
     def link(self, node: ast.AST) -> Link:
         return Link(node, *self._links[node])
@@ -134,17 +147,16 @@ class Tree:
 
     def scope(self, node: ast.AST) -> ast.AST:
         """The module, class, function or comprehension in which `node` is evaluated."""
-        in_first_iterable = False
-        for child, parent, field, position in self.links(node):
-            if isinstance(parent, Function | ast.Lambda | ast.ClassDef):
-                if field == "body":
-                    return parent
-            elif isinstance(parent, Comprehension):
-                first = isinstance(child, ast.comprehension) and position == 0
-                if not (first and in_first_iterable):
-                    return parent
-            in_first_iterable = field == "iter"
-        return self.root
+        in_iterable = False
+        while node is not self.root:
+            node, field, position = self._links[node]
+            if type(node) in _HAS_BODY and field == "body":
+                break
+            is_first_iterable = in_iterable and field == "generators" and position == 0
+            if type(node) in _COMPREHENSIONS and not is_first_iterable:
+                break
+            in_iterable = field == "iter"
+        return node
 
     def body_scope(self, node: ast.AST) -> ast.AST:
         """Like `scope`, but looking through comprehensions."""

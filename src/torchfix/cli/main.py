@@ -1,5 +1,6 @@
 """The entry point: `torchfix PATH` is short for `torchfix check PATH`."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -16,7 +17,9 @@ _COMMANDS = {"check": check, "explain": explain}
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Spares a last collection over every tree.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

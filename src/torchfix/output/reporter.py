@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchfix.findings import Finding, Outcome
-from torchfix.output.patch import patch
 from torchfix.output.records import finding_record, statistics
 from torchfix.output.streams import open_stream
 from torchfix.sources.changes import Change
@@ -60,6 +59,8 @@ class Reporter:
     def changed(self, change: Change, root: Path) -> None:
         self._changed.add(change.path)
         if self._display.mode == "diff":
+            from torchfix.output.patch import patch
+
             self.out.patch(patch(change, patch_name(change.path, root)))
 
     def add(self, target: Target, outcome: Outcome) -> None:

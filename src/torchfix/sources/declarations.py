@@ -101,13 +101,15 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _oldest_torch(requirement: str) -> Release | None:
-    if not _VERSIONED_TORCH.match(requirement):
+    parts = re.match(r"(?i)\s*torch\s*(?:\[.*?\])?\s*\(?([<>=~!][^;)]*)", requirement)
+    if not parts:
         return None
-    from packaging.requirements import InvalidRequirement, Requirement
+    # `packaging.requirements` would add a fifth to the time of a check on one file.
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
     try:
-        specifiers = Requirement(requirement).specifier
-    except InvalidRequirement:
+        specifiers = SpecifierSet(parts[1])
+    except InvalidSpecifier:
         return None
     floors = [release(s.version) for s in specifiers if s.operator not in ("<", "<=", "!=")]
     if floors:

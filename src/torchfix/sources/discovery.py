@@ -53,8 +53,9 @@ class Discovery:
         own = self._loader.for_directory(directory)
         # Naming an excluded directory overrides the exclusion, as naming a file does.
         waived = not own.force_exclude and own.excludes(directory, directory, is_directory=True)
-        for path in list_files(directory, self.unreadable):
-            if path.suffix not in (".py", ".pyw") or (not waived and own.excludes(path, directory)):
+        names = list_files(directory, self.unreadable)
+        for path in (Path(name) for name in names if name.endswith((".py", ".pyw"))):
+            if not waived and own.excludes(path, directory):
                 continue
             settings = self._loader.for_directory(path.parent)
             if settings is own or not settings.excludes(path, directory):

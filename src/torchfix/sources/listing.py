@@ -29,11 +29,11 @@ def git_root(directory: Path) -> Path | None:
     return next((d for d in (directory, *directory.parents) if (d / ".git").exists()), None)
 
 
-def git(directory: Path, *arguments: str) -> bytes | None:
+def git(directory: str, *arguments: str) -> bytes | None:
     """The output of a git command, or None if it fails or git is not installed."""
     environment = {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES}
     # `core.fsmonitor` names a program, and a repository's own settings must not run code.
-    command = ["git", "-c", "core.fsmonitor=", "-C", str(directory), *arguments]
+    command = ["git", "-c", "core.fsmonitor=", "-C", directory, *arguments]
     try:
         result = subprocess.run(command, env=environment, capture_output=True, check=False)
     except OSError:
@@ -41,45 +41,52 @@ def git(directory: Path, *arguments: str) -> bytes | None:
     return result.stdout if result.returncode == 0 else None
 
 
-def list_files(directory: Path, unreadable: list[OSError] | None = None) -> list[Path]:
-    """In path order. A directory that is itself ignored is listed whole: it was asked for."""
+def list_files(directory: Path, unreadable: list[OSError] | None = None) -> list[str]:
+    """Absolute and sorted. Strings, because making a `Path` of each costs more than listing."""
+    return sorted(_files(str(directory), [] if unreadable is None else unreadable))
+
+
+def _files(directory: str, unreadable: list[OSError]) -> Iterator[str]:
     names = None
-    if git_root(directory) and git(directory, "check-ignore", "--quiet", ".") is None:
+    # A directory that is itself ignored is listed whole: it was asked for.
+    if git_root(Path(directory)) and git(directory, "check-ignore", "--quiet", ".") is None:
         names = git(directory, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if names is None:
-        return sorted(_walk(directory, unreadable))
+        yield from _walk(directory, unreadable)
+        return
 
     @cache
     def skipped(folder: str) -> bool:
-        return bool(folder) and (
-            skipped(os.path.dirname(folder)) or _is_skipped(directory / folder)
-        )
+        return folder != directory and (skipped(os.path.dirname(folder)) or _is_skipped(folder))
 
-    files = []
-    for name in set(map(os.fsdecode, names.split(b"\0")[:-1])):
-        path = directory / name
-        if skipped(os.path.dirname(name)):
+    for name in set(os.fsdecode(names).split("\0")[:-1]):
+        path = os.path.normpath(os.path.join(directory, name))
+        if skipped(os.path.dirname(path)):
             continue
-        if path.is_file():
-            files.append(path)
-        elif not path.is_symlink() and (path / ".git").exists():  # A submodule or nested clone.
-            files += list_files(path, unreadable)
-    return sorted(files)
+        if os.path.isfile(path):
+            yield path
+        elif _is_clone(path) and not os.path.islink(path):  # git lists it as one entry.
+            yield from _files(path, unreadable)
 
 
-def _is_skipped(directory: Path) -> bool:
-    return directory.name in _SKIPPED or any(
-        os.path.exists(directory / marker) for marker in _ENVIRONMENT_MARKERS
+def _is_clone(directory: str) -> bool:
+    return os.path.exists(f"{directory}/.git")
+
+
+def _is_skipped(directory: str) -> bool:
+    return os.path.basename(directory) in _SKIPPED or any(
+        os.path.exists(f"{directory}/{marker}") for marker in _ENVIRONMENT_MARKERS
     )
 
 
-def _walk(directory: Path, unreadable: list[OSError] | None) -> Iterator[Path]:
-    on_error = None if unreadable is None else unreadable.append
-    for folder, subfolders, names in os.walk(directory, onerror=on_error):
-        here = Path(folder)
-        kept = [name for name in subfolders if not _is_skipped(here / name)]
-        clones = [name for name in kept if os.path.exists(here / name / ".git")]
-        subfolders[:] = [name for name in kept if name not in clones]
-        for name in clones:
-            yield from list_files(here / name, unreadable)
-        yield from (here / name for name in names if os.path.isfile(here / name))
+def _walk(directory: str, unreadable: list[OSError]) -> Iterator[str]:
+    try:
+        entries = list(os.scandir(directory))
+    except OSError as error:
+        unreadable.append(error)
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False) and not _is_skipped(entry.path):
+            yield from (_files if _is_clone(entry.path) else _walk)(entry.path, unreadable)
+        elif os.path.isfile(entry.path):
+            yield entry.path

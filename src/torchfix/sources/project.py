@@ -1,5 +1,6 @@
 """Facts about the project around a file, each gathered when a finding first needs it."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ _Fact = TypeVar("_Fact")
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _IMPORT_TAIL = re.compile(rb"import\b[ \t]*(?:\([^)]*\)|(?:\\\r?\n|[^\n])*)")
+_SEARCHES_BEFORE_INDEX = 3
 _TEST_WORD = re.compile(r"(^|_)(conftest|tests?)(_|$)")
 
 
@@ -35,6 +37,7 @@ class Project:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._facts: dict[tuple[Any, ...], Any] = {}
+        self._searches = 0
         self.module = lru_cache(maxsize=2)(self._parse)
 
     def fact(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
@@ -45,21 +48,25 @@ class Project:
         return cast(_Fact, self._facts[key])
 
     @cached_property
-    def files(self) -> list[Path]:
+    def _names(self) -> list[str]:
         return list_files(self.root)
 
     @cached_property
-    def python_files(self) -> list[Path]:
-        return [path for path in self.files if path.name.endswith(".py")]
-
-    def files_named(self, name: str) -> list[Path]:
-        return self._by_name.get(name, [])
+    def files(self) -> list[Path]:
+        return list(map(Path, self._names))
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def python_files(self) -> list[Path]:
+        return [Path(name) for name in self._names if name.endswith(".py")]
+
+    def files_named(self, name: str) -> list[Path]:
+        return list(map(Path, self._by_name.get(name, ())))
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
         by_name = defaultdict(list)
-        for path in self.files:
-            by_name[path.name].append(path)
+        for name in self._names:
+            by_name[os.path.basename(name)].append(name)
         return by_name
 
     def label(self, path: Path) -> str:
@@ -72,8 +79,8 @@ class Project:
     def read(self, path: Path, limit: int = MAX_BYTES + 1) -> bytes:
         """The start of a file that serves as evidence. One that cannot be read gives none."""
         try:
-            with path.open("rb") as file:
-                return file.read(limit)
+            with open(path, "rb", buffering=0) as file:
+                return file.read(min(limit, os.fstat(file.fileno()).st_size))
         except OSError:
             return b""
 
@@ -105,7 +112,7 @@ class Project:
             bases = list(importer.parents)[dots - 1 : dots]
         else:
             tops = [p.parent for p in self.files_named(f"{parts[0]}.py")]
-            tops += self._directories.get(parts[0], [])
+            tops += map(Path, self._directories.get(parts[0], []))
             nearby = [base for base in tops if importer.is_relative_to(base)]
             # Any other directory that is not a package may be on `sys.path`, as `src` is.
             bases = nearby or [base for base in tops if not (base / "__init__.py").exists()]
@@ -114,40 +121,50 @@ class Project:
             for depth in range(not dots, len(parts) + 1):
                 stem = base.joinpath(*parts[:depth])
                 found += [stem / "__init__.py", stem.parent / f"{stem.name}.py"]
-        return [path for path in found if path in self._python_set]
+        return [path for path in found if str(path) in self._by_name.get(path.name, ())]
 
     @cached_property
-    def _python_set(self) -> set[Path]:
-        return set(self.python_files)
-
-    @cached_property
-    def _directories(self) -> dict[str, list[Path]]:
+    def _directories(self) -> dict[str, list[str]]:
         """For each name of a directory with Python in it, the directories that hold one."""
-        folders = {path.parent for path in self.python_files}
-        holders = defaultdict(list)
-        for folder in sorted({up for leaf in folders for up in self._up_from(leaf)}):
-            holders[folder.name].append(folder.parent)
+        holders: dict[str, list[str]] = defaultdict(list)
+        seen = {str(self.root.parent)}
+        for folder in map(os.path.dirname, self.python_files):
+            while folder not in seen:
+                seen.add(folder)
+                folder, name = os.path.split(folder)
+                holders[name].append(folder)
         return holders
 
     def importers(self, path: Path) -> Iterator[Path]:
         """The project's files that import this one directly."""
         name = path.parent.name if path.name == "__init__.py" else path.stem
-        for candidate in self._mentioned_in_imports.get(name.encode(errors="replace"), []):
+        for candidate in self._mentioning(name.encode(errors="replace")):
             if candidate != path and path in self.fact(_imports, candidate):
                 yield candidate
+
+    def _mentioning(self, name: bytes) -> list[Path]:
+        """A few searches are quicker than the index, which many searches need to stay linear."""
+        self._searches += 1
+        if self._searches > _SEARCHES_BEFORE_INDEX:
+            return self._mentioned_in_imports.get(name, [])
+        sources = ((path, self.read(path)) for path in self.python_files)
+        return [p for p, source in sources if name in source and name in _words_in_imports(source)]
 
     @cached_property
     def _mentioned_in_imports(self) -> dict[bytes, list[Path]]:
         index = defaultdict(list)
         for path in self.python_files:
-            source = self.read(path)
-            statements = (
-                source[source.rfind(b"\n", 0, match.start()) + 1 : match.end()]
-                for match in _IMPORT_TAIL.finditer(source)
-            )
-            for word in set(re.findall(rb"[\w\x80-\xff]+", b" ".join(statements))):
+            for word in _words_in_imports(self.read(path)):
                 index[word].append(path)
         return index
+
+
+def _words_in_imports(source: bytes) -> set[bytes]:
+    statements = (
+        source[source.rfind(b"\n", 0, match.start()) + 1 : match.end()]
+        for match in _IMPORT_TAIL.finditer(source)
+    )
+    return set(re.findall(rb"[\w\x80-\xff]+", b" ".join(statements)))
 
 
 def _declaration(project: Project, directory: Path) -> Declaration | None:
