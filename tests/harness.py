@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-from torchfix import runner
+from torchfix import engine, runner
 from torchfix.cli.main import run
 
 REPOSITORY = Path(__file__).parents[1]
@@ -75,3 +75,17 @@ def git(directory, *arguments, stdin=None):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     command = [shutil.which("git"), *identity, "-c", "core.autocrlf=false", *arguments]
     return subprocess.run(command, cwd=directory, input=stdin, check=True, capture_output=True)
+
+
+def check_or_die(source, context):
+    """Here, where a spawned worker can import it."""
+    if source == b"die":
+        os._exit(1)
+    return engine.check(source, context)
+
+
+def fixed(directory, source, *arguments):
+    """The text of one file after `--fix`."""
+    result = torchfix(write(directory, {"a.py": source}), "--fix", *arguments)
+    assert result.status != 2, result.err
+    return (directory / "a.py").read_bytes().decode()

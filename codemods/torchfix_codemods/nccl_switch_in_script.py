@@ -148,7 +148,7 @@ def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], list[st
     found = launches(context.project, context.path)
     for launch in found:
         place = f"{context.project.label(launch.path)}:{launch.line}"
-        present = [text for text in launch.assignments if text.startswith(f"{VARIABLE}=")]
+        present = [text for text in launch.words if text.startswith(f"{VARIABLE}=")]
         if launch.offset is None:
             raise Unprovable(
                 f"{place} may start this script in a way that torchfix cannot edit; {_BY_HAND}"
@@ -162,7 +162,8 @@ def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], list[st
                 InsertInFile(launch.path, launch.source, launch.offset, f"{setting} ".encode())
             )
     places = list(dict.fromkeys(context.project.label(launch.path) for launch in found))
-    return (edits, places, f"{setting} moved to {', '.join(places)}.") if found else None
+    names = list(dict.fromkeys(launch.path.name for launch in found))
+    return (edits, names, f"{setting} moved to {', '.join(places)}.") if found else None
 
 
 def _into_env_file(context: Context, setting: str) -> tuple[list[Edit], list[str], str]:

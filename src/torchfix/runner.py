@@ -18,6 +18,9 @@ Action = Callable[[bytes, Context], Outcome]
 
 _BATCH = 16  # Files per message to a worker. Fewer than this are not worth starting one.
 
+# A larger file can nest deeply enough to crash a parser, so it is only read in a worker.
+_MAX_BYTES_IN_PROCESS = 160_000
+
 project_at: Callable[[Path], Project] = cache(Project)
 
 
@@ -54,7 +57,7 @@ def _read(path: Path) -> bytes:
 
 def run_all(action: Action, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:
     """One outcome for each target, in order."""
-    if jobs == 1 or len(targets) <= _BATCH:
+    if (jobs == 1 or len(targets) <= _BATCH) and all(map(_is_small, targets)):
         yield from (run_one(action, target) for target in targets)
         return
     done = 0
@@ -69,8 +72,12 @@ def run_all(action: Action, targets: Sequence[Target], jobs: int) -> Iterator[Ou
                 yield outcome
                 done += 1
             if done < suspects:
-                yield Outcome(error="the worker process died on this file")
+                yield Outcome(error=f"its worker process died; it may be {TOO_DEEP}")
                 done += 1
+
+
+def _is_small(target: Target) -> bool:
+    return not target.path.is_file() or target.path.stat().st_size <= _MAX_BYTES_IN_PROCESS
 
 
 def _until_a_worker_dies(

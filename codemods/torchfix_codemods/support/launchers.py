@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Launch(NamedTuple):
     source: bytes
     line: int
     offset: int | None  # Where `NAME=value ` can go; None if that might not reach the script.
-    assignments: list[str]  # Those that the command already has.
+    words: list[str]
 
 
 def launches(project: Project, script: Path) -> list[Launch]:
@@ -49,9 +50,12 @@ def launches(project: Project, script: Path) -> list[Launch]:
 
 def other_starters(project: Project, script: Path) -> list[str]:
     """Files that name the script and may start it, but are not shell."""
-    name = re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(script.name)) + rb"\b")
-    candidates = (path for path in project.files if _OTHER_STARTERS.match(path.name))
-    return [project.label(path) for path in candidates if name.search(project.read(path))]
+    sources = ((p, project.read(p)) for p in project.files if _OTHER_STARTERS.match(p.name))
+    return [
+        project.label(path)
+        for path, source in sources
+        if _Launcher(project, path, source, script).may_name_script()
+    ]
 
 
 def _shell_scripts(project: Project) -> list[Path]:
@@ -84,12 +88,7 @@ class _Launcher:
             words = command.words
             while words and words[0].raw in self._keywords():
                 words = words[1:]
-            assignments = [
-                w
-                for i, w in enumerate(words)
-                if all(_ASSIGNMENT.match(x.raw) for x in words[: i + 1])
-            ]
-            program = words[len(assignments) :]
+            program = list(dropwhile(lambda word: _ASSIGNMENT.match(word.raw), words))
             head = PurePosixPath(program[0].text).name if program else ""
             if head in ("cd", "pushd"):
                 self._change_directory(program[-1].text)
@@ -97,9 +96,10 @@ class _Launcher:
                 if verdict := self._verdict(command, words, program):
                     line = self._text.count("\n", 0, words[0].offset) + 1
                     offset = words[0].offset if verdict == "starts" else None
-                    yield Launch(
-                        self._path, self._source, line, offset, [w.raw for w in assignments]
-                    )
+                    yield Launch(self._path, self._source, line, offset, [w.raw for w in words])
+
+    def may_name_script(self) -> bool:
+        return any(self._is_script(m) is not False for m in self._mention.finditer(self._text))
 
     def _keywords(self) -> set[str]:
         # In plain sh, `time` is a program, and would take the assignment for its command.
@@ -115,16 +115,22 @@ class _Launcher:
 
     def _verdict(self, command: Command, words: list[Word], program: list[Word]) -> str | None:
         """ "starts", "unsure", or None for a command that is about some other file."""
-        joined = " ".join(word.text for word in words)
+        joined = " ".join(map(self._plain, words))
         answers = {self._is_script(match) for match in self._mention.finditer(joined)} - {False}
         if not answers:
             return None
-        texts = [word.text for word in program]
+        texts = list(map(self._plain, program))
         for position, text in enumerate(texts):
             whole = f"-m {text}" if texts[position - 1 : position] == ["-m"] else text
             if answers == {True} and not command.opaque and self._mention.fullmatch(whole):
                 return "starts" if self._passes_environment(texts[:position], text) else "unsure"
         return "unsure"
+
+    def _plain(self, word: Word) -> str:
+        """Without substitutions that are about something else, whose spaces would split a path."""
+        return re.sub(
+            r"\$\(.*\)|`.*`", lambda m: m[0] if self._mention.search(m[0]) else "$_", word.text
+        )
 
     def _passes_environment(self, before: list[str], script: str) -> bool:
         if not before:

@@ -10,6 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import libcst as cst
 from libcst.metadata import CodePosition, CodeRange, MetadataWrapper, PositionProvider
 
+from torchfix.analysis.concrete import parse_concrete
+from torchfix.errors import SourceError
+
 _Place = tuple[int, int]
 _Interpolated = (cst.FormattedString, cst.TemplatedString)
 _Field = (cst.FormattedStringExpression, cst.TemplatedStringExpression)
@@ -20,8 +23,8 @@ def parse_new_syntax(text: str, native_error: SyntaxError) -> tuple[ast.Module, 
     if "too many" in native_error.msg:  # Nested brackets or blocks: no version reads them.
         raise native_error
     try:
-        wrapper = MetadataWrapper(cst.parse_module(text), unsafe_skip_copy=True)
-    except (cst.ParserSyntaxError, cst.CSTValidationError):
+        wrapper = MetadataWrapper(parse_concrete(text), unsafe_skip_copy=True)
+    except SourceError:
         raise native_error from None
     lowering = _Lowering(text, wrapper.resolve(PositionProvider))
     wrapper.module.visit(lowering)

@@ -27,7 +27,7 @@ def parse(source: bytes) -> Parsed:
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise SourceError(f"cannot decode: {error}") from error
     if "\0" in text:
-        raise SourceError("cannot parse: it holds NUL bytes")
+        raise SourceError("cannot parse: it holds null bytes")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The user's invalid escapes are not our business.

@@ -49,7 +49,8 @@ class Run:
         if interactive:
             from torchfix.cli.interactive import Review
 
-            outcomes = run_all(Review(self.reporter.err).fix, targets, jobs=1)
+            review = Review(self.reporter.err)
+            outcomes: Iterable[Outcome] = (run_one(review.fix, target) for target in targets)
         else:
             outcomes = self.reporter.err.track(run_all(self._action, targets, jobs), len(targets))
         results = ((t, o) for o, t in zip(outcomes, targets, strict=True) if o.findings or o.error)

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 import libcst as cst
 
@@ -141,7 +141,7 @@ def settle(
             carried = above
             continue
         if not body and statement is not first_was and getattr(first_was, "leading_lines", 0) == ():
-            above = above[len(list(takewhile(lambda line: not line.comment, above))) :]
+            above = list(dropwhile(lambda line: not line.comment, above))
         carried = []
         if above != list(statement.leading_lines):
             statement = statement.with_changes(leading_lines=above)
@@ -149,6 +149,8 @@ def settle(
             body[-1] = merged
         else:
             body.append(statement)
+    if not body:
+        carried = list(dropwhile(lambda line: not line.comment, carried))
     if not body and isinstance(block, cst.IndentedBlock):
         return block.with_changes(body=[cst.SimpleStatementLine([cst.Pass()], carried)])
     return block.with_changes(body=body, footer=[*carried, *block.footer])

@@ -10,6 +10,7 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from torchfix.analysis.concrete import parse_concrete
 from torchfix.analysis.module import Module
 from torchfix.analysis.tree import end, start
 from torchfix.errors import SourceError
@@ -19,21 +20,12 @@ from torchfix.rewriting.layout import Room, code_of, fit_statement
 from torchfix.rewriting.statements import Statement, StatementEditor, settle, split_line
 from torchfix.rewriting.style import usual_line_length, usual_quote
 
-MAX_REWRITE_BYTES = 1_000_000
-
 
 class Rewriter:
     """Parses a file once, and then applies any choice of edits to the original."""
 
     def __init__(self, source: bytes, module: Module, line_length: int | None) -> None:
-        if len(source) > MAX_REWRITE_BYTES:
-            raise SourceError(
-                f"larger than the {MAX_REWRITE_BYTES // 1_000_000} MB limit for fixes"
-            )
-        try:
-            tree = cst.parse_module(source)
-        except cst.ParserSyntaxError as error:
-            raise SourceError(f"LibCST cannot parse line {error.editor_line}") from error
+        tree = parse_concrete(source)
         # LibCST overlooks a final line end that is a lone CR.
         self.tree = tree.with_changes(has_trailing_newline=source.endswith((b"\n", b"\r")))
         self.source = source

@@ -1,0 +1,92 @@
+import os
+import subprocess
+
+import pytest
+
+from harness import SWITCH, contents, torchfix, write
+
+SETTING = "TORCH_DIST_USE_NCCL2=0 "
+
+
+def fix(directory, launcher, *arguments, name="run.sh"):
+    write(directory, {"train.py": SWITCH, name: launcher})
+    return torchfix(directory, "--fix", *arguments)
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "@python train.py",
+        "@python train.py\r\n@python ./train.py\r\n",
+        "\ufeff@python train.py  # é\n",
+        "echo é; @exec torchrun \\\n  --nnodes 2 \\\n  train.py > log 2>&1 &\n",
+        'for i in 1 2; do @A="$i b" "$PYTHON" "$ROOT/train.py"; done\n',
+        '@srun -N "$(nproc | tr -d " ")" python "$(dirname "$0")/train.py"\n',
+        "case $1 in\n  go) @accelerate launch train.py ;;\nesac\n",
+        "cat <<EOF\nit's text\nEOF\n( @./train.py )\n",
+        "@srun --export=ALL,A=1 python train.py\n",
+    ],
+)
+def test_setting_goes_before_the_one_command(tmp_path, launcher):
+    assert fix(tmp_path, launcher.replace("@", "")).status == 0
+    assert (tmp_path / "run.sh").read_bytes().decode() == launcher.replace("@", SETTING)
+    assert "environ" not in (tmp_path / "train.py").read_text()
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        'CMD="python train.py"\n$CMD\n',
+        "SCRIPT=train.py\npython $SCRIPT\n",
+        "ARGS=(\n  train.py\n)\npython ${ARGS[@]}\n",
+        "bash -c 'python train.py'\n",
+        "sbatch <<EOF\npython train.py\nEOF\n",
+        'echo "python train.py" | sbatch\n',
+        "docker run image python train.py\n",
+        "srun singularity exec image python train.py\n",
+        "mpirun -np 2 python train.py\n",
+        "#SBATCH --export=NONE\nsrun python train.py\n",
+        "TORCH_DIST_USE_NCCL2=1 python train.py\n",
+        "env TORCH_DIST_USE_NCCL2=1 python train.py\n",
+        "echo 'unclosed\npython train.py\n",
+    ],
+)
+def test_launcher_that_a_prefix_may_not_reach_is_named(tmp_path, launcher):
+    result = fix(tmp_path, launcher)
+    assert "Not fixed: run.sh:" in result.out
+    assert contents(tmp_path) == {"run.sh": launcher.encode(), "train.py": SWITCH.encode()}
+
+
+@pytest.mark.parametrize(
+    "launcher", ["# python train.py\n", "python pretrain.py\n", "cp train.py x\n"]
+)
+def test_mere_mention_is_no_launcher(tmp_path, launcher):
+    result = fix(tmp_path, launcher)
+    assert "Add `. ./train.py.env`" in result.err
+    assert (tmp_path / "run.sh").read_text() == launcher
+    assert (tmp_path / "train.py.env").read_text() == "export TORCH_DIST_USE_NCCL2=0\n"
+
+
+def test_excluded_launcher_is_not_edited(tmp_path):
+    assert "which is excluded" in fix(tmp_path, "python train.py\n", "--exclude", "*.sh").out
+    assert (tmp_path / "train.py").read_text() == SWITCH
+
+
+def test_launcher_name_stays_text_in_the_comment(tmp_path):
+    fix(tmp_path, "python train.py\n", name="a\nimport evil.sh")
+    assert (tmp_path / "train.py").read_text() == "# TORCH_DIST_USE_NCCL2=0 moved to the launcher\n"
+
+
+@pytest.mark.parametrize(("outside", "seen"), [(None, "0"), ("1", "1")])
+def test_setdefault_stays_a_default_for_that_command_only(tmp_path, outside, seen):
+    script = (
+        '#!/usr/bin/env python3\nimport os\nos.environ.setdefault("TORCH_DIST_USE_NCCL2", "0")\n'
+        'print(os.environ.get("TORCH_DIST_USE_NCCL2"))\n'
+    )
+    write(
+        tmp_path, {"t.py": script, "run": '#!/bin/sh\npython3 t.py\necho "$TORCH_DIST_USE_NCCL2"\n'}
+    )
+    assert torchfix(tmp_path, "--fix").status == 0
+    environment = os.environ | ({"TORCH_DIST_USE_NCCL2": outside} if outside else {})
+    output = subprocess.check_output(["sh", "run"], cwd=tmp_path, env=environment, text=True)
+    assert output == f"{seen}\n{outside or ''}\n"

@@ -1,0 +1,53 @@
+"""The hooks, installed and run by pre-commit itself."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from harness import REPOSITORY, SET, SET_FIXED, git, write
+
+HOOK_FILES = (".pre-commit-hooks.yaml", "LICENSE", "README.md", "pyproject.toml")
+
+
+def test_hooks(tmp_path):
+    hooks = write(
+        tmp_path / "hooks", {name: (REPOSITORY / name).read_bytes() for name in HOOK_FILES}
+    )
+    for name in ("src", "codemods"):
+        shutil.copytree(
+            REPOSITORY / name, hooks / name, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    git(hooks, "init")
+    git(hooks, "add", ".")
+    git(hooks, "commit", "-m", "hooks")
+    revision = git(hooks, "rev-parse", "HEAD").stdout.decode().strip()
+    files = {
+        ".pre-commit-config.yaml": (
+            f"repos:\n- repo: {hooks}\n  rev: '{revision}'\n"
+            "  hooks:\n  - id: torchfix\n  - id: torchfix-check\n"
+        ),
+        "pyproject.toml": '[tool.torchfix]\nexclude = ["vendor"]\n',
+        "old.py": SET,
+    }
+    project = write(tmp_path / "project", files)
+    git(project, "init")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "old")
+    git(write(project, {"new.py": SET, "vendor/v.py": SET}), "add", ".")
+
+    def run(hook):
+        command = [sys.executable, "-m", "pre_commit", "run", hook]
+        environment = os.environ | {"PRE_COMMIT_HOME": str(tmp_path / "cache")}
+        return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+
+    checked = run("torchfix-check")
+    assert (checked.returncode, (project / "new.py").read_text()) == (1, SET)
+    assert "new.py:3:17: TOR504" in checked.stdout
+
+    assert "files were modified by this hook" in run("torchfix").stdout
+    texts = [(project / name).read_text() for name in ("new.py", "old.py", "vendor/v.py")]
+    assert texts == [SET_FIXED, SET, SET]
+
+    git(project, "add", ".")
+    assert (run("torchfix").returncode, run("torchfix-check").returncode) == (0, 0)

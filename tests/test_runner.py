@@ -1,0 +1,75 @@
+"""Whatever is wrong with one file costs that file."""
+
+import pytest
+
+from harness import SET, SET_FIXED, check_or_die, torchfix, write
+from torchfix import engine, runner
+from torchfix.rules import all_rules
+from torchfix.settings import SettingsLoader
+from torchfix.sources.discovery import Discovery
+
+BAD_FILES = {
+    "syntax": ("def f(:\n", "cannot parse line 1"),
+    "python-2": ('print "a"\n', "cannot parse line 1"),
+    "nul": ("x = 1\0\n", "null bytes"),
+    "utf-16": (SET.encode("utf-16"), "cannot decode"),
+    "cookie": ("# coding: nope\n", "unknown encoding"),
+    "bytes": (b"x = 1\n\n# \xff\n", "cannot decode"),
+    "huge": ("#" * 5_000_001, "limit of 5 MB"),
+    "too-big-to-fix": (SET + "#" * 1_000_000, "1 MB limit for fixes"),
+    "deep": (SET + "x = " + "a+" * 1_500 + "a\n", "limit of 1,000 levels"),
+    "deeper": (SET + "x = " + "a+" * 200_000 + "a\n", "limit of 1,000 levels"),
+    "deep-calls": (SET + "x = a" + ".b()" * 50_000 + "\n", "limit of 1,000 levels"),
+    "deep-elif": (SET + "if a: pass\n" + "elif a: pass\n" * 20_000, "limit of 1,000 levels"),
+    "deep-and-new": (SET + 't"a"\nx = ' + "a+" * 50_000 + "a\n", "limit of 1,000 levels"),
+    "deep-calls-and-new": (SET + 't"a"\nx = a' + "()" * 70_000, "limit of 1,000 levels"),
+    "brackets": ("x = " + "[" * 5_000 + "]" * 5_000, "cannot parse"),
+    "does-not-compile": (SET + "return 1\n", "does not compile"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD_FILES)
+def test_bad_file_is_named_and_the_rest_go_on(tmp_path, kind):
+    source, cause = BAD_FILES[kind]
+    before = (write(tmp_path, {"bad.py": source, "good.py": SET}) / "bad.py").read_bytes()
+    result = torchfix(tmp_path, "--fix")
+    assert result.err.startswith("error: bad.py: ")
+    assert cause in result.err
+    assert result.status == 2
+    assert (tmp_path / "bad.py").read_bytes() == before
+    assert (tmp_path / "good.py").read_text() == SET_FIXED
+
+
+@pytest.mark.parametrize(
+    "tail", ["x = " + "a+" * 950 + "a\n", "if a: pass\n" + "elif a: pass\n" * 950]
+)
+def test_depth_just_under_the_limit_is_fixed(tmp_path, tail):
+    assert torchfix(write(tmp_path, {"a.py": SET + tail}), "--fix").status == 0
+    assert (tmp_path / "a.py").read_text() == SET_FIXED + tail
+
+
+def test_notebook_is_refused_and_not_called_clean(tmp_path):
+    result = torchfix(write(tmp_path, {"a.ipynb": '{"cells": []}'}), "a.ipynb")
+    assert (result.status, result.err) == (2, "error: a.ipynb: notebooks are not supported\n")
+
+
+def test_crashing_rule(tmp_path, monkeypatch):
+    crashing = all_rules()[0]._replace(triggers=("boom",), check=lambda *_: 1 / 0)
+    monkeypatch.setattr(engine, "all_rules", lambda: (crashing, *all_rules()))
+    result = torchfix(write(tmp_path, {"a.py": "boom = 1\n", "b.py": SET}), "--fix")
+    assert "error: a.py: internal error" in result.err
+    assert (tmp_path / "b.py").read_text() == SET_FIXED
+
+
+def test_dead_worker(tmp_path):
+    fatal = {3, 4, 41}
+    write(tmp_path, {f"{n:02}.py": "die" if n in fatal else SET for n in range(50)})
+    targets = Discovery(SettingsLoader()).targets([str(tmp_path)])
+    outcomes = list(runner.run_all(check_or_die, targets, jobs=2))
+    assert [len(outcome.findings) for outcome in outcomes] == [n not in fatal for n in range(50)]
+    assert {n for n, outcome in enumerate(outcomes) if outcome.error} == fatal
+
+
+def test_workers_do_not_change_the_output(tmp_path):
+    write(tmp_path, {f"{n}.py": SET for n in range(40)})
+    assert torchfix(tmp_path, "--diff", "-j", "2") == torchfix(tmp_path, "--diff", "-j", "1")
