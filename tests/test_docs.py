@@ -39,11 +39,7 @@ def test_example_rule_works(tmp_path, monkeypatch):
         monkeypatch.setattr(f"torchfix.{module}.all_rules", lambda: (example["rule"],))
     write(tmp_path, {"a.py": "from torch import ger as g\n\ng(a, b)\n"})
     assert torchfix(tmp_path, "--fix").status == 0
-    assert (
-        (tmp_path / "a.py")
-        .read_text()
-        .endswith("import torch\nfrom torch import ger as g\n\ntorch.outer(a, b)\n")
-    )
+    assert (tmp_path / "a.py").read_text() == "import torch\n\ntorch.outer(a, b)\n"
 
 
 def test_rules_import_only_the_public_api():

@@ -48,7 +48,7 @@ def test_outcome_is_the_one_in_its_name(case, tmp_path):
     assert expected
     found = {name: {outcome_of(record) for record in own} or {"leave"} for name, own in expected}
     assert found == {name: {name.partition("_")[0]} for name, _ in expected}
-    assert family == "demo" or {record["code"] for record in records} <= {family}
+    assert family in ("demo", "mixed") or {record["code"] for record in records} <= {family}
 
 
 def test_fix_gives_the_after_files_and_the_recorded_messages(case, tmp_path):

@@ -45,7 +45,7 @@ def test_nearest_table_applies_without_merging(tmp_path):
         ("selekt = []", "tool.torchfix.selekt is not a setting"),
         ('select = "TOR501"', "must be a list of strings"),
         ('select = ["X"]', "unknown rule 'X'"),
-        ("min-torch = 2.10", "a version in quotes"),
+        ("min-torch = 2.10", 'a version such as "2.4"'),
         ("line-length = true", "a positive whole number"),
         ("nested-tensors = []", "must be one of always, auto, never"),
         ("select = [", "not valid TOML"),

@@ -30,7 +30,7 @@ projects.
 
 ### Reported, not fixed
 
-- Another handler of the same `try` catches `TypeError`, or would need it too.
+- Another handler of the same or an enclosing `try` catches `TypeError`, or would need it too.
 - The exception classes are held in a variable.
 
 ### Left alone
@@ -97,6 +97,14 @@ def _is_narrow(classes: set[str]) -> bool:
     return _catches(classes, "NotImplementedError") and not _catches(classes, "TypeError")
 
 
+def _lets_matches_through(test: ast.AST) -> bool:
+    """`if "out of memory" in str(error): raise` leaves a handler that is for everything else."""
+    match test:
+        case ast.If(test=ast.Compare(ops=[ast.In()]), body=[ast.Raise(exc=None)]):
+            return True
+    return False
+
+
 def _message(hazard: Hazard) -> str:
     place = f"`{hazard.name}` on line {hazard.line}"
     if hazard.opaque:
@@ -139,6 +147,12 @@ class _Checker:
         for handler, hazard in losing.items():
             assert handler.type
             rivals = [h for h in classes if "TypeError" in classes[h] or h in losing]
+            rivals += [
+                outer
+                for _, parent, field, _ in self._module.tree.links_in_function(attempt)
+                for outer in (getattr(parent, "handlers", ()) if field == "body" else ())
+                if self._classes(outer.type) & {"TypeError", "RuntimeError"} == {"TypeError"}
+            ]
             rival = next((h for h in rivals if h is not handler), None)
             fix = self._widen(handler.type)
             if rival:
@@ -150,15 +164,13 @@ class _Checker:
 
     def _is_unrelated(self, handler: ast.ExceptHandler) -> bool:
         nodes = [node for statement in handler.body for node in ast.walk(statement)]
-        if any(_ABOUT_MEMORY.search(string(node) or last_name(node)) for node in nodes):
-            return True
         for node in nodes:
             if handler.name and isinstance(node, ast.If | ast.IfExp | ast.Assert):
                 parts = list(self._module.sources(node.test))
                 texts = " ".join(filter(None, map(string, parts)))
                 if texts and handler.name in map(last_name, parts):
-                    return not _ABOUT_DTYPE.search(texts)
-        return False
+                    return not _ABOUT_DTYPE.search(texts) and not _lets_matches_through(node)
+        return any(_ABOUT_MEMORY.search(string(node) or last_name(node)) for node in nodes)
 
     def _widen(self, classes: ast.expr, note: str | None = None) -> Fix | NoFix:
         module = self._module

@@ -114,7 +114,7 @@ def _move(module: Module, context: Context, write: Write, alone: bool) -> Fix:
     comment = InsertBefore(
         module.tree.statement(write.node), f"# {VARIABLE}={value} moved to {where}"
     )
-    risk = _risk(module, write, path)
+    risk = _risk(module, context, write, path)
     return Fix(
         [*write.removal, comment, *edits], safe=not risk, note=risk, warning=f"{warning} {_ALWAYS}"
     )
@@ -128,11 +128,11 @@ def _require_no_importer(context: Context) -> None:
         raise Unprovable(f"this module is imported{by}, so other programs rely on it; {_BY_HAND}")
 
 
-def _risk(module: Module, write: Write, path: list[ast.AST]) -> str | None:
+def _risk(module: Module, context: Context, write: Write, path: list[ast.AST]) -> str | None:
     if write.is_putenv:
         return "`putenv` has no effect on the `os.environ` that PyTorch reads; moved, it will"
-    if group := earlier_group(module, path):
-        return f"it has no effect after line {group.lineno} creates the group; moved, it will"
+    if group := earlier_group(module, context, path):
+        return f"it has no effect if line {group.lineno} creates the group; moved, it will"
     for read in module.tree.all(ast.Subscript):
         if (
             read is not write.node

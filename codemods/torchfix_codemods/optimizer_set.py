@@ -12,6 +12,8 @@ Where the set is built on the spot from something ordered, the fix keeps that or
 | `set(model.parameters()) - frozen` | `[p for p in model.parameters() if p not in frozen]` |
 | `set(a) \\| set(b)` | `list(dict.fromkeys([*a, *b]))` |
 
+A set that is subtracted, and has no name yet, is given one on the line above.
+
 Any other set becomes `list(the_set)`, with a warning: that silences PyTorch, but the order still
 differs between runs. Build the list in order where the set is made. No rewrite can repair
 optimiser state that was already saved from a set.
@@ -72,7 +74,12 @@ def check(module: Module, _: Context) -> Iterator[Report]:
     in_groups: dict[ast.expr, None] = {}
     own_classes = [cls.name for cls in module.tree.all(ast.ClassDef)]
     named = module.uses_or_aliases(*OPTIMIZERS, *own_classes, "__init__", "add_param_group")
-    for call in filter(None, map(module.call_of, named)):
+    calls = list(filter(None, map(module.call_of, named)))
+    if any(
+        isinstance(module.tree.parent(use), ast.Call) for use in module.references("torch.optim")
+    ):
+        calls = module.tree.all(ast.Call)  # Any name may hold `getattr(torch.optim, name)`.
+    for call in calls:
         if last_name(call.func) == "add_param_group":
             if group := bind(call, ["param_group"]).get("param_group"):
                 in_groups.update(dict.fromkeys(_group_members(module, group)))
@@ -110,6 +117,9 @@ def _fix(module: Module, node: ast.expr) -> Fix | NoFix:
 
 
 def _is_torch_optimizer(module: Module, node: ast.expr) -> bool:
+    match module.value(node):
+        case ast.Call(func=ast.Name(id="getattr"), args=[package, *_]):
+            return module.resolve(package) == "torch.optim"
     return any(
         name and name.startswith("torch.optim.") and name.rpartition(".")[2] in OPTIMIZERS
         for name in module.meanings(node)

@@ -44,12 +44,15 @@ from torchfix.api import (
     Context,
     Edit,
     Fix,
+    Function,
     InsertBefore,
     Module,
     NoFix,
     Report,
     Rule,
     bind,
+    callers,
+    dotted,
     executed,
     spell,
     start,
@@ -64,7 +67,13 @@ from torchfix_codemods.support.device_binding import (
     singles_out_ranks,
 )
 from torchfix_codemods.support.devices import is_surely_int, may_be_negative
-from torchfix_codemods.support.gpu_choices import Choice, choice_by_importer, choices, setters_in
+from torchfix_codemods.support.gpu_choices import (
+    Choice,
+    choice_by_importer,
+    choices,
+    setters_in,
+    strength,
+)
 from torchfix_codemods.support.relocation import Relocator, Unprovable
 
 _MODULES = ("torch.distributed", "torch.distributed.distributed_c10d")
@@ -105,6 +114,11 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _unpacks_device_id(module: Module, call: ast.Call) -> bool:
+    names = set(map(dotted, unpacked(call))) - {None}
+    for item in module.tree.all(ast.Subscript) if names else ():
+        if string(item.slice) == "device_id" and dotted(item.value) in names:
+            if module.tree.body_scope(item) is module.tree.body_scope(call):
+                return True
     mappings = [module.value(value) for value in unpacked(call)]
     return any(
         "device_id" in (map(string, m.keys) if isinstance(m, ast.Dict) else bind(m))
@@ -189,11 +203,7 @@ class _Fixer:
                     "binds a device either way, so test this job on it"
                 )
         for group in module.calls(*_NEW_GROUP):
-            if any(
-                singles_out_ranks(module, c)
-                for c in module.control.conditions(group)
-                if not self._asserts(c.test)
-            ):
+            if _runs_on_some_ranks(module, group):
                 raise Unprovable(
                     f"`new_group` on line {group.lineno} runs on some ranks only, which can hang "
                     "once a device is bound; call it on every rank, then run torchfix again"
@@ -206,12 +216,9 @@ class _Fixer:
                         "above it, then run torchfix again"
                     )
 
-    def _asserts(self, test: ast.expr) -> bool:
-        return isinstance(self._module.tree.parent(test), ast.Assert)
-
     def _require_no_choice(self, found: Sequence[Choice]) -> None:
         if found:
-            telling = min(found, key=lambda choice: (not choice.is_current, not choice.value))
+            telling = min(found, key=strength)
             line = telling.site.lineno
             listed = (
                 bind(telling.site).get("device_ids") if isinstance(telling.site, ast.Call) else None
@@ -272,12 +279,27 @@ class _Fixer:
                     "the rank is part of the URL; pass it as `rank=`, then run torchfix again"
                 )
             return from_environment
-        code = ast.unparse(relocator.move(rank))
+        moved = relocator.move(rank)
         is_plain = isinstance(rank, ast.Name) or is_surely_int(self._module, rank)
         if is_plain and not may_be_negative(self._module, rank):
-            return code
+            return ast.unparse(moved)
         # A rank of -1 tells PyTorch to read it from the environment.
-        return f"{code} if {code} >= 0 else {from_environment}"
+        is_set = ast.Compare(moved, [ast.GtE()], [ast.Constant(0)])
+        return ast.unparse(ast.IfExp(is_set, moved, ast.parse(from_environment, mode="eval").body))
+
+
+def _runs_on_some_ranks(module: Module, call: ast.Call) -> bool:
+    """Whether a rank test leads to the call, in its function or in one of the file's callers."""
+    sites = [call]
+    for site in sites:
+        for condition in module.control.conditions(site):
+            asserted = isinstance(module.tree.parent(condition.test), ast.Assert)
+            if not asserted and singles_out_ranks(module, condition):
+                return True
+        function = module.tree.body_scope(site)
+        if isinstance(function, Function):
+            sites += [caller for caller in callers(module, function) if caller not in sites]
+    return False
 
 
 def _chosen_elsewhere(where: str) -> Unprovable:

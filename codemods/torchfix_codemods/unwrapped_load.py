@@ -19,9 +19,10 @@ does nothing on those releases.
 
 - Inside the block, it allows again three names that 2.15 took off the default allowlist:
   `NestedTensor`, `_rebuild_njt` and `_rebuild_nested_tensor`.
-- The first load pays for importing `torch._dynamo`, a second or two. Jagged tensors saved by
+- The first load pays for importing `torch._dynamo`, a few seconds. Jagged tensors saved by
   2.14 need the one entry that this import registers, and that entry stays. A program that
-  builds an optimiser imports it anyway.
+  builds an optimiser imports it anyway. The cost is per process, so a load in a dataset can pay
+  it in every new `DataLoader` worker; the fix warns about that.
 - No `safe_globals` block is thread-safe: there is one allowlist for the process. If threads load
   nested tensors at the same time, call `torch.serialization.add_safe_globals` once instead.
 
@@ -86,6 +87,14 @@ NESTED_TENSORS = Option(
 _MESSAGE = "`torch.load` refuses nested tensors in PyTorch 2.15"
 
 
+_DATASET_METHODS = ("__getitem__", "__getitems__", "__iter__")
+_IN_WORKERS = (
+    "each new DataLoader worker now takes seconds to import `torch._dynamo`, unless it is forked "
+    "after that import or after an optimiser is built. If these files hold no nested tensors, "
+    "leave this load unwrapped with `# noqa: TOR501`."
+)
+
+
 def check(module: Module, context: Context) -> Iterator[Report]:
     choice = context.settings.choice(NESTED_TENSORS)
     if choice == "never":
@@ -144,7 +153,10 @@ class _Wrapper:
             spelling = self._spellings[use]
             assert spelling
             block, edits = f"{spelling.code}({block})", [*edits, *spelling.edits]
-        return Fix([*edits, WrapInWith(self._module.tree.statement(use), block)])
+        tree = self._module.tree
+        per_item = getattr(tree.body_scope(use), "name", "") in _DATASET_METHODS
+        wrap = WrapInWith(tree.statement(use), block)
+        return Fix([*edits, wrap], warning=_IN_WORKERS if per_item else None)
 
     @cached_property
     def _spellings(self) -> dict[ast.expr, Spelling | None]:

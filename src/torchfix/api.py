@@ -17,7 +17,7 @@ from torchfix.analysis.functions import (
     method,
     passed,
 )
-from torchfix.analysis.imports import Spelling, drop_unused_import, spell
+from torchfix.analysis.imports import Spelling, spell
 from torchfix.analysis.module import Module, words
 from torchfix.analysis.scopes import Binding
 from torchfix.analysis.tree import (
@@ -79,7 +79,6 @@ __all__ = [
     "default_of",
     "definition",
     "dotted",
-    "drop_unused_import",
     "enclosing_class",
     "end",
     "executed",

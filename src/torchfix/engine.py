@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from torchfix.analysis.imports import orphaned_imports
 from torchfix.analysis.module import Module
 from torchfix.analysis.noqa import Suppressions
 from torchfix.analysis.parsing import Parsed, check_compiles, parse
@@ -12,7 +13,7 @@ from torchfix.analysis.tree import end, start
 from torchfix.context import Context
 from torchfix.errors import SourceError
 from torchfix.findings import Finding, Outcome
-from torchfix.rewriting.edits import Edit, InsertInFile
+from torchfix.rewriting.edits import Edit, InsertInFile, RemoveItem, RemoveStatement, Replace
 from torchfix.rules import Fix, NoFix, Report, Rule, all_rules
 from torchfix.sources.changes import Change, combine
 
@@ -146,17 +147,23 @@ class _Pass:
 
     @cached_property
     def _rewriter(self) -> "Rewriter":
+        return self._rewriter_for(self.source, self._module)
+
+    def _rewriter_for(self, source: bytes, module: Module) -> "Rewriter":
         from torchfix.rewriting.transformer import Rewriter
 
-        context = self._context
-        configured = context.settings.line_length or context.project.line_length(
-            context.path.parent
-        )
-        return Rewriter(self.source, self._module, configured)
+        path, settings, project, _ = self._context
+        return Rewriter(source, module, settings.line_length or project.line_length(path.parent))
 
     def rewrite(self, chosen: Sequence[_Candidate]) -> bytes:
         edits = [edit for c in chosen for edit in c.edits if not isinstance(edit, InsertInFile)]
-        return self._rewriter.rewrite(edits)
+        source = self._rewriter.rewrite(edits)
+        # Only now, since one rule may need the import that another stopped using.
+        if any(isinstance(edit, RemoveStatement | RemoveItem | Replace) for edit in edits):
+            module = Module(parse(source))
+            if orphans := orphaned_imports(self._module, module):
+                return self._rewriter_for(source, module).rewrite(orphans)
+        return source
 
     def approved(self, approve: Approve) -> list[_Candidate]:
         chosen: list[_Candidate] = []

@@ -19,7 +19,7 @@ _KEY_TYPES: dict[str, tuple[type, str]] = {
     "exclude": (list, "a list of strings"),
     "force-exclude": (bool, "true or false"),
     "unsafe-fixes": (bool, "true or false"),
-    "min-torch": (str, 'a version in quotes, such as "2.4"'),
+    "min-torch": (str, 'a version such as "2.4"'),
     "line-length": (int, "a positive whole number"),
 }
 

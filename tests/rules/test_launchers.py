@@ -17,6 +17,8 @@ def fix(directory, launcher, *arguments, name="run.sh"):
     "launcher",
     [
         "@python train.py",
+        "@torchrun --module train\n",
+        "@python -m torch.distributed.run train.py\n",
         "@python train.py\r\n@python ./train.py\r\n",
         "\ufeff@python train.py  # é\n",
         "echo é; @exec torchrun \\\n  --nnodes 2 \\\n  train.py > log 2>&1 &\n",
@@ -45,6 +47,9 @@ def test_setting_goes_before_the_one_command(tmp_path, launcher):
         "docker run image python train.py\n",
         "srun singularity exec image python train.py\n",
         "mpirun -np 2 python train.py\n",
+        "python ${1:-train.py}\n",
+        "python -m some_tool train.py\n",
+        "#!/bin/tcsh\npython train.py\n",
         "#SBATCH --export=NONE\nsrun python train.py\n",
         "TORCH_DIST_USE_NCCL2=1 python train.py\n",
         "env TORCH_DIST_USE_NCCL2=1 python train.py\n",
@@ -58,13 +63,29 @@ def test_launcher_that_a_prefix_may_not_reach_is_named(tmp_path, launcher):
 
 
 @pytest.mark.parametrize(
-    "launcher", ["# python train.py\n", "python pretrain.py\n", "cp train.py x\n"]
+    "launcher",
+    [
+        "# python train.py\n",
+        "python pretrain.py\n",
+        "cp train.py x\n",
+        "python -m flake8 train.py\n",
+    ],
 )
 def test_mere_mention_is_no_launcher(tmp_path, launcher):
     result = fix(tmp_path, launcher)
     assert "Add `. ./train.py.env`" in result.err
     assert (tmp_path / "run.sh").read_text() == launcher
     assert (tmp_path / "train.py.env").read_text() == "export TORCH_DIST_USE_NCCL2=0\n"
+
+
+def test_other_ways_of_starting_it_are_named(tmp_path):
+    others = {
+        "driver.py": 'run(["torchrun", "train.py"])\n',
+        "notes.py": "# See train.py for more.\n",
+        "pyproject.toml": '[project.scripts]\ngo = "train:main"\n',
+    }
+    said = fix(write(tmp_path, others), "python train.py\n", name="job.pbs").err
+    assert "moved to job.pbs. The script is also named in driver.py, pyproject.toml:" in said
 
 
 def test_excluded_launcher_is_not_edited(tmp_path):

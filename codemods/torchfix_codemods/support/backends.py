@@ -87,7 +87,9 @@ class Backend:
             return [ast.unparse(ast.Compare(value, [ast.Eq()], [ast.Constant(spellings.pop())]))]
         if self.source_device():
             return [ast.unparse(ast.Compare(value, [ast.Eq()], [ast.Constant("nccl")]))]
-        return [f'"nccl" in str({ast.unparse(value)}).lower()']
+        named = f'"nccl" in str({ast.unparse(value)}).lower()'
+        unset = ast.unparse(ast.Compare(value, [ast.Is()], [ast.Constant(None)]))
+        return [f"{unset} or {named}" if self.is_automatic else named]
 
     def _choosing_tests(self, relocator: Relocator) -> list[str]:
         """The program's own tests, where they alone pick NCCL over the other backends."""

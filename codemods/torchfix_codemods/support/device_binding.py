@@ -77,7 +77,11 @@ class DeviceBinder:
     def _canonical(self, node: ast.AST) -> str:
         """Equal for two spellings of one value."""
         if isinstance(node, ast.Name | ast.Attribute):
-            node = self._module.value(node)
+            # Bound on some paths only, it still has this one value wherever it has any.
+            bindings = self._module.reaching(node).bindings
+            only = bindings[0].value if len(bindings) == 1 else None
+            if only and start(only) < start(node) and not self._module.is_open(node):
+                return self._canonical(only)
         if isinstance(node, ast.Call) and dotted(node.func) == "int" and node.args:
             return self._canonical(node.args[0])
         if isinstance(node, ast.BinOp):
@@ -133,6 +137,7 @@ class DeviceBinder:
 
         device = self._device_code(choice, gpu)
         guards += self._backend.guard(relocator, guards)
+        is_conditional = bool(conditions) or (bool(guards) and not self._backend.is_automatic)
         if (
             not isinstance(gpu, ast.Constant)
             and may_be_negative(module, gpu)
@@ -146,7 +151,7 @@ class DeviceBinder:
             choice.is_current and choice.is_cuda and start(choice.site) < start(self._call)
         )
         unsure_of_cuda = self._backend.is_automatic and not (choice.is_current and choice.is_cuda)
-        if not guards and not has_proved_gpu and (unsure_of_cuda or self._has_fallback()):
+        if not is_conditional and not has_proved_gpu and (unsure_of_cuda or self._has_fallback()):
             guards.append(f"{TORCH}.cuda.is_available()")
         return DeviceId(device, list(dict.fromkeys(guards)))
 

@@ -9,16 +9,18 @@ from torchfix.api import (
     Function,
     Module,
     bind,
+    callers,
     default_of,
     dotted,
     is_none,
     last_name,
+    passed,
     positional_names,
     string,
     words,
 )
 
-_INDEX_WORDS = {"gpu", "i", "id", "idx", "index", "proc", "rank", "slot"}
+_INDEX_WORDS = {"i", "idx", "index", "rank", "slot"}
 _GIVE_INDEX = {
     "builtins.int",
     "builtins.len",
@@ -132,15 +134,31 @@ def _is_int(module: Module, node: ast.AST) -> bool:
 
 
 def is_index(module: Module, node: ast.expr) -> bool:
-    """An int, or named like one with nothing in the file to say otherwise."""
+    """An int, or named like a rank with nothing in the file to say otherwise.
+
+    Words such as "gpu" and "device" do not count: they name strings and devices as well.
+    """
     for value in alternatives(module, node):
         if _is_int(module, value):
             continue
         said = set(words(value.arg if isinstance(value, ast.arg) else last_name(value)))
         declared = getattr(value, "annotation", None) or any(_declared_options(module, value))
-        if declared or "device" in said or not said & _INDEX_WORDS:
+        if (
+            declared
+            or not said & _INDEX_WORDS
+            or any(indexed(module, v) for v in _given(module, value))
+        ):
             return False
     return True
+
+
+def _given(module: Module, node: ast.AST) -> list[ast.expr]:
+    """What the file's own calls pass for a parameter."""
+    function = module.tree.parent(module.tree.parent(node)) if isinstance(node, ast.arg) else None
+    if not isinstance(node, ast.arg) or not isinstance(function, Function):
+        return []
+    values = (passed(call, function).get(node.arg) for call in callers(module, function))
+    return [value for value in values if value]
 
 
 def _is_spawn_index(module: Module, parameter: ast.arg) -> bool:

@@ -21,6 +21,7 @@ from torchfix.api import (
     last_name,
     lineage,
     passed,
+    start,
     string,
     words,
 )
@@ -323,6 +324,15 @@ class Dtypes:
                 kind |= Kind.REAL
             elif isinstance(part, ast.Attribute) and part.attr == "dtype":
                 kind |= self.of(part.value)
+            elif isinstance(part, ast.Name):
+                for binding in self.module.reaching(part).bindings:
+                    loop = self.module.tree.parent(binding.node)
+                    if (
+                        isinstance(loop, ast.For)
+                        and start(loop.iter) < start(part)
+                        and not self.module.tree.contains(loop.iter, part)
+                    ):
+                        kind |= self._dtype(loop.iter)
         return kind
 
     def _call(self, call: ast.Call) -> Kind:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torchfix.api import (
     Condition,
+    Context,
     Edit,
     Function,
     Module,
@@ -15,12 +16,15 @@ from torchfix.api import (
     callers,
     definition,
     dotted,
-    drop_unused_import,
+    end,
     executed,
     last_name,
     start,
     string,
 )
+from torchfix_codemods.support.dtypes import is_foreign
+
+_STARTS_GROUP = ("Accelerator", "init_device_mesh", "init_distributed", "init_process_group")
 
 
 class Write(NamedTuple):
@@ -47,14 +51,14 @@ def writes(module: Module, variable: str) -> Iterator[Write]:
         ):
             statement = module.tree.statement(target)
             alone = isinstance(statement, ast.Assign) and statement.targets == [target]
-            removal = _remove(module, statement) if alone and string(target.slice) else ()
+            removal = (RemoveStatement(statement),) if alone and string(target.slice) else ()
             yield Write(target, getattr(statement, "value", None), removal=removal)
     for call in module.calls("os.environ.setdefault", "os.putenv"):
         given = bind(call, ("key", "value"))
         if is_key(given.get("key")):
             plain = isinstance(module.tree.parent(call), ast.Expr) and string(given["key"])
             is_putenv = module.resolve(call.func) == "os.putenv"
-            removal = _remove(module, module.tree.statement(call)) if plain else ()
+            removal = (RemoveStatement(module.tree.statement(call)),) if plain else ()
             yield Write(call, given.get("value"), not is_putenv, is_putenv, removal)
     for mapping in module.tree.all(ast.Dict):
         for position, key in enumerate(mapping.keys):
@@ -66,10 +70,6 @@ def writes(module: Module, variable: str) -> Iterator[Write]:
         if keyword.arg == variable and isinstance(holder, ast.Call):
             position = len(holder.args) + holder.keywords.index(keyword)
             yield from _in_mapping(module, holder, Write(holder, keyword.value), position)
-
-
-def _remove(module: Module, statement: ast.stmt) -> tuple[Edit, ...]:
-    return RemoveStatement(statement), *drop_unused_import(module, statement)
 
 
 def _in_mapping(
@@ -95,10 +95,17 @@ def _in_mapping(
     size = (
         len(mapping.keys) if isinstance(mapping, ast.Dict) else len(mapping.args + mapping.keywords)
     )
-    if size > 1 and "#" not in module.code(mapping):
+    # The comments beside the entry, and below it, would go with its comma.
+    first, last = start(entry.value or mapping)[0], end(entry.value or mapping)[0]
+    is_last = position == size - 1
+    nearby = module.lines[first - 1 - is_last : last] + [
+        t for t in module.lines[last : last + 1] if t.lstrip().startswith("#")
+    ]
+    has_comment = "#" in module.code(mapping) and any("#" in line for line in nearby)
+    if size > 1 and not has_comment:
         yield entry._replace(removal=(RemoveItem(mapping, position),))
     elif size == 1 == len(parts) and "#" not in module.code(statement):
-        yield entry._replace(removal=_remove(module, statement))
+        yield entry._replace(removal=(RemoveStatement(statement),))
     else:
         yield entry
 
@@ -106,16 +113,11 @@ def _in_mapping(
 def _is_applied_later(module: Module, mapping: ast.expr) -> bool:
     """Whether the mapping reaches `os.environ`, and is not meant for a child process."""
     feeds: list[ast.expr] = [a for call in module.calls("os.environ.update") for a in call.args]
-    for loop in module.tree.all(ast.For):
-        for node in executed(*loop.body):
-            stores = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-            if (stores and is_environ(module, getattr(node, "value", node))) or module.resolve(
-                node
-            ) in (
-                "os.environ.setdefault",
-                "os.putenv",
-            ):
-                feeds.append(loop.iter)
+    stores = [s for s in module.tree.all(ast.Subscript) if isinstance(s.ctx, ast.Store)]
+    setters: list[ast.expr] = [store for store in stores if is_environ(module, store.value)]
+    for setter in setters + module.references("os.environ.setdefault", "os.putenv"):
+        parents = (link.parent for link in module.tree.links_in_function(setter))
+        feeds += [loop.iter for loop in parents if isinstance(loop, ast.For)]
     return any(mapping in module.sources(feed) for feed in feeds)
 
 
@@ -161,7 +163,7 @@ def _only_validates(module: Module, condition: Condition) -> bool:
     return isinstance(statement, ast.Assert) or bool(raises)
 
 
-def earlier_group(module: Module, path: list[ast.AST]) -> ast.Call | None:
+def earlier_group(module: Module, context: Context, path: list[ast.AST]) -> ast.Call | None:
     """A call that may have started an NCCL group before the end of `path` is reached."""
     for node in path:
         pending = [
@@ -178,7 +180,16 @@ def earlier_group(module: Module, path: list[ast.AST]) -> ast.Call | None:
                 if isinstance(function, Function):
                     pending += [s for s in function.body if s not in seen]
                     seen.update(function.body)
-                elif last_name(call.func) in ("init_process_group", "init_device_mesh"):
-                    if string(bind(call, ["backend"]).get("backend")) not in ("gloo", "mpi", "cpu"):
-                        return call
+                elif _may_start_nccl(module, context, call):
+                    return call
     return None
+
+
+def _may_start_nccl(module: Module, context: Context, call: ast.Call) -> bool:
+    name = module.resolve(call.func) or ""
+    if (name.rpartition(".")[2] or last_name(call.func)) in _STARTS_GROUP:
+        return string(bind(call, ["backend"]).get("backend")) not in ("gloo", "mpi", "cpu")
+    if not name or name.startswith("torch.") or is_foreign(name):
+        return False
+    sources = map(context.project.read, context.project.imported_files(name, context.path))
+    return any(word.encode() in source for source in sources for word in _STARTS_GROUP)

@@ -29,7 +29,8 @@ from torchfix_codemods.support.relocation import CONFIG_NAMES
 _SET_CUDA = {"torch.cuda.set_device"}
 _SET_FOR_A_BLOCK = {"torch.cuda.device", "torch.accelerator.device_index"}
 _SET_ANY = {"torch.accelerator.set_device_index", "torch.accelerator.set_device_idx"}
-_HINT = re.compile(rb"set_device|cuda:|device_ids|\.cuda\([^)]|\.to\(|device\(|current_accelerator")
+_PEER_WORDS = {"dst", "next", "other", "peer", "prev", "remote", "src"}
+_HINT = re.compile(rb"device|cuda|\.to\(|map_location")
 
 
 class Choice(NamedTuple):
@@ -51,7 +52,13 @@ def choices(module: Module) -> list[Choice]:
     starts = filter(None, map(module.call_of, module.uses("init_process_group")))
     passed = filter(None, (bind(call).get("device_id") for call in starts))
     bound = {node for value in passed for node in ast.walk(module.value(value))}
-    return [c for c in found if c.site not in bound and not _repeats_current(module, c)]
+    kept = (c for c in found if c.site not in bound and not _repeats_current(module, c))
+    return [c._replace(value=None) if _is_about_a_peer(module, c) else c for c in kept]
+
+
+def _is_about_a_peer(module: Module, choice: Choice) -> bool:
+    targets = getattr(module.tree.statement(choice.site), "targets", [])
+    return not choice.is_current and any(_PEER_WORDS & set(words(last_name(t))) for t in targets)
 
 
 def _repeats_current(module: Module, choice: Choice) -> bool:
@@ -83,13 +90,18 @@ def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
         moved_to = bind(call, ["device"]).get("device")
         if moved_to:
             yield from _in_move(module, call, moved_to, name == "cuda")
+    elif first and resolved == "torch.set_default_device":
+        yield from _in_move(module, call, first, surely_device=False)
+    for keyword in call.keywords if name not in ("cuda", "to", "init_process_group") else ():
+        if keyword.arg in ("device", "device_id", "map_location") and resolved != "torch.device":
+            yield from _in_move(module, keyword.value, keyword.value, surely_device=False)
     if listed := bind(call).get("device_ids"):
         single = listed.elts[0] if isinstance(listed, ast.List) and len(listed.elts) == 1 else None
         yield Choice(call, single if single and _is_rank_or_device(module, single) else None)
 
 
 def _in_move(
-    module: Module, call: ast.Call, target: ast.expr, surely_device: bool
+    module: Module, call: ast.expr, target: ast.expr, surely_device: bool
 ) -> Iterator[Choice]:
     """`x.to(...)` also takes dtypes, other tensors and unindexed devices, which choose nothing."""
     if dotted(target) and indexed(module, target):
@@ -99,8 +111,13 @@ def _in_move(
             yield Choice(call, target)
         return
     path = dotted(module.value(target)) or ""
-    from_config = CONFIG_NAMES & set(path.split(".")) and {"device", "gpu"} & set(words(path))
-    if from_config or is_index(module, target) or (surely_device and last_name(target) != "device"):
+    from_config = CONFIG_NAMES & set(path.split(".")) and "device" in words(path)
+    if (
+        from_config
+        or "gpu" in words(last_name(target))
+        or is_index(module, target)
+        or (surely_device and last_name(target) != "device")
+    ):
         yield Choice(call, None)
 
 
@@ -112,8 +129,17 @@ def _is_rank_or_device(module: Module, node: ast.expr) -> bool:
 def choice_in(project: Project, path: Path) -> int | None:
     """The first line on which another file of the project chooses a GPU."""
     module = project.module(path) if _HINT.search(project.read(path)) else None
-    lines = [choice.site.lineno for choice in choices(module)] if module else []
-    return min(lines, default=None)
+    found = choices(module) if module else []
+    # Asking for the accelerator says something only beside the call itself.
+    telling = [
+        c for c in found if last_name(getattr(c.site, "func", c.site)) != "current_accelerator"
+    ]
+    return min(telling, key=strength).site.lineno if telling else None
+
+
+def strength(choice: Choice) -> tuple[bool, bool, int]:
+    """Sorts the most telling choice first."""
+    return not choice.is_current, not choice.value, choice.site.lineno
 
 
 def choice_by_importer(project: Project, path: Path) -> str | None:

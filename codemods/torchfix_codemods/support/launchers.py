@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from torchfix.api import Project
 from torchfix_codemods.support.shell import Command, Word, commands
 
-_SHELL_SUFFIXES = {".bash", ".job", ".sbatch", ".sh", ".slurm", ".sub", ".zsh"}
-_OTHER_STARTERS = re.compile(r"(?i)dockerfile|makefile|justfile|.*\.(ya?ml|bat|ps1|dockerfile)$")
+_SHELL_SUFFIXES = {".bash", ".job", ".lsf", ".pbs", ".sbatch", ".sh", ".slurm", ".sub", ".zsh"}
+_OTHER_STARTERS = re.compile(
+    r"(?i)dockerfile|makefile|justfile|.*\.(ya?ml|toml|bat|ps1|csh|py)$|.*\.dockerfile$"
+)
 _KEYWORDS = {"!", "do", "elif", "else", "if", "then", "until", "while", "{"}
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 # Programs that hand their environment to the script, on every rank.
@@ -23,10 +25,11 @@ _BARRIERS = {
     *("apptainer", "deepspeed", "docker", "horovodrun", "kubectl", "mpiexec", "mpirun", "podman"),
     *("ray", "singularity", "ssh", "sudo", "-i", "--ignore-environment"),
 }
+_LAUNCHER_MODULES = ("torch.distributed.", "accelerate.", "cProfile", "coverage", "pdb")
+_LINTERS = {"black", "flake8", "isort", "mypy", "py_compile", "pyflakes", "pylint", "ruff"}
 _ONLY_READ = {
-    *("[", "[[", "black", "cat", "chmod", "cp", "curl", "diff", "echo", "flake8", "git", "grep"),
-    *("isort", "ln", "ls", "mv", "mypy", "pkill", "printf", "pylint", "rm", "rsync", "ruff", "scp"),
-    *("sed", "tar", "test", "wget"),
+    *("[", "[[", "cat", "chmod", "cp", "curl", "diff", "echo", "git", "grep", "ln", "ls", "mv"),
+    *("pkill", "printf", "rm", "rsync", "scp", "sed", "tar", "test", "wget"),
 }
 _LIMITED_EXPORT = re.compile(r"--export[= ]+(?![\"']?ALL)|SLURM_EXPORT_ENV")
 
@@ -54,6 +57,7 @@ def other_starters(project: Project, script: Path) -> list[str]:
     return [
         project.label(path)
         for path, source in sources
+        if path != script and os.fsencode(script.stem) in source
         if _Launcher(project, path, source, script).may_name_script()
     ]
 
@@ -79,9 +83,10 @@ class _Launcher:
         name, stem = (
             re.escape(os.fsencode(n).decode("latin-1")) for n in (script.name, script.stem)
         )
-        self._mention = re.compile(
-            rf"(?:(?<![^\s'\"=(])(?P<path>(?:[^\s'\"=]*/)?{name})|-m\s+(?P<module>(?:\w+\.)*{stem}))(?![\w./-])"
-        )
+        path_ = rf"(?:(?<![^\s'\"=(])|(?<=:-))(?P<path>(?:[^\s'\"=]*/)?{name})"
+        module = rf"(?:-m|--module)\s+(?P<module>(?:\w+\.)*{stem})"
+        self._mention = re.compile(rf"(?:{path_}|{module})(?![\w./-])")
+        self._entry_point = re.compile(rf"=\s*['\"](?:\w+\.)*{stem}:\w")
 
     def launches(self) -> Iterator[Launch]:
         for command in commands(self._text):
@@ -99,7 +104,12 @@ class _Launcher:
                     yield Launch(self._path, self._source, line, offset, [w.raw for w in words])
 
     def may_name_script(self) -> bool:
-        return any(self._is_script(m) is not False for m in self._mention.finditer(self._text))
+        mentions = list(self._mention.finditer(self._text))
+        if self._path.suffix == ".py":  # In a string, and not in a comment on how to run it.
+            mentions = [m for m in mentions if self._text[m.end() : m.end() + 1] in ("'", '"')]
+        elif self._path.suffix == ".toml" and self._entry_point.search(self._text):
+            return True
+        return any(self._is_script(mention) is not False for mention in mentions)
 
     def _keywords(self) -> set[str]:
         # In plain sh, `time` is a program, and would take the assignment for its command.
@@ -121,9 +131,17 @@ class _Launcher:
             return None
         texts = list(map(self._plain, program))
         for position, text in enumerate(texts):
-            whole = f"-m {text}" if texts[position - 1 : position] == ["-m"] else text
-            if answers == {True} and not command.opaque and self._mention.fullmatch(whole):
-                return "starts" if self._passes_environment(texts[:position], text) else "unsure"
+            before = texts[:position]
+            whole = f"-m {text}" if before[-1:] in (["-m"], ["--module"]) else text
+            if (
+                not command.opaque
+                and self._mention.fullmatch(whole)
+                and "${" not in text.rpartition("/")[2]
+            ):
+                if not _LINTERS.isdisjoint(before):
+                    return None
+                sure = answers == {True} and self._passes_environment(before, text)
+                return "starts" if sure else "unsure"
         return "unsure"
 
     def _plain(self, word: Word) -> str:
@@ -133,8 +151,13 @@ class _Launcher:
         )
 
     def _passes_environment(self, before: list[str], script: str) -> bool:
+        if re.match(r"#!.*(csh|fish)", self._text):  # They have no `NAME=value command`.
+            return False
         if not before:
             return "/" in script
+        modules = [name for flag, name in pairwise(before) if flag == "-m"]
+        if not all(name.startswith(_LAUNCHER_MODULES) for name in modules):
+            return False
         names = [
             text if text.startswith("${") and text.endswith("}") else PurePosixPath(text).name
             for text in before

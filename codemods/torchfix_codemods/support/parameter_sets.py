@@ -5,6 +5,7 @@ import ast
 from torchfix.api import (
     Edit,
     Function,
+    InsertBefore,
     Module,
     Replace,
     UseSquareBrackets,
@@ -15,11 +16,13 @@ from torchfix.api import (
     executed,
     last_name,
     lineage,
+    start,
     words,
 )
 
 _SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
 _SET_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
+_FILTERS = {"difference": "not in", "intersection": "in"}
 _DEDUPLICATE = ("list", "dict.fromkeys")
 
 
@@ -87,25 +90,29 @@ def ordered_edits(module: Module, node: ast.expr) -> list[Edit] | None:
         return None
     if source := _source(module, node):
         assert isinstance(node, ast.Call)
-        if _has_no_duplicates(source):
+        if _has_no_duplicates(module, source):
             return [Replace(node.func, "list")]
         return [Replace(node.func, _DEDUPLICATE[1]), WrapInCall(node, _DEDUPLICATE[:1])]
     if isinstance(node, ast.Set):
         spread = [item.value for item in node.elts if isinstance(item, ast.Starred)]
         if any(may_be_set(module, value) for value in spread):
             return None
-        alone = len(node.elts) == 1 and all(map(_has_no_duplicates, spread))
+        alone = len(node.elts) == 1 and all(_has_no_duplicates(module, value) for value in spread)
         return [UseSquareBrackets(node), *([] if alone else [WrapInCall(node, _DEDUPLICATE)])]
     if isinstance(node, ast.SetComp):
         if any(may_be_set(module, loop.iter) for loop in node.generators):
             return None
         return [
             UseSquareBrackets(node),
-            *([] if _only_filters(node) else [WrapInCall(node, _DEDUPLICATE)]),
+            *([] if _only_filters(module, node) else [WrapInCall(node, _DEDUPLICATE)]),
         ]
     # Set algebra is written anew, which would lose any comment inside it.
-    code = None if "#" in module.code(node) else _ordered_algebra(module, node)
-    return [Replace(node, code)] if code else None
+    if "#" in module.code(node):
+        return None
+    if parts := _united(module, node):
+        items = ", ".join(f"*{_operand(module, part)}" for part in parts)
+        return [Replace(node, f"list(dict.fromkeys([{items}]))")]
+    return _filtered(module, node)
 
 
 def _source(module: Module, node: ast.expr) -> ast.expr | None:
@@ -119,24 +126,25 @@ def _source(module: Module, node: ast.expr) -> ast.expr | None:
     return None
 
 
-def _has_no_duplicates(node: ast.expr) -> bool:
+def _has_no_duplicates(module: Module, node: ast.expr) -> bool:
     """`Module.parameters` and `named_parameters` yield a shared parameter once."""
     if isinstance(node, ast.GeneratorExp | ast.ListComp):
-        return _only_filters(node)
+        return _only_filters(module, node)
     return (
         isinstance(node, ast.Call)
         and isinstance(node.func, ast.Attribute)
         and node.func.attr in ("parameters", "named_parameters")
         and all(keyword.arg == "recurse" for keyword in node.keywords)
         and len(node.args) <= 1
+        and f"def {node.func.attr}(" not in module.text
     )
 
 
-def _only_filters(node: ast.SetComp | ast.ListComp | ast.GeneratorExp) -> bool:
+def _only_filters(module: Module, node: ast.SetComp | ast.ListComp | ast.GeneratorExp) -> bool:
     first, *others = node.generators
     item = first.target.elts[-1] if isinstance(first.target, ast.Tuple) else first.target
     same = isinstance(item, ast.Name) and dotted(node.elt) == item.id
-    return same and not others and _has_no_duplicates(first.iter)
+    return same and not others and _has_no_duplicates(module, first.iter)
 
 
 def _operands(node: ast.expr) -> tuple[str, ast.expr, ast.expr] | None:
@@ -149,30 +157,56 @@ def _operands(node: ast.expr) -> tuple[str, ast.expr, ast.expr] | None:
     return None
 
 
-def _ordered_algebra(module: Module, node: ast.expr) -> str | None:
-    name, left, right = _operands(node) or ("", node, node)
-    if name == "union":
-        parts = _united(module, node)
-        spread = ", ".join(f"*{_operand(module, part)}" for part in parts or ())
-        return f"list(dict.fromkeys([{spread}]))" if parts else None
-    source = _source(module, left)
+def _filtered(module: Module, node: ast.expr) -> list[Edit] | None:
+    """`set(xs) - a & b` as a comprehension over `xs`."""
+    filters: list[tuple[str, ast.expr]] = []
+    rest = node
+    while (operands := _operands(rest)) and operands[0] in _FILTERS:
+        filters.insert(0, (_FILTERS[operands[0]], operands[2]))
+        rest = operands[1]
+    source = _source(module, rest)
     in_class = isinstance(module.tree.scope(node), ast.ClassDef)  # Its names are hidden from loops.
-    if name not in ("difference", "intersection") or not source or in_class:
+    if not filters or not source or in_class:
         return None
     items = _operand(module, source)
-    if not _has_no_duplicates(source):
+    if not _has_no_duplicates(module, source):
         items = f"dict.fromkeys({items})"
     taken = set(map(last_name, ast.walk(node)))
-    item = next(n for n in ("p", "param", "parameter", "_p") if n not in taken)
-    test = "not in" if name == "difference" else "in"
-    other = _operand(module, right)
-    if not may_be_set(module, right):  # `in` on a list would compare tensors by value.
-        other = f"set({other})"
-    elif dotted(right) or isinstance(right, ast.Set):
-        return f"[{item} for {item} in {items} if {item} {test} {other}]"
-    # The one-item loop builds the other set once, and not once for each parameter.
-    label = module.unused_name("excluded" if name == "difference" else "wanted", node)
-    return f"[{item} for {label} in [{other}] for {item} in {items} if {item} {test} {label}]"
+    item = next(name for name in ("p", "param", "parameter", "_p") if name not in taken)
+    edits: list[Edit] = []
+    tests = []
+    for operator, other in filters:
+        code = _operand(module, other)
+        # `in` on a list would compare tensors by value.
+        code = code if may_be_set(module, other) else f"set({code})"
+        if code != dotted(other):  # Built once above, and not once for each parameter.
+            name = _name_above(module, other, "excluded" if operator == "not in" else "wanted")
+            if not name:
+                return None
+            edits.append(InsertBefore(module.tree.statement(node), f"{name} = {code}"))
+            code = name
+        tests.append(f"{item} {operator} {code}")
+    return [*edits, Replace(node, f"[{item} for {item} in {items} if {' and '.join(tests)}]")]
+
+
+def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
+    """A variable for `value`, if it can be evaluated just before its statement."""
+    tree = module.tree
+    statement = tree.statement(value)
+    always_runs = module.control.branches(value) == module.control.branches(statement)
+    assigns = any(isinstance(part, ast.NamedExpr) for part in ast.walk(statement))
+    if (
+        hasattr(statement, "body")
+        or tree.scope(value) is not tree.scope(statement)
+        or not always_runs
+        or assigns
+    ):
+        return None
+    # One statement may need several, for its parameter groups.
+    found = filter(None, (_operands(p) for p in ast.walk(statement) if isinstance(p, ast.expr)))
+    rivals = [other for name, _, other in found if name in _FILTERS]
+    number = sum(start(other) < start(value) for other in rivals)
+    return module.unused_name(f"{label}{number + 1}" if number else label, value)
 
 
 def _united(module: Module, node: ast.expr) -> list[ast.expr] | None:

@@ -149,6 +149,8 @@ class Relocator:
 
     def _move_name(self, node: ast.expr, name: str) -> ast.expr:
         module = self._module
+        if module.tree.contains(self._call, node):
+            return node
         if not self._is_rebound(node, name) and not self._may_be_mutated(node, name):
             return node
         bindings, certain = module.reaching(node)
@@ -156,7 +158,7 @@ class Relocator:
             if module.tree.body_scope(value) is self._scope and self._is_rebound(node, name):
                 return self.move(value)
         raise Unprovable(
-            f"`{name}` may not have the value at the call that it has on line {node.lineno}; "
+            f"nothing shows that `{name}` is the same at the call as on line {node.lineno}; "
             "work out the GPU before the call and pass it as `device_id`"
         )
 

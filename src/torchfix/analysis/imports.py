@@ -1,13 +1,14 @@
 """Spelling a dotted name at a spot, and keeping the imports right."""
 
 import ast
+import re
 import sys
 from typing import NamedTuple
 
 from torchfix.analysis.module import Module
-from torchfix.analysis.scopes import Binding, bound_name
-from torchfix.analysis.tree import dotted, is_none, start
-from torchfix.rewriting.edits import AddImport, Edit, RemoveItem, RemoveStatement
+from torchfix.analysis.scopes import Binding
+from torchfix.analysis.tree import is_none, string
+from torchfix.rewriting.edits import AddImport, Edit, RemoveItem, RemoveStatement, SourceEdit
 
 
 class Spelling(NamedTuple):
@@ -98,26 +99,29 @@ def _place_among_imports(module: Module, package: str, use: ast.AST) -> ast.stmt
     return last
 
 
-def drop_unused_import(module: Module, removed: ast.AST) -> tuple[Edit, ...]:
-    """Edits that remove the imports which only `removed` uses."""
-    edits: list[Edit] = []
-    for use in ast.walk(removed):
-        bindings = module.reaching(use).bindings if isinstance(use, ast.Name) else []
-        if len(bindings) != 1 or not isinstance(alias := bindings[0].node, ast.alias):
-            continue
-        name = bound_name(alias)
-        others = (u for u in module.uses(name) if dotted(u) == name and start(u) != start(use))
-        if any(others) or name in _exported(module):
-            continue
-        statement = module.tree.statement(alias)
+def orphaned_imports(before: Module, after: Module) -> list[SourceEdit]:
+    """Edits to `after` that remove the imports whose last use a fix took away."""
+    edits: list[SourceEdit] = []
+    for name, binding in after.scopes.imports:
+        statement = after.tree.statement(binding.node)
         assert isinstance(statement, ast.Import | ast.ImportFrom)
+        # Importing another package may have effects that the program relies on.
+        is_standard = (binding.imported or "").partition(".")[0] in sys.stdlib_module_names
+        removable = is_standard or isinstance(statement, ast.ImportFrom)
+        if not removable or not _is_used(before, name) or _is_used(after, name):
+            continue
         if len(statement.names) == 1:
             edits.append(RemoveStatement(statement))
-        else:
-            edits.append(RemoveItem(statement, statement.names.index(alias)))
-    return tuple(edits)
+        elif "#" not in after.code(statement):
+            edits.append(RemoveItem(statement, after.tree.link(binding.node).position))
+    return edits
 
 
-def _exported(module: Module) -> set[object]:
-    values = [b.value for b in module.scopes.bindings(module.tree.root, "__all__") if b.value]
-    return {n.value for value in values for n in ast.walk(value) if isinstance(n, ast.Constant)}
+def _is_used(module: Module, name: str) -> bool:
+    if any(isinstance(use, ast.Name) for use in module.uses(name)):
+        return True
+    # A string may be an annotation, or an entry of `__all__`.
+    quoted = re.compile(rf"^{name}$|\b{name}[.\[]")
+    constants = module.tree.all(ast.Constant)
+    texts = (string(c) for c in constants if not isinstance(module.tree.parent(c), ast.Expr))
+    return any(quoted.search(text) for text in texts if text)

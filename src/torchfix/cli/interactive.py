@@ -7,7 +7,7 @@ from torchfix import engine
 from torchfix.context import Context
 from torchfix.findings import Finding, Outcome
 from torchfix.output.patch import patch
-from torchfix.output.reporter import display_name, patch_name
+from torchfix.output.reporter import display_name
 from torchfix.output.streams import Stream
 from torchfix.sources.changes import Change
 
@@ -31,7 +31,7 @@ class Review:
                 return True  # An accepted fix on the same statement has already covered it.
             self._stream.finding(display_name(context.path), finding)
             for change in changes:
-                self._stream.patch(patch(change, patch_name(change.path, context.project.root)))
+                self._stream.patch(patch(change, context.project.label(change.path)))
             for remark in filter(None, (finding.note, finding.warning, finding.caveat)):
                 self._stream.line(remark, "yellow")
             self._answer = self._ask()

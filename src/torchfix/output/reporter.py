@@ -1,5 +1,6 @@
 """Says what a run found and did, on the right stream, and decides its exit status."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,12 +26,6 @@ def display_name(path: Path) -> str:
     return path.relative_to(here).as_posix() if path.is_relative_to(here) else str(path)
 
 
-def patch_name(path: Path, root: Path) -> str:
-    """git rejects `..` and absolute paths, so a file elsewhere is named from its project's root."""
-    here = Path.cwd()
-    return path.relative_to(here if path.is_relative_to(here) else root).as_posix()
-
-
 def _count(number: int, noun: str) -> str:
     return (
         f"{number} {noun}"
@@ -46,7 +41,7 @@ class Reporter:
         self._report = self.err if display.stdout_is_taken else self.out
         self._left: list[tuple[str, Finding]] = []
         self._fixed: list[tuple[str, Finding]] = []
-        self._changed: set[Path] = set()
+        self._changed: dict[Path, tuple[Change, Path]] = {}
         self._errors = 0
 
     def error(self, name: str, cause: str) -> None:
@@ -57,11 +52,7 @@ class Reporter:
         self.err.line(f"warning: {text}", "bold yellow")
 
     def changed(self, change: Change, root: Path) -> None:
-        self._changed.add(change.path)
-        if self._display.mode == "diff":
-            from torchfix.output.patch import patch
-
-            self.out.patch(patch(change, patch_name(change.path, root)))
+        self._changed[change.path] = change, root
 
     def add(self, target: Target, outcome: Outcome) -> None:
         if not outcome.findings and not outcome.error:
@@ -82,6 +73,8 @@ class Reporter:
 
     def finish(self, checked: int, remarks: list[str]) -> None:
         self._print_collected()
+        if self._display.mode == "diff" and self._changed:
+            self._print_patch()
         self.out.file.flush()
         for name, finding in self._fixed:
             if finding.note:
@@ -104,6 +97,19 @@ class Reporter:
             return 2
         pending = self._left or (self._display.mode == "diff" and self._changed)
         return 1 if pending and not exit_zero else 0
+
+    def _print_patch(self) -> None:
+        """git rejects `..` and absolute paths, so one directory must hold every file."""
+        from torchfix.output.patch import patch
+
+        base = Path.cwd()
+        elsewhere = not all(path.is_relative_to(base) for path in self._changed)
+        if elsewhere:
+            base = Path(os.path.commonpath([root for _, root in self._changed.values()]))
+        for change, _ in self._changed.values():
+            self.out.patch(patch(change, change.path.relative_to(base).as_posix()))
+        if elsewhere:
+            self.err.line(f"note: the paths in this patch start at {base}; apply it there.", "cyan")
 
     def _print_collected(self) -> None:
         rows = statistics([finding for _, finding in self._left])

@@ -149,11 +149,12 @@ def settle(
             body[-1] = merged
         else:
             body.append(statement)
+    footer = [*carried, *block.footer]
     if not body:
-        carried = list(dropwhile(lambda line: not line.comment, carried))
-    if not body and isinstance(block, cst.IndentedBlock):
-        return block.with_changes(body=[cst.SimpleStatementLine([cst.Pass()], carried)])
-    return block.with_changes(body=body, footer=[*carried, *block.footer])
+        footer = list(dropwhile(lambda line: not line.comment, footer))
+        if isinstance(block, cst.IndentedBlock):
+            body, footer = [cst.SimpleStatementLine([cst.Pass()], footer)], []
+    return block.with_changes(body=body, footer=footer)
 
 
 def _merged(first: Statement, second: Statement) -> Statement | None:
