@@ -20,14 +20,15 @@ does nothing on those releases.
 - Inside the block, it allows again three names that 2.15 took off the default allowlist:
   `NestedTensor`, `_rebuild_njt` and `_rebuild_nested_tensor`.
 - The first load pays for importing `torch._dynamo`, a few seconds. Jagged tensors saved by
-  2.14 need the one entry that this import registers, and that entry stays. A program that
-  builds an optimiser imports it anyway. The cost is per process, so a load in a dataset can pay
-  it in every new `DataLoader` worker; the fix warns about that.
+  2.14 need an entry that this import registers. That entry stays, as do those for `DTensor`, which
+  dynamo imports. A program that builds an optimiser imports it anyway. The cost is per process, so
+  a load in a dataset can pay it in every new `DataLoader` worker; the fix warns about that.
 - No `safe_globals` block is thread-safe: there is one allowlist for the process. If threads load
   nested tensors at the same time, call `torch.serialization.add_safe_globals` once instead.
 
 `--nested-tensors auto` wraps only in projects that use `torch.nested` or `torch.jagged`, and
-`--nested-tensors never` turns the rule off.
+`--nested-tensors never` turns the rule off. `--checkpoints PATH` reads the checkpoints themselves,
+and wraps only if one holds nested tensors.
 
 ### Reported, not fixed
 
@@ -97,13 +98,13 @@ _IN_WORKERS = (
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     choice = context.settings.choice(NESTED_TENSORS)
-    if choice == "never":
+    if choice == "never" or context.settings.checkpoints_are_nested is False:
         return
     loads = [use for use in module.references(*LOAD) if _needs_wrap(module, use)]
     indirect = list(_indirect_loads(module))
-    if indirect and not context.project.fact(uses_nested_tensors):
+    if indirect and not _has_nested_tensors(context):
         indirect = []
-    if loads and choice == "auto" and not context.project.fact(uses_nested_tensors):
+    if loads and choice == "auto" and not _has_nested_tensors(context):
         loads = []
 
     for call in indirect:
@@ -114,6 +115,10 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     wrapper = _Wrapper(module, context, [use for use in loads if not reasons[use]])
     for use, reason in reasons.items():
         yield Report(module.call_of(use) or use, _MESSAGE, reason or wrapper.fix(use))
+
+
+def _has_nested_tensors(context: Context) -> bool:
+    return context.settings.checkpoints_are_nested or context.project.fact(uses_nested_tensors)
 
 
 def _needs_wrap(module: Module, use: ast.expr) -> bool:
@@ -209,11 +214,11 @@ def _imports(statement: ast.stmt) -> bool:
 
 
 def summary(wrapped: Sequence[Context]) -> str | None:
-    if all(context.project.fact(uses_nested_tensors) for context in wrapped):
+    if all(_has_nested_tensors(context) for context in wrapped):
         return None
     return (
         "TOR501 wraps every restricted load, but this project shows no sign of nested tensors. "
-        "If its checkpoints hold none, pass `--nested-tensors auto` to leave the loads alone."
+        "`--nested-tensors auto` leaves the loads alone; `--checkpoints` lets the files decide."
     )
 
 

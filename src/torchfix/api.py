@@ -46,6 +46,7 @@ from torchfix.rewriting.edits import (
     WrapInWith,
 )
 from torchfix.rules import Fix, NoFix, Option, Report, Rule
+from torchfix.sources.listing import list_files
 from torchfix.sources.project import Project
 
 __all__ = [
@@ -87,6 +88,7 @@ __all__ = [
     "is_try",
     "last_name",
     "lineage",
+    "list_files",
     "method",
     "passed",
     "positional_names",

@@ -1,6 +1,7 @@
 """Bytes and a context in; findings and new bytes out. Nothing here prints or writes."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -45,6 +46,8 @@ def fix(source: bytes, context: Context, approve: Approve | None = None) -> Outc
             current = _Pass(current.rewrite(chosen), context, current.number + 1)
             if approve:  # What remains was declined.
                 break
+        if applied and (lost := first.comments() - current.comments()):
+            raise SourceError(f"the comment `{min(lost)}` would be lost")
     except SourceError as error:
         return Outcome(first.findings).failed(f"cannot fix: {error}")
     return Outcome(
@@ -83,6 +86,9 @@ class _Pass:
     @cached_property
     def _suppressions(self) -> Suppressions:
         return Suppressions(self._module)
+
+    def comments(self) -> Counter[str]:
+        return Counter(self._module.comments.values())
 
     def _run_rules(self) -> Iterator[_Candidate]:
         for rule in all_rules():

@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     min_torch: str | None
     line_length: int | None
     options: Mapping[str, str]
+    checkpoints_are_nested: bool | None  # None unless checkpoints were inspected.
 
     def choice(self, option: Option) -> str:
         return self.options.get(option.name, option.choices[0])
@@ -56,9 +57,12 @@ def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
 
 
 class SettingsLoader:
-    def __init__(self, overrides: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, overrides: Mapping[str, Any] | None = None, checkpoints_are_nested: bool | None = None
+    ) -> None:
         """`overrides` has the keys of `[tool.torchfix]`."""
         self._overrides = overrides or {}
+        self._checkpoints_are_nested = checkpoints_are_nested
         _validate(self._overrides, "--")
         self._by_directory: dict[Path, Settings] = {}
 
@@ -88,6 +92,7 @@ class SettingsLoader:
             min_torch=merged.get("min-torch"),
             line_length=merged.get("line-length"),
             options={o.name: merged[o.name] for o in all_options() if o.name in merged},
+            checkpoints_are_nested=self._checkpoints_are_nested,
         )
 
 

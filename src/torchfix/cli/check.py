@@ -35,6 +35,7 @@ def _rule_options(command: _Command) -> _Command:
 
 _EPILOG = "\n".join(
     [
+        "`torchfix inspect PATH` says which checkpoints each release loads.\n",
         "\b\nRules (`torchfix explain CODE` describes each):",
         *(f"  {rule.code}  {rule.name}" for rule in all_rules()),
         "\nExit status: 0 nothing left; 1 findings remain or --diff has a diff; "
@@ -61,6 +62,12 @@ _EPILOG = "\n".join(
 @click.option("--line-length", type=int, metavar="N", help="For new code. Default: the project's.")
 @_rule_options
 @click.option(
+    "--checkpoints",
+    metavar="PATH",
+    multiple=True,
+    help="Wrap loads only if these checkpoints hold nested tensors.",
+)
+@click.option(
     "--output-format", type=click.Choice(["text", "json"]), default="text", help="Default: text."
 )
 @click.option(
@@ -77,6 +84,7 @@ def check(
     diff: bool,
     fix: bool,
     interactive: bool,
+    checkpoints: tuple[str, ...],
     output_format: str,
     statistics: bool,
     exit_zero: bool,
@@ -95,7 +103,7 @@ def check(
     stdout_is_taken = diff or (fix and from_stdin)
     overrides = {key.replace("_", "-"): v for key, v in settings.items() if v is not None}
     run = Run(
-        SettingsLoader(overrides),
+        SettingsLoader(overrides, _checkpoint_evidence(checkpoints)),
         Display(mode, output_format == "json", statistics, stdout_is_taken),
     )
     if from_stdin:
@@ -103,6 +111,20 @@ def check(
     else:
         run.on_paths(paths or (".",), jobs or _cores(), interactive)
     return run.reporter.exit_status(exit_zero)
+
+
+def _checkpoint_evidence(paths: tuple[str, ...]) -> bool | None:
+    if not paths:
+        return None
+    from torchfix.cli.inspect import hold_nested_tensors
+
+    found = hold_nested_tensors(paths)
+    if not found:
+        click.echo(
+            "note: the checkpoints hold no nested tensors, so TOR501 leaves the loads alone.",
+            err=True,
+        )
+    return found
 
 
 def _cores() -> int:

@@ -4,16 +4,15 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 import click
 
-from torchfix.cli.check import check
-from torchfix.cli.explain import explain
 from torchfix.errors import UsageError
 from torchfix.output.streams import printable
 
-_COMMANDS = {"check": check, "explain": explain}
+_COMMANDS = ("check", "explain", "inspect")  # Each is in the module of its name.
 
 
 def main() -> None:
@@ -24,8 +23,9 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     named = bool(arguments) and arguments[0] in _COMMANDS
-    command = _COMMANDS[arguments[0]] if named else check
-    program = f"torchfix {arguments[0]}" if named else "torchfix"
+    name = arguments[0] if named else "check"
+    command: click.Command = getattr(import_module(f"torchfix.cli.{name}"), name)
+    program = f"torchfix {name}" if named else "torchfix"
     _warn_about_namesake()
     try:
         return command.main(arguments[named:], program, standalone_mode=False) or 0

@@ -9,7 +9,15 @@ import libcst as cst
 from torchfix.analysis.module import Module
 from torchfix.analysis.tree import end, start
 from torchfix.rewriting import edits
-from torchfix.rewriting.layout import Room, append_item, code_of, fit, fit_argument, spread_call
+from torchfix.rewriting.layout import (
+    Room,
+    append_item,
+    code_of,
+    fit,
+    fit_argument,
+    line_break,
+    spread_call,
+)
 from torchfix.rewriting.style import Requote
 
 _NOTHING = cst.SimpleWhitespace("")
@@ -68,6 +76,17 @@ class ExpressionEditor:
             equal = cst.AssignEqual(_NOTHING, _NOTHING)
             new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
         written = sorted([*edit.node.args, *edit.node.keywords], key=start)
+        if not written and isinstance(
+            inside := call.whitespace_before_args, cst.ParenthesizedWhitespace
+        ):
+            # Any comment between the brackets stays above the argument.
+            new = fit_argument(new, room.inside()).with_changes(
+                whitespace_after_arg=line_break(room.indent)
+            )
+            opening = inside.with_changes(
+                indent=True, last_line=cst.SimpleWhitespace(room.inside().indent)
+            )
+            return call.with_changes(whitespace_before_args=opening, args=[new])
         if not written:
             call = call.with_changes(args=[new])
             return call if room.fits(code_of(call)) else spread_call(call, room)

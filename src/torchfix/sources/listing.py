@@ -41,9 +41,14 @@ def git(directory: str, *arguments: str) -> bytes | None:
     return result.stdout if result.returncode == 0 else None
 
 
-def list_files(directory: Path, unreadable: list[OSError] | None = None) -> list[str]:
+def list_files(
+    directory: Path, unreadable: list[OSError] | None = None, with_ignored: bool = False
+) -> list[str]:
     """Absolute and sorted. Strings, because making a `Path` of each costs more than listing."""
-    return sorted(_files(str(directory), [] if unreadable is None else unreadable))
+    errors = [] if unreadable is None else unreadable
+    if with_ignored:
+        return sorted(_walk(str(directory), errors, ask_git=False))
+    return sorted(_files(str(directory), errors))
 
 
 def _files(directory: str, unreadable: list[OSError]) -> Iterator[str]:
@@ -79,7 +84,7 @@ def _is_skipped(directory: str) -> bool:
     )
 
 
-def _walk(directory: str, unreadable: list[OSError]) -> Iterator[str]:
+def _walk(directory: str, unreadable: list[OSError], ask_git: bool = True) -> Iterator[str]:
     try:
         entries = list(os.scandir(directory))
     except OSError as error:
@@ -87,6 +92,9 @@ def _walk(directory: str, unreadable: list[OSError]) -> Iterator[str]:
         return
     for entry in entries:
         if entry.is_dir(follow_symlinks=False) and not _is_skipped(entry.path):
-            yield from (_files if _is_clone(entry.path) else _walk)(entry.path, unreadable)
+            if ask_git and _is_clone(entry.path):
+                yield from _files(entry.path, unreadable)
+            else:
+                yield from _walk(entry.path, unreadable, ask_git)
         elif os.path.isfile(entry.path):
             yield entry.path
