@@ -1,16 +1,22 @@
 """Shared by the tests: fixture cases, and running the command."""
 
+import ast
 import contextlib
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+from pyflakes.checker import Checker
+
 from torchfix import engine, runner
+from torchfix.analysis.module import Module
 from torchfix.cli.main import run
 
 REPOSITORY = Path(__file__).parents[1]
@@ -84,8 +90,28 @@ def check_or_die(source, context):
     return engine.check(source, context)
 
 
+def fix_or_die(source, context, fix=engine.fix):
+    outcome = fix(source, context)
+    if context.path.name == "fatal.py":
+        os.kill(os.getpid(), signal.SIGTERM)
+    return outcome
+
+
 def fixed(directory, source, *arguments):
     """The text of one file after `--fix`."""
     result = torchfix(write(directory, {"a.py": source}), "--fix", *arguments)
     assert result.status != 2, result.err
     return (directory / "a.py").read_bytes().decode()
+
+
+def comments(parsed):
+    return Counter(Module(parsed).comments.values())
+
+
+def lint(parsed):
+    """pyflakes' warnings, such as undefined names and unused imports, without their lines."""
+    return Counter(
+        (type(message).__name__, message.message_args[:1])
+        for message in Checker(ast.parse(parsed.readable)).messages
+        if type(message).__name__ != "ImportStarUsage"
+    )

@@ -1,15 +1,11 @@
 """What holds for every case under `fixtures/`."""
 
-import ast
 import json
-from collections import Counter
 
-import pyflakes.checker
 import pytest
 
-from harness import CASES, FIXTURES, contents, copy_case, git, torchfix, write
+from harness import CASES, FIXTURES, comments, contents, copy_case, git, lint, torchfix, write
 from regenerate import transcript
-from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import check_compiles, parse
 
 OUTCOMES = ("fix", "unsafe", "report", "leave")
@@ -72,17 +68,9 @@ def test_applying_the_diff_equals_fixing(case, tmp_path):
 
 
 def test_result_compiles_keeps_comments_and_adds_no_lint(case):
-    def lint(parsed):
-        messages = pyflakes.checker.Checker(ast.parse(parsed.readable)).messages
-        return Counter(
-            (type(message).__name__, message.message_args[:1])
-            for message in messages
-            if type(message).__name__ != "ImportStarUsage"
-        )
-
     for before, after in ((parse(old), parse(new)) for old, new in python_pairs(case)):
         check_compiles(after)
-        assert Counter(Module(before).comments.values()) <= Counter(Module(after).comments.values())
+        assert comments(before) <= comments(after)
         assert lint(after) <= lint(before)
 
 

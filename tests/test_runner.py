@@ -1,9 +1,12 @@
 """Whatever is wrong with one file costs that file."""
 
+import ast
+
 import pytest
 
-from harness import SET, SET_FIXED, check_or_die, torchfix, write
+from harness import SET, SET_FIXED, SWITCH, check_or_die, contents, fix_or_die, torchfix, write
 from torchfix import engine, runner
+from torchfix.api import Fix, Replace, Report
 from torchfix.rules import all_rules
 from torchfix.settings import SettingsLoader
 from torchfix.sources.discovery import Discovery
@@ -61,6 +64,17 @@ def test_crashing_rule(tmp_path, monkeypatch):
     assert (tmp_path / "b.py").read_text() == SET_FIXED
 
 
+def test_fix_that_would_lose_a_comment_is_refused(tmp_path, monkeypatch):
+    def careless(module, _):
+        return [Report(call, "m", Fix([Replace(call, "0")])) for call in module.tree.all(ast.Call)]
+
+    rule = all_rules()[0]._replace(triggers=(), check=careless)
+    monkeypatch.setattr(engine, "all_rules", lambda: (rule,))
+    result = torchfix(write(tmp_path, {"a.py": "f(  # Mine.\n)\n"}), "--fix")
+    assert "the comment `# Mine.` would be lost" in result.err
+    assert (tmp_path / "a.py").read_text() == "f(  # Mine.\n)\n"
+
+
 def test_dead_worker(tmp_path):
     fatal = {3, 4, 41}
     write(tmp_path, {f"{n:02}.py": "die" if n in fatal else SET for n in range(50)})
@@ -68,6 +82,19 @@ def test_dead_worker(tmp_path):
     outcomes = list(runner.run_all(check_or_die, targets, jobs=2))
     assert [len(outcome.findings) for outcome in outcomes] == [n not in fatal for n in range(50)]
     assert {n for n, outcome in enumerate(outcomes) if outcome.error} == fatal
+
+
+def test_dead_worker_during_a_fix_leaves_its_file_and_launcher_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "fix", fix_or_die)
+    files = {f"p{n}.py": SET for n in range(20)} | {
+        "run.sh": "python fatal.py\n",
+        "fatal.py": SWITCH,
+    }
+    result = torchfix(write(tmp_path, files), "--fix", "-j", "2")
+    assert (result.status, "fatal.py: its worker process died" in result.err) == (2, True)
+    assert contents(tmp_path) == {
+        n: text.replace(SET, SET_FIXED).encode() for n, text in files.items()
+    }
 
 
 def test_workers_do_not_change_the_output(tmp_path):

@@ -1,0 +1,104 @@
+"""Random programs made from the rules' shapes, in many spellings, scopes, layouts and encodings."""
+
+import random
+from textwrap import indent
+
+# How torch is imported, and what each name in a shape is then called.
+_IMPORTS = [
+    (
+        "import torch\nimport torch.distributed as dist",
+        "torch",
+        "torch.load",
+        "dist.init_process_group",
+        "torch.optim.SGD",
+    ),
+    ("import torch as t", "t", "t.load", "t.distributed.init_process_group", "t.optim.Adam"),
+    (
+        "import torch\nfrom torch import load as read, optim\n"
+        "from torch.distributed import init_process_group as go",
+        *("torch", "read", "go", "optim.AdamW"),
+    ),
+    (
+        "import torch\nfrom torch.optim import (\n    RMSprop as Step,\n)\n"
+        "read = torch.load\nd = torch.distributed",
+        *("torch", "read", "d.init_process_group", "Step"),
+    ),
+]
+# `~` is where a comment may go, and `^` where a line may break inside brackets.
+_SHAPES = [
+    "state = {load}(^path,^ map_location='cpu'^)~",
+    "print({load}(^'é.pt'^)['w'], '# no comment')~",
+    "a = 1; b = {load}(path); c = 2~",
+    "if path: b = {load}(path)~",
+    "text = '''one\n  two''' + {load}(path)~",
+    "b = 1 + \\\n    {load}(path)~",
+    "later = lambda: {load}(path)~",
+    "for key in {load}(path): pass~",
+    "{torch}.cuda.set_device(^rank^)~\n{init}(^'nccl',^ rank=rank^)~",
+    "{init}(^'nccl' if path else 'gloo',^)~\nif path:~\n    {torch}.cuda.set_device(rank)",
+    "{init}(^backend='nccl'^)~",
+    "{init}(^)~",
+    "try:~\n    {torch}.fft.fft(net).sort()~\nexcept RuntimeError as error:~\n    pass",
+    "try: net.imag\nexcept (^KeyError,^ RuntimeError,^): pass~",
+    "try: net.imag\nexcept (^RuntimeError^) : pass~",
+    "optimizer = {optimizer}(^set(^net.parameters()^),^ lr=0.1^)~",
+    "{optimizer}(^params={{^net.a,^ net.b^}}^)~",
+    "{optimizer}([^{{'params': set(net.all)^ - set(^net.frozen^)}}^])~",
+    "{optimizer}((set(net.a)^ | set(net.b['x'])))~",
+    "os.environ['TORCH_DIST_USE_NCCL2'] = '0'~",
+    "os.environ.update({{^'A': '1',^ 'TORCH_DIST_USE_NCCL2': '0'^}})~",
+    "os.environ.update(^TORCH_DIST_USE_NCCL2='0',^ A='1',^)~",
+]
+_SCOPES = [
+    "@",
+    "def f(path, net, rank):~\n@",
+    "async def f(path, net, rank):~\n@",
+    "class C:~\n@",
+    "if __name__ == '__main__':~\n@",
+    "for rank in range(2):~\n@",
+    "with open(path) as net:~\n@",
+    "try:~\n@\nfinally:~\n    pass",
+]
+
+
+def generate(seed):
+    rng = random.Random(seed)
+    imports, *names = rng.choice(_IMPORTS)
+    spellings = dict(zip(("torch", "load", "init", "optimizer"), names, strict=True))
+    parts = [
+        rng.choice(["", '"""Doc."""\n', "from __future__ import annotations\n"]) + "import os~",
+        imports,
+    ]
+    parts.append("path = net = rank = os.sep")
+    for _ in range(rng.randint(1, 4)):
+        shapes = rng.sample(_SHAPES, rng.randint(1, 2))
+        code = rng.choice(["\n", "\n\n", "\n# Between.\n"]).join(shapes).format(**spellings)
+        for scope in rng.sample(_SCOPES, rng.randint(1, 2)):
+            code = scope.replace("@", code if scope == "@" else indent(code, "    "))
+        parts.append(code)
+    return _save(_lay_out("\n".join(parts) + "\n", rng), rng)
+
+
+def _lay_out(template, rng):
+    breaking = rng.choice([0, 0.3, 1])
+    pieces = []
+    for number, character in enumerate(template):
+        comment = f"  # Note {number} ü"
+        if character == "~":
+            pieces.append(rng.choice(["", comment]))
+        elif character == "^":
+            if rng.random() < breaking:
+                pieces.append(rng.choice(["", "", comment]) + "\n" + "    " * rng.randint(0, 4))
+        else:
+            pieces.append(character)
+    text = "".join(pieces).replace("    ", rng.choice(["    ", "  ", "\t"]))
+    return text.replace("'", '"') if rng.random() < 0.5 and '"""' not in text else text
+
+
+def _save(text, rng):
+    encoding = rng.choice(["utf-8", "utf-8-sig", "latin-1", "cp1252"])
+    if not encoding.startswith("utf"):
+        text = f"# coding: {encoding}\n{text}"
+    if rng.random() < 0.2:
+        text = text.removesuffix("\n")
+    return text.replace("\n", rng.choice(["\n", "\r\n"])).encode(encoding)

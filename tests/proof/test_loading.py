@@ -1,0 +1,144 @@
+import pytest
+
+from proof.run import ANCIENT, NEW, NEXT, OLD, RELEASES
+from proof.torches import before_and_after, fixed_definitions, shell
+
+pytestmark = pytest.mark.proves("TOR501")
+
+ROWS = [[0, 1], [0, 1, 2]]
+READER = {"reader.py": "import torch\n\n\ndef read(path):\n    return torch.load(path)\n"}
+HELPERS = pytest.mark.parametrize(
+    "minimum", ["2.14", "2.4"], ids=["plain-helper", "guarded-helper"]
+)
+
+
+def reading(path):
+    return f"from reader import read\nresult = [row.tolist() for row in read({str(path)!r})['x'].unbind()]"
+
+
+@pytest.fixture(scope="module")
+def saved(torches, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    for release in RELEASES:
+        code = f"""
+import torch
+for layout in ("jagged", "strided"):
+    x = torch.nested.nested_tensor([torch.arange(2), torch.arange(3)], layout=getattr(torch, layout))
+    torch.save({{"x": x, "w": 1}}, f"{{layout}}-{release}.pt")
+torch.save({{"x": torch.eye(2)}}, "plain.pt")
+"""
+        assert torches.run(release, code, folder).error is None
+    return folder
+
+
+@HELPERS
+@pytest.mark.parametrize("layout", ["jagged", "strided"])
+def test_checkpoint_from_2_14(torches, saved, tmp_path, layout, minimum):
+    before, after = before_and_after(tmp_path, READER, "--min-torch", minimum)
+    program = reading(saved / f"{layout}-{OLD}.pt")
+    # Even 2.14 reads its own jagged files only after something has imported dynamo.
+    working = f"import torch._dynamo\n{program}" if layout == "jagged" else program
+    original = torches.on_each(working, before, (OLD, NEW))
+    assert original[OLD].value == ROWS
+    assert original[NEW].error == "UnpicklingError"
+    assert [run.value for run in torches.on_each(program, after).values()] == [ROWS] * 3
+
+
+@pytest.mark.parametrize("writer", [NEW, NEXT])
+@pytest.mark.parametrize("layout", ["jagged", "strided"])
+def test_checkpoint_from_a_later_release(torches, saved, tmp_path, layout, writer):
+    before, after = before_and_after(tmp_path, READER)
+    program = reading(saved / f"{layout}-{writer}.pt")
+    assert torches.run(NEW, program, before).error == "UnpicklingError"
+    runs = torches.on_each(program, after)
+    assert runs[NEW].value == runs[NEXT].value == ROWS
+    if layout == "jagged":  # No rewrite lets 2.14 read these.
+        assert runs[OLD].error == "AttributeError"
+    else:
+        assert runs[OLD].value == ROWS
+
+
+def test_in_a_newly_started_interpreter(saved, tmp_path):
+    program = reading(saved / f"jagged-{OLD}.pt") + "\nprint(result)\n"
+    _, after = before_and_after(tmp_path, READER | {"main.py": program})
+    assert [shell(release, "python main.py", after) for release in RELEASES] == [f"{ROWS}\n"] * 3
+
+
+@pytest.fixture(scope="module")
+def dynamos_own(torches, saved):
+    """`_DimRange`, and the entries of the modules that dynamo imports in turn."""
+    code = """
+import torch
+old = set(torch.serialization.get_safe_globals())
+import torch._dynamo
+result = sorted(entry.__name__ for entry in set(torch.serialization.get_safe_globals()) - old)
+"""
+    return {release: run.value for release, run in torches.on_each(code, saved).items()}
+
+
+@HELPERS
+@pytest.mark.parametrize("own_entries", ["[Namespace]", "[Namespace, NestedTensor, _rebuild_njt]"])
+def test_allowlist_loses_nothing_and_gains_only_dynamos_entries(
+    torches, saved, dynamos_own, tmp_path, minimum, own_entries
+):
+    nesting = "\n\ndef nested(path):\n    return read(path), torch.load(path)\n"
+    files = {"reader.py": READER["reader.py"] + nesting}
+    _, after = before_and_after(tmp_path, files, "--min-torch", minimum)
+    program = f"""
+import sys
+from argparse import Namespace
+import torch
+import reader
+from torch.nested._internal.nested_tensor import NestedTensor, _rebuild_njt
+
+torch.serialization.add_safe_globals({own_entries})
+early = "torch._dynamo" in sys.modules
+old, random_state = set(torch.serialization.get_safe_globals()), torch.get_rng_state()
+reader.nested({str(saved / f"jagged-{OLD}.pt")!r})
+new = set(torch.serialization.get_safe_globals())
+gained = sorted(entry.__name__ for entry in new - old)
+result = early, len(old - new), gained, torch.equal(random_state, torch.get_rng_state())
+"""
+    for release, run in torches.on_each(program, after).items():
+        early, lost, gained, same_random_state = run.value
+        assert (early, lost, gained, same_random_state) == (False, 0, dynamos_own[release], True)
+
+
+def test_project_that_supports_2_4(torches, saved, tmp_path):
+    before, after = before_and_after(tmp_path, "before/TOR501/fix_old_torch_declared")
+    program = (
+        reading(saved / "plain.pt")
+        + "\nimport sys\nresult = result, 'torch._dynamo' in sys.modules"
+    )
+    runs = [torches.run(ANCIENT, program, folder) for folder in (before, after)]
+    assert runs[0].value == runs[1].value == [[[1, 0], [0, 1]], False]
+    assert runs[0].warnings == runs[1].warnings
+
+
+@pytest.mark.parametrize("fixture", ["statements", "names", "allowlists"])
+def test_every_shape(torches, saved, tmp_path, fixture):
+    name = f"before/TOR501/{fixture}.py"
+    before, after = before_and_after(tmp_path, name)
+    functions = fixed_definitions(name)
+    program = f"""
+import inspect, shutil, types
+path = {str(saved / f"strided-{OLD}.pt")!r}
+shutil.copy(path, "a\\nb")
+shutil.copy({str(saved / "plain.pt")!r}, "a.pt")
+import {fixture} as fixture
+given = dict(paths=[path], new=True, flag=True, names=[], net=types.SimpleNamespace(load_state_dict=len))
+result = []
+for name in {functions}:
+    function = getattr(fixture, name)
+    parameters = [p for p in inspect.signature(function).parameters if p != "options"]
+    try:
+        result.append(repr(function(*(given.get(p, path) for p in parameters))))
+    except Exception as error:
+        result.append(type(error).__name__)
+"""
+    original = torches.on_each(program, before, (OLD, NEW))
+    assert not any(text.endswith("Error") for text in original[OLD].value)
+    assert original[NEW].value == ["UnpicklingError"] * len(functions)
+    assert [run.value for run in torches.on_each(program, after).values()] == [
+        original[OLD].value
+    ] * 3
