@@ -1,4 +1,4 @@
-"""Times `torchfix` on checked-out repositories, and beside django-upgrade on single files.
+"""Times `torchfix` on repositories, on single files beside django-upgrade, and on checkpoints.
 
 Both tools must be installed in the environment that runs this. Linux and macOS only.
 """
@@ -41,16 +41,33 @@ def compare_on(file: Path) -> None:
     print(f"{file}: {own:.3f} s, django-upgrade {peer:.3f} s, ratio {own / peer:.2f}")
 
 
+def inspect(checkpoint: Path) -> None:
+    small = Path(__file__).parents[1] / "fixtures/checkpoints/plain-2.15.0.pt"
+    rounds = [
+        [measure(_BIN / "torchfix", "inspect", p) for p in (checkpoint, small)]
+        for _ in range(_ROUNDS)
+    ]
+    large, base = (sorted(costs)[_ROUNDS // 2] for costs in zip(*rounds, strict=True))
+    print(
+        f"{checkpoint}: {large.wall:.2f} s, {large.megabytes:.0f} MB; "
+        f"{large.wall / base.wall:.2f} times as long as a tiny checkpoint"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", nargs="+", type=Path, help="repositories and single files")
+    parser.add_argument(
+        "paths", nargs="+", type=Path, help="repositories, Python files and checkpoints"
+    )
     paths = parser.parse_args().paths
     if repositories := [path for path in paths if path.is_dir()]:
         cost = measure(_BIN / "torchfix", *repositories)
         print(f"{len(repositories)} repositories: {cost.wall:.1f} s, {cost.megabytes:.0f} MB")
     for path in paths:
-        if path.is_file():
+        if path.suffix == ".py":
             compare_on(path)
+        elif path.is_file():
+            inspect(path)
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    Unprovable,
     string,
 )
 from torchfix_codemods.support.environment_writes import (
@@ -60,7 +61,6 @@ from torchfix_codemods.support.environment_writes import (
     writes,
 )
 from torchfix_codemods.support.launchers import launches, other_starters
-from torchfix_codemods.support.relocation import Unprovable
 
 VARIABLE = "TORCH_DIST_USE_NCCL2"
 

@@ -44,14 +44,13 @@ from torchfix.api import (
     Context,
     Edit,
     Fix,
-    Function,
     InsertBefore,
     Module,
     NoFix,
     Report,
     Rule,
+    Unprovable,
     bind,
-    callers,
     dotted,
     executed,
     spell,
@@ -64,7 +63,6 @@ from torchfix_codemods.support.device_binding import (
     OR_LEGACY,
     TORCH,
     DeviceBinder,
-    singles_out_ranks,
 )
 from torchfix_codemods.support.devices import is_surely_int, may_be_negative
 from torchfix_codemods.support.gpu_choices import (
@@ -74,16 +72,14 @@ from torchfix_codemods.support.gpu_choices import (
     setters_in,
     strength,
 )
-from torchfix_codemods.support.relocation import Relocator, Unprovable
+from torchfix_codemods.support.group_obstacles import in_distributed, require_no_obstacle
+from torchfix_codemods.support.relocation import Relocator
 
-_MODULES = ("torch.distributed", "torch.distributed.distributed_c10d")
-_INIT = [f"{name}.init_process_group" for name in _MODULES]
-_NEW_GROUP = [f"{name}.new_group" for name in _MODULES]
+_INIT = in_distributed("init_process_group")
 _PARAMETERS = (
     *("backend", "init_method", "timeout", "world_size", "rank"),
     *("store", "group_name", "pg_options", "device_id"),
 )
-_COMMENT_REACH = 8  # Lines above the call.
 _MESSAGE = "without `device_id`, NCCL in PyTorch 2.15 picks its own GPU and ignores `set_device`"
 
 
@@ -127,6 +123,20 @@ def _unpacks_device_id(module: Module, call: ast.Call) -> bool:
     )
 
 
+def _choices_by_scope(module: Module) -> dict[ast.AST, list[Choice]]:
+    grouped: dict[ast.AST, list[Choice]] = {}
+    for choice in module.fact(choices):
+        grouped.setdefault(module.tree.body_scope(choice.site), []).append(choice)
+    return grouped
+
+
+def _loose_setters(module: Module) -> list[Choice]:
+    """`set_device` outside the functions that start a group, which are entry points apart."""
+    apart = {module.tree.body_scope(call) for call in module.calls(*_INIT)}
+    setters = (choice for choice in module.fact(choices) if choice.is_current)
+    return [choice for choice in setters if module.tree.body_scope(choice.site) not in apart]
+
+
 class _Fixer:
     def __init__(self, module: Module, context: Context, call: ast.Call, backend: Backend) -> None:
         self._module = module
@@ -138,25 +148,16 @@ class _Fixer:
 
     def fix(self) -> Fix:
         module, call = self._module, self._call
-        self._require_no_obstacle()
-        everywhere = choices(module)
-        nearby = [
-            choice
-            for choice in everywhere
-            if module.tree.body_scope(choice.site) is self._scope
-            and not module.control.exclusive(choice.site, call)
-        ]
+        require_no_obstacle(module, call)
+        everywhere = module.fact(choices)
+        own = module.fact(_choices_by_scope).get(self._scope, [])
+        nearby = [choice for choice in own if not module.control.exclusive(choice.site, call)]
         known = [choice for choice in nearby if choice.value]
         if not known:
             self._require_no_choice(nearby or everywhere)
             return self._default_mapping()
         if not any(choice.is_current for choice in known):
-            # A function that starts its own group is another entry point, and no rival.
-            apart = {module.tree.body_scope(other) for other in module.calls(*_INIT)}
-            setters = [choice for choice in everywhere if choice.is_current]
-            self._require_no_choice(
-                [c for c in setters if module.tree.body_scope(c.site) not in apart]
-            )
+            self._require_no_choice(module.fact(_loose_setters))
         try:
             device, guards = DeviceBinder(module, call, self._backend).bind(known)
         except Unprovable as reason:
@@ -182,39 +183,6 @@ class _Fixer:
             raise Unprovable(f"`{name}` means something else here; pass `device_id` yourself")
         self._edits += spelling.edits
         return spelling.code
-
-    def _require_no_obstacle(self) -> None:
-        module, call = self._module, self._call
-        if unpacked(call):
-            raise Unprovable(
-                "the unpacked arguments may already hold `device_id`; set it where they are built"
-            )
-        if module.resolve(call.func) is None or isinstance(module.tree.scope(call), ast.Lambda):
-            raise Unprovable("it is unclear what is called, or when; pass `device_id` yourself")
-        lines = range(
-            max(call.lineno - _COMMENT_REACH, start(self._scope)[0], 1), (call.end_lineno or 0) + 1
-        )
-        for line in lines:
-            if "device_id" in module.lines[line - 1] and "device_id" in module.comments.get(
-                line, ""
-            ):
-                raise Unprovable(
-                    f"the comment on line {line} suggests that it was left out on purpose; 2.15 "
-                    "binds a device either way, so test this job on it"
-                )
-        for group in module.calls(*_NEW_GROUP):
-            if _runs_on_some_ranks(module, group):
-                raise Unprovable(
-                    f"`new_group` on line {group.lineno} runs on some ranks only, which can hang "
-                    "once a device is bound; call it on every rank, then run torchfix again"
-                )
-        for node in executed(*getattr(self._scope, "body", ())):
-            if string(node) == "CUDA_VISIBLE_DEVICES" and start(node) > start(call):
-                if isinstance(getattr(module.tree.parent(node), "ctx", None), ast.Store):
-                    raise Unprovable(
-                        f"line {start(node)[0]} limits the visible GPUs after the call; move that "
-                        "above it, then run torchfix again"
-                    )
 
     def _require_no_choice(self, found: Sequence[Choice]) -> None:
         if found:
@@ -286,20 +254,6 @@ class _Fixer:
         # A rank of -1 tells PyTorch to read it from the environment.
         is_set = ast.Compare(moved, [ast.GtE()], [ast.Constant(0)])
         return ast.unparse(ast.IfExp(is_set, moved, ast.parse(from_environment, mode="eval").body))
-
-
-def _runs_on_some_ranks(module: Module, call: ast.Call) -> bool:
-    """Whether a rank test leads to the call, in its function or in one of the file's callers."""
-    sites = [call]
-    for site in sites:
-        for condition in module.control.conditions(site):
-            asserted = isinstance(module.tree.parent(condition.test), ast.Assert)
-            if not asserted and singles_out_ranks(module, condition):
-                return True
-        function = module.tree.body_scope(site)
-        if isinstance(function, Function):
-            sites += [caller for caller in callers(module, function) if caller not in sites]
-    return False
 
 
 def _chosen_elsewhere(where: str) -> Unprovable:

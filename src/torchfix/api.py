@@ -45,7 +45,7 @@ from torchfix.rewriting.edits import (
     WrapInCall,
     WrapInWith,
 )
-from torchfix.rules import Fix, NoFix, Option, Report, Rule
+from torchfix.rules import Fix, NoFix, Option, Report, Rule, Unprovable
 from torchfix.sources.listing import list_files
 from torchfix.sources.project import Project
 
@@ -70,6 +70,7 @@ __all__ = [
     "Report",
     "Rule",
     "Spelling",
+    "Unprovable",
     "UseSquareBrackets",
     "WrapInCall",
     "WrapInWith",

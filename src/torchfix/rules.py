@@ -27,6 +27,10 @@ class NoFix(NamedTuple):
     reason: str  # Why not, and what to do by hand.
 
 
+class Unprovable(Exception):
+    """For leaving a deep analysis. The rule catches it, and makes its text a `NoFix`."""
+
+
 class Report(NamedTuple):
     node: ast.expr | ast.stmt
     message: str

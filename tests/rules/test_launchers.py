@@ -53,6 +53,7 @@ def test_setting_goes_before_the_one_command(tmp_path, launcher):
         "#SBATCH --export=NONE\nsrun python train.py\n",
         "TORCH_DIST_USE_NCCL2=1 python train.py\n",
         "env TORCH_DIST_USE_NCCL2=1 python train.py\n",
+        'echo "' + "$(a) " * 60 + "\npython train.py\n",
         "echo 'unclosed\npython train.py\n",
     ],
 )

@@ -51,6 +51,11 @@ def test_complex_tensors_always(tmp_path, body, widened):
     assert ("TypeError" in fixed(tmp_path, source, "--complex-tensors", "always")) == widened
 
 
+def test_complex_value_survives_many_conditional_updates(tmp_path):
+    source = "import torch\nz = torch.fft.fft(x)\n" + "if c: z = z + z\n" * 300
+    assert "TypeError" in fixed(tmp_path, source + "try: z.sort()\nexcept RuntimeError: pass\n")
+
+
 def test_importer_counts_alone_and_among_many(tmp_path):
     setup = 'import torch\ntorch.distributed.init_process_group("nccl")\n'
     write(tmp_path, {f"src/pkg/m{n}.py": setup for n in range(6)} | {"src/pkg/__init__.py": ""})

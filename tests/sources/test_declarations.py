@@ -17,6 +17,7 @@ INIT = 'import torch\ntorch.cuda.set_device(0)\ntorch.distributed.init_process_g
             (1, 12, 1),
         ),
         ("requirements/base.txt", 'torch[opt]~=2.4; sys_platform == "linux"\n', 1, (2, 4, 0)),
+        ("requirements.txt", "a\r\ntorch==2.1.2\r\n".encode("utf-16"), 2, (2, 1, 2)),
         ("dev-requirements.txt", "torch<2.6\n", 1, (2, 6, -1)),
         ("pyproject.toml", '[project]\ndependencies = [\n"torch>=2.10",\n]\n', 3, (2, 10, 0)),
         ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "^2.2"\n', 2, (2, 2, 0)),

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import Module, default_of, is_none, string
-from torchfix_codemods.support.relocation import Relocator, Unprovable
+from torchfix.api import Module, Unprovable, default_of, is_none, string
+from torchfix_codemods.support.relocation import Relocator
 
 _AUTOMATIC = "undefined"  # PyTorch's name for "NCCL if there is a GPU".
 

@@ -14,7 +14,8 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.support import complex_tables as tables
-from torchfix_codemods.support.dtypes import MAX_CALL_DEPTH, Dtypes, Kind, is_foreign, operation
+from torchfix_codemods.support.dtypes import MAX_CALL_DEPTH, Dtypes, Kind, operation
+from torchfix_codemods.support.libraries import is_foreign
 
 _CATCH_ALL = {"RuntimeError", "Exception", "BaseException"}
 

@@ -4,7 +4,17 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from torchfix.api import Condition, Module, dotted, is_none, last_name, start, string, words
+from torchfix.api import (
+    Condition,
+    Module,
+    Unprovable,
+    dotted,
+    is_none,
+    last_name,
+    start,
+    string,
+    words,
+)
 from torchfix_codemods.support.backends import Backend
 from torchfix_codemods.support.devices import (
     defaults,
@@ -16,7 +26,7 @@ from torchfix_codemods.support.devices import (
     may_be_negative,
 )
 from torchfix_codemods.support.gpu_choices import Choice
-from torchfix_codemods.support.relocation import Relocator, Unprovable
+from torchfix_codemods.support.relocation import Relocator
 
 _PASS_IT = "pass the GPU that this process uses as `device_id`"
 OR_LEGACY = (

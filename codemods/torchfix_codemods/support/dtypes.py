@@ -2,7 +2,6 @@
 
 import ast
 import enum
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from operator import or_
@@ -26,6 +25,7 @@ from torchfix.api import (
     words,
 )
 from torchfix_codemods.support import complex_tables as tables
+from torchfix_codemods.support.libraries import is_foreign
 
 
 class Kind(enum.Flag):
@@ -64,19 +64,8 @@ def operation(module: Module, call: ast.Call) -> tuple[str, list[ast.expr]] | No
     return None
 
 
-def is_foreign(name: str | None) -> bool:
-    """Whether a dotted name belongs to a library that neither makes nor ranks tensors."""
-    package = (name or "").partition(".")[0]
-    return package in sys.stdlib_module_names or package in (
-        "numpy",
-        "scipy",
-        "matplotlib",
-        "pytest",
-    )
-
-
 def _either(kinds: Iterable[Kind]) -> Kind:
-    return reduce(or_, kinds, Kind(0))
+    return reduce(or_, set(kinds), Kind(0))
 
 
 def _promote(kinds: Iterable[Kind]) -> Kind:
@@ -114,6 +103,7 @@ class Dtypes:
         self._parameters = parameters or {}
         self._known: dict[ast.AST, Kind] = {}
         self._calls: dict[tuple[Function, tuple[Kind, ...]], Dtypes] = {}
+        self._held: dict[ast.AST, Kind] = {}
         self._steps = 0
 
     def inside(self, call: ast.Call, function: Function) -> "Dtypes":
@@ -185,7 +175,7 @@ class Dtypes:
         bindings, certain = self.module.reaching(node)
         if tested := self._tested(node, bindings):
             return tested
-        kind = _either(map(self._bound, bindings))
+        kind = _either(map(self._bound, reversed(bindings)))  # Earliest first stays shallow.
         if not certain and isinstance(node, ast.Attribute) and dotted(node.value) == "self":
             kind |= _either(self._stored_on_self(node))
         elif not certain and not bindings:
@@ -223,6 +213,13 @@ class Dtypes:
         return None, False, False
 
     def _bound(self, binding: Binding) -> Kind:
+        if self._steps > _MAX_STEPS_BACK:
+            return Kind.UNKNOWN
+        if binding.node not in self._held:
+            self._held[binding.node] = self._evaluate_binding(binding)
+        return self._held[binding.node]
+
+    def _evaluate_binding(self, binding: Binding) -> Kind:
         if isinstance(binding.node, ast.arg):
             return self._parameter(binding.node)
         if isinstance(binding.node, Function | ast.ClassDef | ast.ExceptHandler):

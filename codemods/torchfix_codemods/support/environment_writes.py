@@ -22,7 +22,7 @@ from torchfix.api import (
     start,
     string,
 )
-from torchfix_codemods.support.dtypes import is_foreign
+from torchfix_codemods.support.libraries import is_foreign
 
 _STARTS_GROUP = ("Accelerator", "init_device_mesh", "init_distributed", "init_process_group")
 

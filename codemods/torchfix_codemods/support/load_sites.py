@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import cast
 
 from torchfix.api import (
+    Condition,
     Function,
     Module,
     NoFix,
@@ -70,13 +71,17 @@ def _mentions(module: Module, node: ast.AST) -> Iterator[str]:
     return (string(part) or last_name(part) for part in module.sources(node))
 
 
+def _rules_out_safe_globals(module: Module, condition: Condition) -> bool:
+    return any(
+        not holds and {"hasattr", "safe_globals"} <= set(_mentions(module, test))
+        for test, holds in condition.facts()
+    )
+
+
 def is_fallback(module: Module, use: ast.expr) -> bool:
     """Whether the load only serves releases without `safe_globals` or `weights_only`."""
-    if "safe_globals" in module.text:
-        for condition in module.control.conditions(use):
-            for test, holds in condition.facts():
-                if not holds and {"hasattr", "safe_globals"} <= set(_mentions(module, test)):
-                    return True
+    if any(module.fact(_rules_out_safe_globals, c) for c in module.control.conditions(use)):
+        return True
     for child, parent, _, _ in module.tree.links_in_function(use):
         if isinstance(child, ast.ExceptHandler) and child.type and is_try(parent):
             caught = {last_name(node) for node in ast.walk(child.type)} - {""}
@@ -90,12 +95,14 @@ def is_fallback(module: Module, use: ast.expr) -> bool:
 
 def depends_on_version(module: Module, use: ast.expr) -> bool:
     """Whether the load is under a test that may single out an old torch."""
-    for test, _ in module.control.conditions(use):
-        for part in module.sources(test):
-            said = words(last_name(part))
-            if "version" in said or ("torch" in said and any(map(str.isdigit, last_name(part)))):
-                return True
-    return False
+    return any(module.fact(_tests_version, test) for test, _ in module.control.conditions(use))
+
+
+def _tests_version(module: Module, test: ast.expr) -> bool:
+    return any(
+        "version" in words(name) or ("torch" in words(name) and any(map(str.isdigit, name)))
+        for name in map(last_name, module.sources(test))
+    )
 
 
 def already_allowed(module: Module, use: ast.expr) -> bool:

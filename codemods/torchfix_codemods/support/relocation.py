@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from torchfix.api import (
     Condition,
     Module,
+    Unprovable,
     argument_values,
     dotted,
     enclosing_class,
@@ -17,7 +18,7 @@ from torchfix.api import (
     lineage,
     start,
 )
-from torchfix_codemods.support.dtypes import is_foreign
+from torchfix_codemods.support.libraries import is_foreign
 
 CONFIG_NAMES = {
     "FLAGS",
@@ -51,10 +52,6 @@ _PURE_SYNTAX = (
     *(ast.IfExp, ast.JoinedStr, ast.List, ast.Subscript, ast.Tuple, ast.UnaryOp, ast.keyword),
 )
 _LOGGING = {"debug", "echo", "error", "info", "warning"}
-
-
-class Unprovable(Exception):
-    """No fix can be shown to be right. The text says why, and what to do."""
 
 
 class Relocator:

@@ -52,6 +52,7 @@ class _Variable:
         self._foreign: list[Binding] = []  # Written by other functions, through `global`.
         self._own: dict[ast.AST, list[Binding]] = defaultdict(list)
         self._within: dict[ast.AST, list[Binding]] = defaultdict(list)
+        self._left: dict[ast.stmt, Reaching] = {}
         positions: dict[int, set[int]] = defaultdict(set)
         for binding in bindings:
             if isinstance(binding.node, ast.arg):
@@ -118,7 +119,10 @@ class _Variable:
         for index in reversed(
             range(bisect_left(positions, len(block) if count is None else count))
         ):
-            left = self._leaving(block[positions[index]])
+            statement = block[positions[index]]
+            if statement not in self._left:
+                self._left[statement] = self._leaving(statement)
+            left = self._left[statement]
             found += left.bindings
             if left.certain:
                 return Reaching(found, True)

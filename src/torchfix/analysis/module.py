@@ -5,14 +5,17 @@ import builtins
 import io
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
 from torchfix.analysis.tree import Tree, arms, dotted, end, is_none, last_name, start
+
+_Fact = TypeVar("_Fact")
 
 _MAX_ALIAS_CHAIN = 20
 _UNKNOWN: frozenset[str | None] = frozenset([None])
@@ -30,7 +33,15 @@ class Module:
         self._readable = parsed.readable
         self.tree = Tree(parsed.root)
         self.control = Control(self.tree)
+        self._facts: dict[tuple[Any, ...], Any] = {}
         self._meanings: dict[ast.AST, frozenset[str | None]] = {}
+
+    def fact(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
+        """`gather(module, *arguments)`, worked out once. It keeps a rule linear in the file."""
+        key = (gather, *arguments)
+        if key not in self._facts:
+            self._facts[key] = gather(self, *arguments)
+        return cast(_Fact, self._facts[key])
 
     @cached_property
     def scopes(self) -> Scopes:
@@ -152,6 +163,9 @@ class Module:
 
     def references(self, *names: str) -> list[ast.expr]:
         """Every expression that may mean one of these dotted names, in source order."""
+        return self.fact(Module._references, *names)
+
+    def _references(self, *names: str) -> list[ast.expr]:
         candidates = self.uses_or_aliases(*(name.rpartition(".")[2] for name in names))
         return [node for node in candidates if not self.meanings(node).isdisjoint(names)]
 

@@ -1,5 +1,6 @@
 """`torchfix inspect`, and the same inspection for `--checkpoints`."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -56,8 +57,6 @@ def inspect(paths: tuple[str, ...], output_format: str) -> int:
     results = list(_inspect_all(paths))
     readable = [(name, result) for name, result in results if isinstance(result, Inspection)]
     if output_format == "json":
-        import json
-
         click.echo(json.dumps([inspection_record(*result) for result in results], indent=2))
     elif readable:
         print_inspections(readable, sys.stdout)

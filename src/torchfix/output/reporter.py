@@ -1,5 +1,6 @@
 """Says what a run found and did, on the right stream, and decides its exit status."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -114,8 +115,6 @@ class Reporter:
     def _print_collected(self) -> None:
         rows = statistics([finding for _, finding in self._left])
         if self._display.as_json:
-            import json
-
             records = rows if self._display.statistics else [finding_record(*f) for f in self._left]
             self._report.raw(json.dumps(records, indent=2).encode() + b"\n")
         elif self._display.statistics:

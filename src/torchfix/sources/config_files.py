@@ -1,5 +1,6 @@
 """Reading the project's configuration, including the line length that other tools are given."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 def read_text(path: Path) -> str:
     """The text of an optional configuration file; empty if there is none."""
     try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
+        # PowerShell saves `pip freeze > requirements.txt` as UTF-16, which pip reads.
+        return path.read_text(encoding=json.detect_encoding(path.read_bytes()), errors="replace")
     except OSError:
         return ""
 
