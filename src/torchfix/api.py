@@ -16,6 +16,7 @@ from torchfix.analysis.functions import (
     lineage,
     method,
     passed,
+    stored_on_self,
 )
 from torchfix.analysis.imports import Spelling, spell
 from torchfix.analysis.module import Module, words
@@ -95,6 +96,7 @@ __all__ = [
     "positional_names",
     "spell",
     "start",
+    "stored_on_self",
     "string",
     "unpacked",
     "words",

@@ -21,6 +21,7 @@ from torchfix.api import (
     lineage,
     passed,
     start,
+    stored_on_self,
     string,
     words,
 )
@@ -270,12 +271,10 @@ class Dtypes:
         return Kind.TENSOR if "tensor" in said else None
 
     def _stored_on_self(self, node: ast.Attribute) -> Iterator[Kind]:
+        yield from map(self._bound, stored_on_self(self.module, node))
         owner = enclosing_class(self.module, node)
         for cls in lineage(self.module, owner) if owner else ():
             for member in cls.body:
-                yield from map(
-                    self._bound, self.module.scopes.bindings(member, f"self.{node.attr}")
-                )
                 if isinstance(member, ast.AnnAssign) and dotted(member.target) == node.attr:
                     yield self._annotated(member.annotation) or Kind.UNKNOWN
             for use in self.module.uses("register_buffer"):

@@ -12,11 +12,10 @@ from torchfix.api import (
     WrapInCall,
     definition,
     dotted,
-    enclosing_class,
     executed,
     last_name,
-    lineage,
     start,
+    stored_on_self,
     words,
 )
 
@@ -39,10 +38,8 @@ def values_of(module: Module, node: ast.expr) -> list[ast.expr]:
         body = executed(*function.body) if isinstance(function, Function) else ()
         return [part.value for part in body if isinstance(part, ast.Return) and part.value]
     bindings, certain = module.reaching(node)
-    if not certain and isinstance(node, ast.Attribute) and dotted(node.value) == "self":
-        owner = enclosing_class(module, node)
-        members = [member for cls in lineage(module, owner) for member in cls.body] if owner else []
-        bindings = [b for m in members for b in module.scopes.bindings(m, f"self.{node.attr}")]
+    if not certain:
+        bindings = stored_on_self(module, node) or bindings
     return [binding.value for binding in bindings if binding.value]
 
 

@@ -10,13 +10,12 @@ from torchfix.api import (
     Unprovable,
     argument_values,
     dotted,
-    enclosing_class,
     end,
     executed,
     is_exit,
     last_name,
-    lineage,
     start,
+    stored_on_self,
 )
 from torchfix_codemods.support.libraries import is_foreign
 
@@ -217,9 +216,8 @@ class Relocator:
         module, name = self._module, dotted(node) or ""
         if module.reaching(node).bindings or CONFIG_NAMES & set(name.split(".")):
             return True
-        if root == "self" and (owner := enclosing_class(module, node)):
-            members = [member for cls in lineage(module, owner) for member in cls.body]
-            return any(module.scopes.bindings(member, name) for member in members)
+        if root == "self":
+            return bool(stored_on_self(module, node))
         # An object that supplies the call's other arguments holds settings.
         return any((dotted(a) or "").startswith(f"{root}.") for a in argument_values(self._call))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from torchfix.analysis.arguments import bind, positional_names
 from torchfix.analysis.module import Module
+from torchfix.analysis.scopes import Binding
 from torchfix.analysis.tree import Function, dotted
 
 
@@ -34,6 +35,14 @@ def lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:
             if isinstance(parent, ast.ClassDef) and parent not in found:
                 found.append(parent)
     return found
+
+
+def stored_on_self(module: Module, node: ast.expr) -> list[Binding]:
+    """For `self.x`, every assignment to it in the methods of its class and its bases."""
+    name = dotted(node) or ""
+    owner = enclosing_class(module, node) if name.startswith("self.") else None
+    members = [member for cls in lineage(module, owner) for member in cls.body] if owner else []
+    return [binding for member in members for binding in module.scopes.bindings(member, name)]
 
 
 def method(module: Module, cls: ast.ClassDef, name: str) -> Function | None:

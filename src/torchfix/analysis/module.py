@@ -5,17 +5,15 @@ import builtins
 import io
 import re
 import tokenize
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeVar, cast
 
 from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
 from torchfix.analysis.tree import Tree, arms, dotted, end, is_none, last_name, start
-
-_Fact = TypeVar("_Fact")
+from torchfix.facts import Facts
 
 _MAX_ALIAS_CHAIN = 20
 _UNKNOWN: frozenset[str | None] = frozenset([None])
@@ -26,22 +24,15 @@ def words(identifier: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", identifier)]
 
 
-class Module:
+class Module(Facts):
     def __init__(self, parsed: Parsed) -> None:
+        super().__init__()
         self.text = parsed.text
         self.lines = parsed.text.split("\n")
         self._readable = parsed.readable
         self.tree = Tree(parsed.root)
         self.control = Control(self.tree)
-        self._facts: dict[tuple[Any, ...], Any] = {}
         self._meanings: dict[ast.AST, frozenset[str | None]] = {}
-
-    def fact(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
-        """`gather(module, *arguments)`, worked out once. It keeps a rule linear in the file."""
-        key = (gather, *arguments)
-        if key not in self._facts:
-            self._facts[key] = gather(self, *arguments)
-        return cast(_Fact, self._facts[key])
 
     @cached_property
     def scopes(self) -> Scopes:

@@ -54,20 +54,24 @@ def list_files(
 def _files(directory: str, unreadable: list[OSError]) -> Iterator[str]:
     names = None
     # A directory that is itself ignored is listed whole: it was asked for.
-    if git_root(Path(directory)) and git(directory, "check-ignore", "--quiet", ".") is None:
+    if _is_clone(directory) or (
+        git_root(Path(directory)) and git(directory, "check-ignore", "--quiet", ".") is None
+    ):
         names = git(directory, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if names is None:
         yield from _walk(directory, unreadable)
         return
 
+    prefix = os.path.join(directory, "")
+
     @cache
     def skipped(folder: str) -> bool:
-        return folder != directory and (skipped(os.path.dirname(folder)) or _is_skipped(folder))
+        return bool(folder) and (skipped(folder.rpartition("/")[0]) or _is_skipped(prefix + folder))
 
     for name in set(os.fsdecode(names).split("\0")[:-1]):
-        path = os.path.normpath(os.path.join(directory, name))
-        if skipped(os.path.dirname(path)):
+        if skipped(name.rpartition("/")[0]):
             continue
+        path = prefix + name.removesuffix("/").replace("/", os.sep)
         if os.path.isfile(path):
             yield path
         elif _is_clone(path) and not os.path.islink(path):  # git lists it as one entry.
@@ -80,7 +84,7 @@ def _is_clone(directory: str) -> bool:
 
 def _is_skipped(directory: str) -> bool:
     return os.path.basename(directory) in _SKIPPED or any(
-        os.path.exists(f"{directory}/{marker}") for marker in _ENVIRONMENT_MARKERS
+        os.access(f"{directory}/{marker}", os.F_OK) for marker in _ENVIRONMENT_MARKERS
     )
 
 

@@ -3,19 +3,17 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
 from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import MAX_BYTES, parse
 from torchfix.errors import SourceError
+from torchfix.facts import Facts
 from torchfix.sources.config_files import formatter_line_length
 from torchfix.sources.declarations import Declaration, oldest_declaration
 from torchfix.sources.listing import git_root, list_files
-
-_Fact = TypeVar("_Fact")
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _IMPORT_TAIL = re.compile(rb"import\b[ \t]*(?:\([^)]*\)|(?:\\\r?\n|[^\n])*)")
@@ -33,19 +31,12 @@ def find_root(directory: Path, named: Path) -> Path:
     return named
 
 
-class Project:
+class Project(Facts):
     def __init__(self, root: Path) -> None:
+        super().__init__()
         self.root = root
-        self._facts: dict[tuple[Any, ...], Any] = {}
         self._searches = 0
         self.module = lru_cache(maxsize=2)(self._parse)
-
-    def fact(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
-        """`gather(project, *arguments)`, worked out once."""
-        key = (gather, *arguments)
-        if key not in self._facts:
-            self._facts[key] = gather(self, *arguments)
-        return cast(_Fact, self._facts[key])
 
     @cached_property
     def _names(self) -> list[str]:
@@ -66,7 +57,7 @@ class Project:
     def _by_name(self) -> dict[str, list[str]]:
         by_name = defaultdict(list)
         for name in self._names:
-            by_name[os.path.basename(name)].append(name)
+            by_name[name.rpartition(os.sep)[2]].append(name)
         return by_name
 
     def label(self, path: Path) -> str:
