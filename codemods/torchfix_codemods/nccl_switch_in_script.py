@@ -20,7 +20,8 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
 
 - The assignment has no effect today, so moving it starts the rollback: it comes after the group
   is created, or it uses `os.putenv`, which does not change the `os.environ` that PyTorch reads.
-- The script also reads the variable with `os.environ[...]`, which raises when it is unset.
+- The script also reads the variable in a way that may raise when it is unset, such as
+  `os.environ[...]` or `int(os.getenv(...))`.
 
 ### Reported, not fixed
 
@@ -56,7 +57,7 @@ from torchfix_codemods.support.environment_writes import (
     Write,
     earlier_group,
     entry_path,
-    is_environ,
+    fragile_read,
     is_main_guard,
     writes,
 )
@@ -133,13 +134,8 @@ def _risk(module: Module, context: Context, write: Write, path: list[ast.AST]) -
         return "`putenv` has no effect on the `os.environ` that PyTorch reads; moved, it will"
     if group := earlier_group(module, context, path):
         return f"it has no effect if line {group.lineno} creates the group; moved, it will"
-    for read in module.tree.all(ast.Subscript):
-        if (
-            read is not write.node
-            and is_environ(module, read.value)
-            and string(module.value(read.slice)) == VARIABLE
-        ):
-            return f"line {read.lineno} raises KeyError if a launch does not set the variable"
+    if read := fragile_read(module, VARIABLE, write):
+        return f"line {read.lineno} may raise if a launch does not set the variable"
     return None
 
 

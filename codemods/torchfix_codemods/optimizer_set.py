@@ -12,7 +12,8 @@ Where the set is built on the spot from something ordered, the fix keeps that or
 | `set(model.parameters()) - frozen` | `[p for p in model.parameters() if p not in frozen]` |
 | `set(a) \\| set(b)` | `list(dict.fromkeys([*a, *b]))` |
 
-A set that is subtracted, and has no name yet, is given one on the line above.
+A set that is subtracted, and has no name yet, is given one on the line above. A `parameters()`
+method that another file defines is taken to yield each parameter once, as `nn.Module`'s does.
 
 Any other set becomes `list(the_set)`, with a warning: that silences PyTorch, but the order still
 differs between runs. Build the list in order where the set is made. No rewrite can repair

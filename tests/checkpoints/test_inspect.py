@@ -154,6 +154,12 @@ def test_unknown_names_are_unreviewed_and_get_distinct_imports(tmp_path):
     assert "If you trust the unreviewed names" in torchfix(tmp_path, "inspect", ".").out
 
 
+def test_buffer_is_no_code_and_a_class_from_a_script_gets_a_note(tmp_path):
+    record = record_of(tmp_path, archive(b"\x80\x02c_io\nBytesIO\nc__main__\nNet\n\x86."))
+    assert (record["runs_code"], statuses(record)) == ([], [NEEDS] * 3)
+    assert "must first define or import" in record["notes"][0]
+
+
 def test_a_name_that_is_code_never_reaches_a_recipe(tmp_path):
     record = record_of(tmp_path, archive(b"\x80\x02ca\nb;print(1)\x1b[2J\n."))
     assert (record["recipe"], statuses(record)) == (None, [REFUSED] * 3)
@@ -186,6 +192,9 @@ BAD_FILES = {
     "pickle is truncated": LEGACY[:200],
     "tensor data ends early": LEGACY[:-1],
     "truncated safetensors": SAFETENSORS.replace(b"\x02", b"\x40"),
+    "a truncated safetensors file": (29).to_bytes(8, "little")
+    + b'{"a":{"data_offsets":[0, 8]}}1234',
+    "gzip": b"\x1f\x8b\x08",
     "not a PyTorch checkpoint": b"<html>Not found</html>",
     "unpack it": tar("weights.pt"),
     "two entries of one name": archive(b"\x80\x02N.", **{"DATA.pkl": b"\x80\x02cos\nsystem\n."}),

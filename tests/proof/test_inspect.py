@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import torchfix
-from proof.run import RELEASES
+from proof.run import ANCIENT, NEW, RELEASES
 
 LOADS = {
     "torch.load": "torch.load({!r})",
@@ -59,6 +59,15 @@ def test_verdicts(torches, inspected):
                 details = helped[release].details[-700:] if helped.get(release) else ""
                 wrong.append(f"{record['path']} on {release} really: {actual} {details}")
     assert wrong == [], "\n".join(wrong)
+
+
+def test_jagged_tensors_from_2_4_are_recognised(torches, tmp_path):
+    saving = "import torch\ntorch.save(torch.nested.nested_tensor([torch.ones(2)], layout=torch.jagged), 'a.pt')"
+    assert torches.run(ANCIENT, saving, tmp_path).error is None
+    (record,) = json.loads(torchfix(tmp_path, "inspect", ".", "--output-format", "json").out)
+    assert record["nested_tensors"] == ["jagged"]
+    assert torches.run(NEW, "import torch\ntorch.load('a.pt')", tmp_path).error == "UnpicklingError"
+    assert torches.run(NEW, record["recipe"] + "torch.load('a.pt')", tmp_path).error is None
 
 
 def test_every_entry_of_a_recipe_is_needed(torches, inspected):

@@ -10,6 +10,7 @@ STILL_UNORDERED = {
     *("fix_algebra_with_a_comment", "fix_name", "fix_algebra_on_names", "fix_keys"),
     *("fix_annotated", "fix_groups_in_a_variable", "fix_difference_that_may_not_run"),
     "fix_attribute",
+    "fix_difference_after_a_call",
 }
 # For each function: the optimiser's parameters, as positions in the model, or the error's name.
 EVERY_SHAPE = """

@@ -89,6 +89,24 @@ def test_other_ways_of_starting_it_are_named(tmp_path):
     assert "moved to job.pbs. The script is also named in driver.py, pyproject.toml:" in said
 
 
+@pytest.mark.parametrize(
+    ("read", "safe"),
+    [
+        ("os.getenv(@) == '0'", True),
+        ("int(os.environ.get(@, '1'))", True),
+        ("print(@ in os.environ)", True),
+        ("os.environ.pop(@)", False),
+        ("int(os.getenv(@))", False),
+        ("[os.environ[key] for key in [@]]", False),
+        ("assert @ in os.environ", False),
+    ],
+)
+def test_read_that_needs_the_value_makes_the_move_unsafe(tmp_path, read, safe):
+    write(tmp_path, {"train.py": SWITCH + read.replace("@", "'TORCH_DIST_USE_NCCL2'")})
+    said = torchfix(tmp_path).out
+    assert ("[*]" in said, "--unsafe-fixes" in said) == (safe, not safe)
+
+
 def test_excluded_launcher_is_not_edited(tmp_path):
     assert "which is excluded" in fix(tmp_path, "python train.py\n", "--exclude", "*.sh").out
     assert (tmp_path / "train.py").read_text() == SWITCH

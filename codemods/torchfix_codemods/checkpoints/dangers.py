@@ -6,7 +6,7 @@ No such list is complete, which is why everything else unknown is called unrevie
 from torchfix_codemods.checkpoints.pickles import COMPUTED, Global
 
 _MODULES = {
-    *("_ctypes", "_io", "_pickle", "_posixsubprocess", "_socket", "_thread", "asyncio", "bdb"),
+    *("_ctypes", "_pickle", "_posixsubprocess", "_socket", "_thread", "asyncio", "bdb"),
     *("cProfile", "cloudpickle", "code", "codeop", "commands", "ctypes", "dill", "ftplib", "http"),
     *("httpx", "imp", "importlib", "linecache", "marshal", "multiprocessing", "nt", "os", "pdb"),
     *("pickle", "pip", "pkgutil", "posix", "profile", "pty", "pydoc", "requests", "runpy"),
@@ -17,6 +17,7 @@ _BUILTINS = {
     *("file", "getattr", "globals", "locals", "open", "setattr", "vars"),
 }
 _PREFIXES = (
+    *("_io.FileIO", "_io.open", "io.FileIO"),
     *("_operator.attrgetter", "_operator.call", "_operator.methodcaller", "io.open"),
     *("numpy.f2py.", "numpy.load", "numpy.testing.", "operator.attrgetter", "operator.call"),
     *("operator.methodcaller", "torch.hub.", "torch.jit.load", "torch.load"),

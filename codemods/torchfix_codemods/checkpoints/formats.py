@@ -1,6 +1,7 @@
 """Recognises the kinds of checkpoint, and reads their pickles and nothing else."""
 
 import io
+import json
 import mmap
 import os
 import re
@@ -102,9 +103,10 @@ def _read_file(file: IO[bytes]) -> Contents:
         raise Unreadable("a Git LFS pointer, not the checkpoint itself; run `git lfs pull`")
     if head.startswith(_ZIP):
         return _read_zip(file)
+    if head.startswith(b"\x1f\x8b"):
+        raise Unreadable("a gzip file; unpack it, and inspect what it holds")
     if head[8:10] in (b'{"', b"{}") and head[4:8] == bytes(4):
-        if 8 + int.from_bytes(head[:8], "little") > size:
-            raise Unreadable("a truncated safetensors file")
+        _check_safetensors(file, int.from_bytes(head[:8], "little"), size)
         return Contents("safetensors", [])
     if head[257:262] == b"ustar":
         if not re.match(
@@ -123,6 +125,19 @@ def _read_file(file: IO[bytes]) -> Contents:
         if view.tell() + _storage_bytes(pickles[3]) > size:
             raise Unreadable("a truncated checkpoint: its tensor data ends early")
     return Contents("legacy", pickles)
+
+
+def _check_safetensors(file: IO[bytes], header_bytes: int, size: int) -> None:
+    """Its header is JSON, with each tensor's offsets into the data that follows."""
+    file.seek(8)
+    try:
+        entries = json.loads(file.read(min(header_bytes, size, MAX_PICKLE_BYTES)))
+        entries.pop("__metadata__", None)
+        data_bytes = max((int(entry["data_offsets"][1]) for entry in entries.values()), default=0)
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+        raise Unreadable("a truncated or damaged safetensors file") from error
+    if 8 + header_bytes + data_bytes > size:
+        raise Unreadable("a truncated safetensors file")
 
 
 def _storage_bytes(pickle: Pickle) -> int:
@@ -145,6 +160,8 @@ def _read_zip(file: IO[bytes]) -> Contents:
                 for info in archive.infolist()
                 if info.filename.startswith(f"{folder}/")
             }
+            if "archive_format" in records:
+                raise Unreadable("a torch.export archive, which is not inspected")
             if "data.pkl" not in records:
                 raise Unreadable("a zip archive, but not one that torch.save or TorchScript wrote")
             # With a name twice, torch and this reader might not pick the same entry.

@@ -9,9 +9,10 @@ from torchfix_codemods.checkpoints.dangers import runs_code
 from torchfix_codemods.checkpoints.formats import Contents, Format, read
 from torchfix_codemods.checkpoints.pickles import Global, Pickle
 
-_JAGGED = "torch.nested._internal.nested_tensor._rebuild_njt"
+# The class, since files from before 2.6 do not name `_rebuild_njt`.
+_JAGGED = "torch.nested._internal.nested_tensor.NestedTensor"
 _STRIDED = "torch._utils._rebuild_nested_tensor"
-_NESTED = {_JAGGED, _STRIDED, "torch.nested._internal.nested_tensor.NestedTensor"}
+_NESTED = {_JAGGED, _STRIDED, "torch.nested._internal.nested_tensor._rebuild_njt"}
 _LOADERS: dict[Format, str] = {
     "dcp": "torch.distributed.checkpoint.load",
     "safetensors": "safetensors.torch.load_file",
@@ -63,6 +64,12 @@ def inspect(path: Path) -> Inspection:
         notes.append(
             "it holds TorchScript code, which is not inspected; a plain torch.load refuses it"
         )
+    if contents.format == "safetensors" and path.suffix != ".safetensors":
+        notes.append("torch.load reads this format only from a file named *.safetensors")
+    if "torch.distributed.tensor" in imports:
+        notes.append("it holds DTensors, which load once their module is imported")
+    if any(name.module == "__main__" for name in entries):
+        notes.append("the script that loads it must first define or import the __main__ names")
     if helped:
         notes += [
             f"the class of what {name} returns is not in the file, and may need an entry too"
@@ -116,8 +123,10 @@ def _format_refusal(contents: Contents, release: str) -> str | None:
 
 
 def _missing_feature(contents: Contents, names: list[Global], release: str) -> str | None:
-    """Whether a later release wrote something that this one does not know."""
+    """What no allowlist can mend, such as something that only a later release knows."""
     spelled = set(map(str, names))
+    if contents.format == "legacy" and _STRIDED in spelled:
+        return "the old format cannot hold nested tensors, so it is damaged"
     if release != "2.16" and (new := spelled & allowlist.NEW_IN_2_16):
         return f"{min(new)} is new in 2.16"
     if release != "2.14":
@@ -137,7 +146,7 @@ def _missing_feature(contents: Contents, names: list[Global], release: str) -> s
 def _name_refusal(missing: list[Global], release: str) -> str | None:
     for name in missing:
         if runs_code(name):
-            return f"{name} can run code, so allowing it would defeat the restriction"
+            return f"{name} can run code, so it must not be allowed; {_RESAVE} as plain tensors"
     for name in missing:
         if name.module in allowlist.BLOCKED_MODULES[release]:
             return f"nothing from {name.module} can be allowed; {_RESAVE} without it"
@@ -150,7 +159,7 @@ def _pickle_refusal(pickle: Pickle, release: str) -> str | None:
     if unknown := pickle.opcodes - allowlist.OPCODES:
         if pickle.protocol == 2:
             return f"a restricted load cannot read a {min(unknown)} value; {_RESAVE} without it"
-        return f"a restricted load reads only pickle protocol 2; {_RESAVE} with that"
+        return f"a restricted load reads only pickle protocol 2; {_RESAVE} with pickle_protocol=2"
     if any(type(p) is not tuple or p[:1] != ("storage",) for p in pickle.persistent_ids):
         return f"it holds the source code of its modules; {_RESAVE} as a state dict"
     for name in sorted(pickle.appended_to):

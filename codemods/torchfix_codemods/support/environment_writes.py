@@ -24,6 +24,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.support.libraries import is_foreign
 
+_LENIENT_READS = ("os.environ.get", "os.getenv")
 _STARTS_GROUP = ("Accelerator", "init_device_mesh", "init_distributed", "init_process_group")
 
 
@@ -119,6 +120,25 @@ def _is_applied_later(module: Module, mapping: ast.expr) -> bool:
         parents = (link.parent for link in module.tree.links_in_function(setter))
         feeds += [loop.iter for loop in parents if isinstance(loop, ast.For)]
     return any(mapping in module.sources(feed) for feed in feeds)
+
+
+def fragile_read(module: Module, variable: str, write: Write) -> ast.expr | None:
+    """A use of the variable's name that is not known to cope with its being unset."""
+    tree = module.tree
+    for name in tree.all(ast.Constant):
+        if name.value != variable or tree.statement(name) is tree.statement(write.node):
+            continue
+        use = tree.parent(name)
+        if isinstance(tree.statement(name), ast.Assert):
+            return name
+        if isinstance(use, ast.Call) and module.resolve(use.func) in _LENIENT_READS:
+            user = tree.parent(use)
+            converted = isinstance(user, ast.Call) and dotted(user.func) in ("int", "float")
+            if len(use.args) < 2 and (converted or isinstance(user, ast.Attribute | ast.BinOp)):
+                return name
+        elif not isinstance(use, ast.Compare | ast.Dict):
+            return name
+    return None
 
 
 def is_main_guard(condition: Condition) -> bool:

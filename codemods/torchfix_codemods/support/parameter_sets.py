@@ -12,6 +12,7 @@ from torchfix.api import (
     WrapInCall,
     definition,
     dotted,
+    end,
     executed,
     last_name,
     start,
@@ -22,6 +23,7 @@ from torchfix.api import (
 _SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
 _SET_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
 _FILTERS = {"difference": "not in", "intersection": "in"}
+_ONLY_READ = {"dict", "list", "named_parameters", "parameters", "set", *_SET_METHODS}
 _DEDUPLICATE = ("list", "dict.fromkeys")
 
 
@@ -191,12 +193,18 @@ def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
     tree = module.tree
     statement = tree.statement(value)
     always_runs = module.control.branches(value) == module.control.branches(statement)
-    assigns = any(isinstance(part, ast.NamedExpr) for part in ast.walk(statement))
+    # What runs earlier in the statement could change it.
+    earlier = [p for p in ast.walk(statement) if isinstance(p, ast.expr) and end(p) <= start(value)]
+    disturbed = any(
+        isinstance(p, ast.NamedExpr)
+        or (isinstance(p, ast.Call) and last_name(p.func) not in _ONLY_READ)
+        for p in earlier
+    )
     if (
         hasattr(statement, "body")
         or tree.scope(value) is not tree.scope(statement)
         or not always_runs
-        or assigns
+        or disturbed
     ):
         return None
     # One statement may need several, for its parameter groups.
