@@ -9,6 +9,7 @@ from torchfix.api import (
     Module,
     Unprovable,
     dotted,
+    end,
     is_none,
     last_name,
     start,
@@ -90,7 +91,7 @@ class DeviceBinder:
             # Bound on some paths only, it still has this one value wherever it has any.
             bindings = self._module.reaching(node).bindings
             only = bindings[0].value if len(bindings) == 1 else None
-            if only and start(only) < start(node) and not self._module.is_open(node):
+            if only and end(only) <= start(node) and not self._module.is_open(node):
                 return self._canonical(only)
         if isinstance(node, ast.Call) and dotted(node.func) == "int" and node.args:
             return self._canonical(node.args[0])
@@ -177,12 +178,10 @@ class DeviceBinder:
     def _is_compared(self, gpu: ast.expr, choice: Choice) -> bool:
         """Whether a test on the way has already ruled out the "not distributed" value."""
         control, wanted = self._module.control, self._canonical(gpu)
-        for condition in control.conditions(self._call) + self._relocator.extra_conditions(
-            choice.site
-        ):
-            for test, holds in Condition(
-                self._module.value(condition.test), condition.holds
-            ).facts():
+        on_the_way = control.conditions(self._call) + self._relocator.extra_conditions(choice.site)
+        for condition in on_the_way:
+            spelled_out = condition._replace(test=self._module.value(condition.test))
+            for test, holds in spelled_out.facts():
                 if isinstance(test, ast.Compare) and self._canonical(test.left) == wanted:
                     tail = ast.unparse(test).removeprefix(ast.unparse(test.left)).strip()
                     if tail in (("!= -1", "> -1", ">= 0") if holds else ("== -1", "< 0")):
@@ -238,14 +237,12 @@ class DeviceBinder:
             return name
         if surely_cuda and is_device(module, choice.value):
             return ast.unparse(move(choice.value))
-        numeric = isinstance(gpu, ast.Constant) or is_surely_int(module, gpu)
+        if isinstance(gpu, ast.Constant):
+            return f'{TORCH}.device("cuda", {gpu.value!r})'
         # Inside a string an index may be text itself, so its name alone proves nothing there.
-        in_text = device and not is_device_call(
-            module, module.tree.parent(gpu) if not numeric else gpu
-        )
-        if numeric or (not in_text and is_index(module, gpu)):
-            index = gpu if isinstance(gpu, ast.Constant) else move(gpu)
-            return f'{TORCH}.device("cuda", {ast.unparse(index)})'
+        in_text = device and not is_device_call(module, module.tree.parent(gpu))
+        if is_surely_int(module, gpu) or (not in_text and is_index(module, gpu)):
+            return f'{TORCH}.device("cuda", {ast.unparse(move(gpu))})'
         if not surely_cuda:
             return f'{TORCH}.device("cuda", int({ast.unparse(move(gpu))}))'
         # `torch.device` takes an index, a string or a device, just as `set_device` does.
