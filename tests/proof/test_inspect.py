@@ -43,6 +43,7 @@ def test_verdicts(torches, inspected):
             "torch.nested._internal.nested_tensor." + n for n in ("NestedTensor", "_rebuild_njt")
         ]
         names = record["unreviewed"] + nested * ("jagged" in record["nested_tensors"])
+        names += ["torch._utils._rebuild_nested_tensor"] * ("strided" in record["nested_tensors"])
         help_offered = record["recipe"] or ALLOW_EVERYTHING.format(names=names)
         bare = torches.on_each(f"import torch\n{load}", folder)
         failing = [release for release, run in bare.items() if run.error]

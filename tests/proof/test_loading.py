@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from proof.run import ANCIENT, NEW, NEXT, OLD, RELEASES
@@ -119,12 +121,13 @@ def test_project_that_supports_2_4(torches, saved, tmp_path):
 def test_every_shape(torches, saved, tmp_path, fixture):
     name = f"before/TOR501/{fixture}.py"
     before, after = before_and_after(tmp_path, name)
+    for folder in (before, after):  # The files that the fixtures name themselves.
+        shutil.copy(saved / f"strided-{OLD}.pt", folder / "a\nb")
+        shutil.copy(saved / "plain.pt", folder / "a.pt")
     functions = fixed_definitions(name)
     program = f"""
-import inspect, shutil, types
+import inspect, types
 path = {str(saved / f"strided-{OLD}.pt")!r}
-shutil.copy(path, "a\\nb")
-shutil.copy({str(saved / "plain.pt")!r}, "a.pt")
 import {fixture} as fixture
 given = dict(paths=[path], new=True, flag=True, names=[], net=types.SimpleNamespace(load_state_dict=len))
 result = []

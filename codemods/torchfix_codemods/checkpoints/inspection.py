@@ -66,6 +66,8 @@ def inspect(path: Path) -> Inspection:
         )
     if contents.format == "safetensors" and path.suffix != ".safetensors":
         notes.append("torch.load reads this format only from a file named *.safetensors")
+    if contents.format == "legacy" and _STRIDED in map(str, names):
+        notes.append("nested tensors in the old format load only some of the time")
     if "torch.distributed.tensor" in imports:
         notes.append("it holds DTensors, which load once their module is imported")
     if any(name.module == "__main__" for name in entries):
@@ -123,10 +125,8 @@ def _format_refusal(contents: Contents, release: str) -> str | None:
 
 
 def _missing_feature(contents: Contents, names: list[Global], release: str) -> str | None:
-    """What no allowlist can mend, such as something that only a later release knows."""
+    """Whether a later release wrote something that this one does not know."""
     spelled = set(map(str, names))
-    if contents.format == "legacy" and _STRIDED in spelled:
-        return "the old format cannot hold nested tensors, so it is damaged"
     if release != "2.16" and (new := spelled & allowlist.NEW_IN_2_16):
         return f"{min(new)} is new in 2.16"
     if release != "2.14":
