@@ -72,11 +72,12 @@ _ONLY_IN_2_14 = {
     "torch.nested._internal.nested_tensor": "NestedTensor _rebuild_njt",
     "traceback": "FrameSummary StackSummary",
 }
+_DROPPED_IN_2_15 = _names(_ONLY_IN_2_14)
 # Before 2.16 these do not exist, so no allowlist helps.
 NEW_IN_2_16 = _names({"torch": "float8_e5m3fnu"})
 
 ALLOWED = {
-    "2.14": _names(_IN_ALL) | _names(_ONLY_IN_2_14),
+    "2.14": _names(_IN_ALL) | _DROPPED_IN_2_15,
     "2.15": _names(_IN_ALL),
     "2.16": _names(_IN_ALL) | NEW_IN_2_16,
 }
@@ -103,7 +104,7 @@ BLOCKED_MODULES = {
 def is_allowed(name: str, release: str) -> bool:
     # Protocol 2 puts the built-in exceptions in Python 2's module, which only 2.14 translates.
     if release == "2.14" and name.startswith("exceptions."):
-        return name.replace("exceptions", "builtins", 1) in _names(_ONLY_IN_2_14)
+        return name.replace("exceptions", "builtins", 1) in _DROPPED_IN_2_15
     return name in ALLOWED[release]
 
 

@@ -1,5 +1,6 @@
 """What a checkpoint holds, and what each release does with it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,7 +10,7 @@ from torchfix_codemods.checkpoints.dangers import runs_code
 from torchfix_codemods.checkpoints.formats import Contents, Format, read
 from torchfix_codemods.checkpoints.pickles import Global, Pickle
 
-# The class, since files from before 2.6 do not name `_rebuild_njt`.
+# The class, since files from 2.4 do not name `_rebuild_njt`.
 _JAGGED = "torch.nested._internal.nested_tensor.NestedTensor"
 _STRIDED = "torch._utils._rebuild_nested_tensor"
 _NESTED = {_JAGGED, _STRIDED, "torch.nested._internal.nested_tensor._rebuild_njt"}
@@ -59,15 +60,8 @@ def inspect(path: Path) -> Inspection:
     imports = sorted(set(filter(None, map(recipes.importing_allows, missing))))
     entries = sorted(name for name in missing if not recipes.importing_allows(name))
 
-    notes = list(contents.notes)
-    if contents.format == "torchscript":
-        notes.append(
-            "it holds TorchScript code, which is not inspected; a plain torch.load refuses it"
-        )
-    if contents.format == "safetensors" and path.suffix != ".safetensors":
-        notes.append("torch.load reads this format only from a file named *.safetensors")
-    if contents.format == "legacy" and _STRIDED in map(str, names):
-        notes.append("nested tensors in the old format load only some of the time")
+    spelled = set(map(str, names))
+    notes = [*contents.notes, *_format_notes(path, contents.format, spelled)]
     if "torch.distributed.tensor" in imports:
         notes.append("it holds DTensors, which load once their module is imported")
     if any(name.module == "__main__" for name in entries):
@@ -78,7 +72,6 @@ def inspect(path: Path) -> Inspection:
             for name in sorted(set(recipes.factories(contents.pickles)))
         ]
     unknown = [name for name in sorted(names) if not _is_known(name, contents.format)]
-    spelled = set(map(str, names))
     return Inspection(
         format=contents.format,
         loader=_LOADERS.get(contents.format, "torch.load"),
@@ -91,6 +84,15 @@ def inspect(path: Path) -> Inspection:
         recipe=recipes.recipe(imports, entries) if helped else None,
         notes=notes,
     )
+
+
+def _format_notes(path: Path, kind: Format, spelled: set[str]) -> Iterator[str]:
+    if kind == "torchscript":
+        yield "it holds TorchScript code, which is not inspected; a plain torch.load refuses it"
+    if kind == "safetensors" and path.suffix != ".safetensors":
+        yield "torch.load reads this format only from a file named *.safetensors"
+    if kind == "legacy" and _STRIDED in spelled:
+        yield "nested tensors in the old format load only some of the time"
 
 
 def _is_known(name: Global, kind: Format) -> bool:

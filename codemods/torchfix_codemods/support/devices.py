@@ -9,12 +9,11 @@ from torchfix.api import (
     Function,
     Module,
     bind,
-    callers,
     default_of,
     dotted,
+    given_for,
     is_none,
     last_name,
-    passed,
     positional_names,
     string,
     words,
@@ -143,22 +142,11 @@ def is_index(module: Module, node: ast.expr) -> bool:
             continue
         said = set(words(value.arg if isinstance(value, ast.arg) else last_name(value)))
         declared = getattr(value, "annotation", None) or any(_declared_options(module, value))
-        if (
-            declared
-            or not said & _INDEX_WORDS
-            or any(indexed(module, v) for v in _given(module, value))
-        ):
+        if declared or not said & _INDEX_WORDS:
+            return False
+        if isinstance(value, ast.arg) and any(indexed(module, v) for v in given_for(module, value)):
             return False
     return True
-
-
-def _given(module: Module, node: ast.AST) -> list[ast.expr]:
-    """What the file's own calls pass for a parameter."""
-    function = module.tree.parent(module.tree.parent(node)) if isinstance(node, ast.arg) else None
-    if not isinstance(node, ast.arg) or not isinstance(function, Function):
-        return []
-    values = (passed(call, function).get(node.arg) for call in callers(module, function))
-    return [value for value in values if value]
 
 
 def _is_spawn_index(module: Module, parameter: ast.arg) -> bool:

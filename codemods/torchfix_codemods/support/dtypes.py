@@ -12,11 +12,11 @@ from torchfix.api import (
     Module,
     argument_values,
     bind,
-    callers,
     definition,
     dotted,
     enclosing_class,
     executed,
+    given_for,
     last_name,
     lineage,
     passed,
@@ -247,14 +247,10 @@ class Dtypes:
             return given
         if declared and declared is not Kind.TENSOR:
             return declared
-        function = self.module.tree.parent(self.module.tree.parent(parameter))
         kind = declared or given
-        if isinstance(function, Function) and parameter not in self._parameters:
+        if parameter not in self._parameters:
             # Other files may call it too, so the calls here only add to what it may be.
-            values = (
-                passed(c, function).get(parameter.arg) for c in callers(self.module, function)
-            )
-            kind |= _either(self.of(value) for value in values if value) & Kind.COMPLEX
+            kind |= _either(map(self.of, given_for(self.module, parameter))) & Kind.COMPLEX
         return kind
 
     def _annotated(self, annotation: ast.expr | None) -> Kind | None:

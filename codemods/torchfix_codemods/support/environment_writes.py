@@ -24,6 +24,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.support.libraries import is_foreign
 
+_SETTERS = ("os.environ.setdefault", "os.putenv")
 _LENIENT_READS = ("os.environ.get", "os.getenv")
 _STARTS_GROUP = ("Accelerator", "init_device_mesh", "init_distributed", "init_process_group")
 
@@ -40,21 +41,22 @@ def is_environ(module: Module, node: ast.AST) -> bool:
     return module.resolve(node) == "os.environ"
 
 
+def _environ_stores(module: Module) -> list[ast.Subscript]:
+    stores = (item for item in module.tree.all(ast.Subscript) if isinstance(item.ctx, ast.Store))
+    return [store for store in stores if is_environ(module, store.value)]
+
+
 def writes(module: Module, variable: str) -> Iterator[Write]:
     def is_key(node: ast.AST | None) -> bool:
         return isinstance(node, ast.expr) and string(module.value(node)) == variable
 
-    for target in module.tree.all(ast.Subscript):
-        if (
-            isinstance(target.ctx, ast.Store)
-            and is_environ(module, target.value)
-            and is_key(target.slice)
-        ):
+    for target in _environ_stores(module):
+        if is_key(target.slice):
             statement = module.tree.statement(target)
             alone = isinstance(statement, ast.Assign) and statement.targets == [target]
             removal = (RemoveStatement(statement),) if alone and string(target.slice) else ()
             yield Write(target, getattr(statement, "value", None), removal=removal)
-    for call in module.calls("os.environ.setdefault", "os.putenv"):
+    for call in module.calls(*_SETTERS):
         given = bind(call, ("key", "value"))
         if is_key(given.get("key")):
             plain = isinstance(module.tree.parent(call), ast.Expr) and string(given["key"])
@@ -114,9 +116,7 @@ def _in_mapping(
 def _is_applied_later(module: Module, mapping: ast.expr) -> bool:
     """Whether the mapping reaches `os.environ`, and is not meant for a child process."""
     feeds: list[ast.expr] = [a for call in module.calls("os.environ.update") for a in call.args]
-    stores = [s for s in module.tree.all(ast.Subscript) if isinstance(s.ctx, ast.Store)]
-    setters: list[ast.expr] = [store for store in stores if is_environ(module, store.value)]
-    for setter in setters + module.references("os.environ.setdefault", "os.putenv"):
+    for setter in [*_environ_stores(module), *module.references(*_SETTERS)]:
         parents = (link.parent for link in module.tree.links_in_function(setter))
         feeds += [loop.iter for loop in parents if isinstance(loop, ast.For)]
     return any(mapping in module.sources(feed) for feed in feeds)

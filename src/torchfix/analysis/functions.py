@@ -65,6 +65,15 @@ def passed(call: ast.Call, function: Function) -> dict[str, ast.expr]:
     return bind(call, names[1:] if names[:1] in (["self"], ["cls"]) else names)
 
 
+def given_for(module: Module, parameter: ast.arg) -> list[ast.expr]:
+    """What the file's own calls pass for a parameter."""
+    function = module.tree.parent(module.tree.parent(parameter))
+    if not isinstance(function, Function):
+        return []
+    values = (passed(call, function).get(parameter.arg) for call in callers(module, function))
+    return [value for value in values if value]
+
+
 def executed(*roots: ast.AST) -> Iterator[ast.AST]:
     """Like `ast.walk`, in source order, without the bodies of nested functions."""
     pending = list(reversed(roots))

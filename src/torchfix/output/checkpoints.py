@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
-from torchfix.output.streams import open_stream, printable
+from torchfix.output.streams import encodable, open_stream
 from torchfix_codemods.checkpoints import RELEASES, Inspection, Unreadable
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _table(results: Sequence[tuple[str, Inspection]], encoding: str) -> "Table":
         holds += [f"{len(found.unreviewed)} unreviewed"] * bool(found.unreviewed)
         statuses = (found.verdicts[release].status for release in RELEASES)
         table.add_row(
-            Text(printable(name).encode(encoding, "backslashreplace").decode(encoding)),
+            Text(encodable(name, encoding)),
             found.format,
             Text(", ".join(holds) or "-", "bold red" if found.runs_code else ""),
             *(Text(status.replace("-", " "), _COLOURS[status]) for status in statuses),

@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\n-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
 
 
+def encodable(text: str, encoding: str) -> str:
+    """`printable`, for a stream whose encoding may lack some of the characters."""
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
 def advice(finding: Finding) -> str | None:
     if finding.reason:
         return f"Not fixed: {finding.reason}."
@@ -27,10 +32,7 @@ class Stream:
         self.file = file
 
     def line(self, text: str, style: str = "") -> None:
-        encoding = self.file.encoding
-        self.file.write(
-            printable(text).encode(encoding, "backslashreplace").decode(encoding) + "\n"
-        )
+        self.file.write(encodable(text, self.file.encoding) + "\n")
 
     def raw(self, data: bytes) -> None:
         self.file.flush()
