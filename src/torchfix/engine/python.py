@@ -58,6 +58,7 @@ class PythonPass(Pass):
                     codes = (rule.code, *rule.former_codes)
                     if not any(self._suppressions.cover(code, extent.line) for code in codes):
                         yield rule, vetted(module, report), extent
+        module.forget()
         self._parsed.validate()
 
     def observe(self, observer: Observer) -> list[Observation]:

@@ -26,3 +26,7 @@ class Facts:
         value, reads = self._facts[key]
         reads.repeat()
         return cast(_Fact, value)
+
+    def forget(self) -> None:
+        """Some facts refer back to their holder, which only a slow collection could then free."""
+        self._facts.clear()
