@@ -236,7 +236,7 @@ class Project(Facts):
 
 def _has_all(name: str, patterns: tuple[str, ...]) -> bool:
     source = read(name)
-    return all(re.search(pattern.encode(), source) for pattern in patterns)
+    return all(re.search(os.fsencode(pattern), source) for pattern in patterns)
 
 
 def _files(project: Project) -> list[Path]:

@@ -19,11 +19,11 @@ _FROM = re.compile(
 )
 _IMPORT = re.compile(r"import[ \t\\]((?:\\\n|[^\n;])*)")
 _IMPORTED = re.compile(r"(\*|[\w.]+)(?:[\s\\]+as[\s\\]+(\w+))?")
-_CHAIN = re.compile(r"(?:\)*[\s\\]*\.[\s\\]*\w+)+")
-_NOISE = re.compile(r"[\s\\)]+")
 # A value of names alone: `F = torch.nn.functional`, several of them, or a choice between two.
-_NAMES = r"[\s(\\]*([\w.]+(?:, *[\w.]+)*)(?:\s+if\s|[ \t]*(?:[;:)\n]|$))"
-_ALIASES = re.compile(f"={_NAMES}"), re.compile(f"else {_NAMES}")
+_BEFORE_VALUE = re.compile(r"(?:=|else )[\s(\\]*(?:[\w.]+, *)*\Z")
+_AFTER_VALUE = r"(?:, *[\w.]+){0,100}(?:\s+if\s|[ \t]*(?:[;:)\n]|$))"
+_CHAIN = re.compile(rf"(?!\w)((?:\)*[\s\\]*\.[\s\\]*\w+)*)(?=(?P<last>{_AFTER_VALUE})?)")
+_NOISE = re.compile(r"[\s\\)]+")
 _MAX_ALIAS_CHAIN = 4
 _MAX_TARGET_LENGTH = 400
 
@@ -32,17 +32,18 @@ def mentions(module: Module) -> set[str]:
     """Each in full, such as `torch.nn.functional.relu` for `F.relu`, and all that holds it."""
     text = module.spelled.code
     roots = _imported(text)
-    aliases = [*_aliases(text)]
+    places: dict[str, list[re.Match[str]]] = {}
     for _ in range(_MAX_ALIAS_CHAIN):
-        known = [(at, root, rest) for at, root, rest in aliases if root in roots]
-        aliases = [alias for alias in aliases if alias[1] not in roots]
-        for at, root, rest in known:
-            for target in _assigned_at(text, at):
-                roots[target] = roots[target] | {meaning + rest for meaning in roots[root]}
+        fresh = {root: [*_chains_from(root, text)] for root in roots if root not in places}
+        places |= fresh
+        values = [(c, root) for root in fresh for c in fresh[root] if c["last"] is not None]
+        for chain, root in sorted(values, key=lambda value: value[0].start()):
+            for target in _assigned(text, chain.start() - len(root)):
+                roots[target] = roots[target] | {each + _plain(chain[1]) for each in roots[root]}
     found: set[str] = set()
     for root, meanings in roots.items():
-        for chain in {"", *_chains_from(root, text)} if root in text else ():
-            rest = _NOISE.sub("", chain)
+        chains = places[root] if root in places else _chains_from(root, text)
+        for rest in map(_plain, {chain[1] for chain in chains} | {""} if root in text else ()):
             found.update(meaning + rest for meaning in meanings)
     for name in [*found]:
         while (name := name.rpartition(".")[0]) and name not in found:
@@ -70,16 +71,11 @@ def _imported(text: str) -> dict[str, set[str]]:
     return roots
 
 
-def _aliases(text: str) -> Iterator[tuple[int, str, str]]:
-    """The place of each name that is assigned, its first part, and the rest."""
-    for found in (found for pattern in _ALIASES for found in pattern.finditer(text)):
-        for value in found[1].split(","):
-            root, dot, rest = value.strip().partition(".")
-            yield found.start() + 1, root, dot + rest
-
-
-def _assigned_at(text: str, at: int) -> list[str]:
-    before = text[max(at - _MAX_TARGET_LENGTH, 0) : at]
+def _assigned(text: str, at: int) -> list[str]:
+    """The names that may be given the value at this place."""
+    if not (opening := _BEFORE_VALUE.search(text, max(at - _MAX_TARGET_LENGTH, 0), at)):
+        return []
+    before = text[max(opening.start() - _MAX_TARGET_LENGTH, 0) : opening.start() + 1]
     if not before.endswith("="):  # It follows `else`.
         before = before.rpartition(" if ")[0]
     targets = before.rpartition("=")[0].rpartition("\n")[2]
@@ -87,11 +83,15 @@ def _assigned_at(text: str, at: int) -> list[str]:
     return [] if is_argument else re.findall(r"(?<![.\w])\w+(?![.\w])", targets)
 
 
-def _chains_from(root: str, text: str) -> Iterator[str]:
+def _chains_from(root: str, text: str) -> Iterator[re.Match[str]]:
     """What follows the name at each place, such as `.nn.Linear`."""
     at = text.find(root)
     while at >= 0:
         before, at = text[at - 1 : at], at + len(root)
         if not (before.isalnum() or before in ("_", ".")) and (chain := _CHAIN.match(text, at)):
-            yield chain[0]
+            yield chain
         at = text.find(root, at)
+
+
+def _plain(chain: str) -> str:
+    return _NOISE.sub("", chain)

@@ -26,6 +26,7 @@ dict that is written out. Code that does not run on the target is left alone.
 import ast
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from torchfix.api import (
     Context,
@@ -51,7 +52,8 @@ from torchfix_codemods.releases.changes import (
 from torchfix_codemods.releases.parameters import MOVED, OBLIVIOUS_METHODS
 from torchfix_codemods.rules.api_changes._mentions import classes, mentions
 
-_AFTER_KEYWORD = re.compile(r"""\s*=(?!=)|["']\s*:""")  # As an argument, or a dict's key.
+# As an argument, or a dict's key.
+_BEFORE_KEYWORD, _AFTER_KEYWORD = tuple("(,\"'"), re.compile(r"""\s*=(?!=)|["']\s*:""")
 _PRECOMPILE = "torch.compiler.precompile"
 _LINALG_LIBRARY = "torch.backends.cuda.preferred_linalg_library"
 
@@ -89,8 +91,10 @@ def _callables(module: Module, target: str) -> dict[str, list[str]]:
 def _may_pass(module: Module, name: str, keyword: str) -> bool:
     if (row := dropped_row(name, keyword)) and row.position(name) is not None:
         return True
-    code = module.spelled.code
-    if not any(map(_AFTER_KEYWORD.match, code.split(keyword)[1:])):
+    if not any(
+        _AFTER_KEYWORD.match(after) and before.rstrip(" \t\f\n\\").endswith(_BEFORE_KEYWORD)
+        for before, after in pairwise(module.spelled.code.split(keyword))
+    ):
         return False
     owner, _, method = name.rpartition(".")
     calls = module.spelled.calls(f".{method}" if index.is_class(owner) else name)

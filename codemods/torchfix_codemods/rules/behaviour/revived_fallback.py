@@ -52,7 +52,10 @@ rule = Rule(
     code="TOR562",
     name="revived-fallback",
     doc=__doc__,
-    triggers=(r"try:\s+(?:(?:#|from|import).*\s+)*?(?:from|import) torch",),
+    triggers=(
+        r"try:\s+(?:(?:#|from|import).*\s+)*?(?:from|import) torch",
+        r"except.*\n(?:(?:[ \t#].*)?\n){0,100}?[ \t]+(?:from|import) \w*torch",
+    ),
     check=check,
     severity="changes-results",
 )

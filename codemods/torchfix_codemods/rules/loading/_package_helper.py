@@ -1,7 +1,6 @@
 """The package whose helper module a file can import, and how it spells that import."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -127,9 +126,10 @@ def _top_package(project: Project, folder: Path) -> Path:
 
 def _is_imported_bare(project: Project, path: Path) -> bool:
     """Whether a file beside it imports it without its package, as a script there can."""
-    stem = re.escape(os.fsencode(path.stem))
-    bare = re.compile(rb"[\r\n][ \t]*(from|import) %b\b" % stem)
-    return any(bare.search(b"\n" + project.read(file)) for file in glob(path.parent, "*.py"))
+    stem = re.escape(path.stem)
+    naming = rf"{stem}(?:(?<=from {stem})|(?<=import {stem}))"  # Many times quicker.
+    bare = rf"(?:^|[\r\n])[ \t]*(?:from|import) {stem}\b"
+    return any(project.mentions(file, (naming, bare)) for file in glob(path.parent, "*.py"))
 
 
 def _source(statement: _Import) -> str:

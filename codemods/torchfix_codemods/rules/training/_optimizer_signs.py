@@ -11,11 +11,14 @@ QUALIFIED = [f"torch.optim.{name}" for name in OPTIMIZERS]
 # An imported subclass may have any name, in a file that never names torch. Each repeat is
 # bounded, so that a long line of data takes no longer than its length.
 SIGNS_OF_OPTIMIZER = (
-    r"optim(?:\b|_|s|i[sz]ers?(?![\w ]*\w \w))",  # Not "optimal", nor the word in a sentence.
-    r"lr ?=",
-    r"set\(.{0,200}param",
-    r" for .{0,200}param.{0,200}\}",
-    "add_param_group",
+    InCode(
+        r"optim(?:\b|_|s|i[sz]ers?(?![\w ]*\w \w))",  # Not "optimal", nor the word in a sentence.
+        r"lr ?=",
+        r"set\(.{0,200}param",
+        # Not a set of their names, which many models have.
+        r"\{(?!\s*(\w+) for \1, \w+ in [\w.]+named_)[^:{}]{1,200}\sfor\s.{0,200}param",
+        "add_param_group",
+    ),
     Uses(*QUALIFIED),
 )
 # A file that only defines an optimiser has none of these, and is spared the analysis.
@@ -31,7 +34,7 @@ SIGNS_OF_SET_OR_CALL = (
         r"opt\w* ?= ?[\w.]+\(",
         r"__init__\(\s*[\w.]+\(",
         r"\((?!\s*self\b|\s*lr\b)(?:[^()]|\([^()]{0,200}\)){1,200}\blr ?=",
-        r"\(\s*[\w.]+\((?:model|net|self)\b",
+        r"\(\s*(?!self\.|len\()[\w.]+\((?:model|net|self)\b",
     ),
     Uses(*(name for name in QUALIFIED if not name.endswith(".Optimizer"))),
 )

@@ -67,8 +67,9 @@ def _fix(module: Module, target: ast.Attribute) -> Fix | NoFix:
     return Fix([Replace(target, renamed)], safe=False, note=_NOTE)
 
 
+_TRIGGERS = (rf"{_TYPO}\b(?<!\w{_TYPO})",)  # Not `enable_input_require_grads`.
 _RULE = Rule(
-    "TOR002", "misspelt-requires-grad", __doc__, (_TYPO,), check, severity="changes-results"
+    "TOR002", "misspelt-requires-grad", __doc__, _TRIGGERS, check, severity="changes-results"
 )
 rules = (
     _RULE,
