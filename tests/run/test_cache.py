@@ -81,6 +81,7 @@ def test_a_baseline_does_not_start_afresh(tmp_path, checked):
 def as_if_large(monkeypatch):
     monkeypatch.setattr(searching, "MANY_FILES", 0)
     monkeypatch.setattr(answers, "_MANY_QUESTIONS", 1)
+    monkeypatch.setattr(scans, "_USUAL_PART", 2)
     monkeypatch.setattr("torchfix.project.importers._WORDS_BEFORE_INDEX", 1)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from torchfix.formats import disk
 from torchfix.model.reads import Question, Reads
 from torchfix.project.project import Project
-from torchfix.project.scans import Scans, Store, Unsettled, digest, stamp
+from torchfix.project.scans import Part, Scans, Store, Unsettled, digest, stamp
 
 _OF_A_FILE = ("read", "imports", "mentions")
 _MANY_QUESTIONS = 50  # More about one part of the project are stored once, for all that ask them.
@@ -81,9 +81,15 @@ class Answers:
             return digest(stamps) if stamps else ""
         if question[0] not in ("search", "imports-under"):
             return ""
-        if (snapshot := self.scans.snapshot(question[1])).unsettled:
-            raise Unsettled
-        return snapshot.digest
+        return digest(*(part.settled() for part in self.scans.parts(question[1])))
+
+    def _imports_digest(self, directory: str, part: Part) -> str:
+        """Kept by itself, since the imports are much to load."""
+        if not (found := self._store.recall(key := f"imports {part.settled()}")):
+            self._store.keep(
+                key, found := digest(self._project.searcher.imports_in(directory, part))
+            )
+        return str(found)
 
     def _find_answer(self, question: Question) -> str:
         project, (kind, name, *pattern) = self._project, question
@@ -92,8 +98,7 @@ class Answers:
         if kind == "search":
             return digest(project.searcher.matches(name, *pattern))
         if kind == "imports-under":
-            imports = project.searcher.imports_under(name)
-            return digest(os.fsencode("\0".join([*imports, *imports.values()])))
+            return digest(*(self._imports_digest(name, part) for part in self.scans.parts(name)))
         found: object
         if kind == "imports":
             found = sorted(project.names_in_imports(Path(name)))

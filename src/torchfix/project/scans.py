@@ -2,15 +2,18 @@
 
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from hashlib import sha256
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 _Found = TypeVar("_Found")  # It must be the same after a trip through JSON.
 
 # A file's time can lag the clock by a tick, or by two seconds where it is kept in whole ones.
 TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
+_USUAL_PART = 1000  # Files.
+_UNSETTLED = -1  # No `hash` gives it.
 
 
 class Unsettled(Exception):
@@ -40,55 +43,68 @@ def stamp(name: str, began: int) -> tuple[int, ...]:
     return status.st_size, modified, changed, status.st_ino
 
 
-class Snapshot(NamedTuple):
-    """The Python files of a folder. A version stands for one's name and content."""
+class Part(NamedTuple):
+    """Neighbouring files of a folder. A version stands for one's name and content."""
 
-    name_of: dict[str, str]  # By version.
-    unsettled: list[str]
+    end: str  # The name that ends it; empty for the last part.
+    names: tuple[str, ...]
+    versions: "array[int]"
     digest: str
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def settled(self) -> str:
+        """Its digest."""
+        if _UNSETTLED in self.versions:
+            raise Unsettled
+        return self.digest
 
 
 class Scans:
+    """In parts, so that an edit costs the same in a folder of any size."""
+
     def __init__(self, store: Store, began: int, names_in: Callable[[str], Sequence[str]]) -> None:
         self._store, self._began, self._names_in = store, began, names_in
-        self._version = cache(self._find_version)
-        self.snapshot = cache(self._take_snapshot)
+        self.parts = cache(self._find_parts)
         self._changed = cache(self._find_changed)
         self._stored: set[str] = set()
 
-    def over(
-        self, directory: str, key: str, scan: Callable[[str], _Found | None]
-    ) -> dict[str, _Found]:
+    def over(self, part: Part, key: str, scan: Callable[[str], _Found | None]) -> dict[str, _Found]:
         """What `scan` finds, by sorted name. `key` must say all else on which that depends."""
-        now = self.snapshot(directory)  # Before any file is read.
-        earlier, known = self._store.recall(key) or ("", {})
-        found = {now.name_of[v]: each for v, each in known.items() if v in now.name_of}
-        changed = self._changed(directory, earlier)
-        found |= {name: each for name in changed if (each := scan(name)) is not None}
-        found = {name: found[name] for name in sorted(found)}
-        if len(changed) > len(now.name_of) // 100:  # Writing costs as much as reading so many.
-            if now.digest not in self._stored:
-                self._stored.add(now.digest)
-                self._store.keep(f"snapshot {now.digest}", [*now.name_of])
-            self._store.keep(key, [now.digest, {self._version(n): e for n, e in found.items()}])
+        earlier, known = self._store.recall(key := f"{key} {part.end}") or ("", {})
+        changed = self._changed(part, earlier)
+        if earlier == part.digest and not changed:
+            return cast("dict[str, _Found]", known)
+        results = ((n, scan(n) if n in changed else known.get(n)) for n in part.names)
+        found = {name: each for name, each in results if each is not None}
+        if len(changed) > len(part.names) // 100:  # Writing costs as much as reading so many.
+            if part.digest not in self._stored:
+                self._stored.add(part.digest)
+                self._store.keep(f"versions {part.digest}", [*part.versions])
+            self._store.keep(key, [part.digest, found])
         return found
 
-    def _find_version(self, name: str) -> str:
+    def _find_parts(self, directory: str) -> list[Part]:
+        """A part ends where a name says so, so a new file changes no other part."""
+        names, parts, first = self._names_in(directory), [], 0
+        sums = [zlib.crc32(name.encode(errors="surrogatepass")) for name in names]
+        ends = [(at, names[at - 1]) for at, each in enumerate(sums, 1) if not each % _USUAL_PART]
+        for last, end in (*ends, (len(names), "")):
+            own = tuple(names[first:last])
+            versions = array("q", map(self._version, own, sums[first:last]))
+            parts.append(Part(end, own, versions, digest(versions.tobytes())))
+            first = last
+        return parts
+
+    def _version(self, name: str, checksum: int) -> int:
         try:
-            encoded = name.encode(errors="surrogatepass")
-            return hex(hash((zlib.crc32(encoded), stamp(name, self._began))))
+            return hash((checksum, stamp(name, self._began)))
         except Unsettled:
-            return ""
+            return _UNSETTLED
 
-    def _take_snapshot(self, directory: str) -> Snapshot:
-        names = self._names_in(directory)
-        versions = list(map(self._version, names))
-        name_of = dict(zip(versions, names, strict=True))
-        unsettled = [name for name in names if not self._version(name)] if "" in name_of else []
-        name_of.pop("", None)
-        return Snapshot(name_of, unsettled, digest(" ".join(name_of).encode()))
-
-    def _find_changed(self, directory: str, earlier: str) -> list[str]:
-        now = self.snapshot(directory)
-        seen = set(self._store.recall(f"snapshot {earlier}") or ())
-        return [name for v, name in now.name_of.items() if v not in seen] + now.unsettled
+    def _find_changed(self, part: Part, earlier: str) -> Collection[str]:
+        if earlier == part.digest and _UNSETTLED not in part.versions:
+            return ()
+        seen = set(self._store.recall(f"versions {earlier}") or ()) - {_UNSETTLED}
+        return {name for name, v in zip(part.names, part.versions, strict=True) if v not in seen}

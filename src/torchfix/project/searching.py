@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +12,7 @@ from torchfix.analysis.parsing import MAX_BYTES, size_limit
 from torchfix.project.listing import list_files
 
 if TYPE_CHECKING:
-    from torchfix.project.scans import Scans
+    from torchfix.project.scans import Part, Scans
 
 _Found = TypeVar("_Found")
 
@@ -29,7 +29,7 @@ class Searcher:
         self._searched: tuple[str, Callable[[str], bytes]] = "", _with_line_feeds
         self.python_names = cache(self._find_python_names)
         self.matches = cache(self._find_matches)
-        self.imports_under = cache(self._find_imports_under)
+        self.imports_in = cache(self._find_imports_in)
 
     def names_under(self, directory: str) -> list[str]:
         """A few directories are quicker to list than the whole project."""
@@ -56,21 +56,34 @@ class Searcher:
                 return None
             return sorted({found.decode() for found in takes(source)}) if wanted else []
 
-        return self._scan(directory, taken, "search", pattern, wanted)
+        if not (scans := self.scans):
+            names = self.python_names(directory)
+            return {name: found for name in names if (found := taken(name)) is not None}
+        key = ascii((directory, "search", pattern, wanted))
+        return _merged(scans.over(part, key, taken) for part in scans.parts(directory))
 
-    def _find_imports_under(self, directory: str) -> dict[str, str]:
+    def imports_under(self, directory: str) -> dict[str, str]:
         """The names that each Python file imports, with spaces between them."""
-        from torchfix.project.import_names import names_in_imports
+        if not self.scans:
+            return {name: _imports_of(name) for name in self.python_names(directory)}
+        return _merged(self.imports_in(directory, part) for part in self.scans.parts(directory))
 
-        return self._scan(directory, lambda name: " ".join(names_in_imports(read(name))), "imports")
+    def _find_imports_in(self, directory: str, part: "Part") -> dict[str, str]:
+        assert self.scans
+        return self.scans.over(part, ascii((directory, "imports")), _imports_of)
 
-    def _scan(
-        self, directory: str, scan: Callable[[str], _Found | None], *key: str
-    ) -> dict[str, _Found]:
-        if self.scans:
-            return self.scans.over(directory, ascii((directory, *key)), scan)
-        names = self.python_names(directory)
-        return {name: found for name in names if (found := scan(name)) is not None}
+
+def _merged(parts: Iterable[dict[str, _Found]]) -> dict[str, _Found]:
+    merged: dict[str, _Found] = {}
+    for part in parts:
+        merged |= part
+    return merged
+
+
+def _imports_of(name: str) -> str:
+    from torchfix.project.import_names import names_in_imports
+
+    return " ".join(names_in_imports(read(name)))
 
 
 def under(directory: str, names: list[str]) -> list[str]:
