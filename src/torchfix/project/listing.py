@@ -1,6 +1,5 @@
 """The files under a directory, without git-ignored ones and virtual environments."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -109,14 +108,13 @@ class _Listing:
         prefix = os.path.join(directory, "")
 
         @cache
-        def files_in(folder: str) -> set[str] | None:
+        def files_in(folder: str) -> dict[str, bool] | None:
             """None if it is skipped."""
             above, _, own = folder.rpartition("/")
             if folder and (own in _SKIPPED or files_in(above) is None):
                 return None
-            files, others = _entries(prefix + folder)
-            is_marked = any(each in files or each in others for each in _ENVIRONMENT_MARKERS)
-            return None if folder and is_marked else files
+            files = _entries(prefix + folder)
+            return files if not folder or files.keys().isdisjoint(_ENVIRONMENT_MARKERS) else None
 
         # git names a folder from the top of the work tree.
         top = str(git_root(Path(directory)))
@@ -130,7 +128,7 @@ class _Listing:
             if (files := files_in(folder)) is None:
                 continue
             path = prefix + name.removesuffix("/").replace("/", os.sep)
-            if own in files or os.path.isfile(path):
+            if files.get(own) or os.path.isfile(path):
                 found.append(path)
             elif _is_clone(path) and not os.path.islink(path):  # git lists it as one entry.
                 found += self.files(path)
@@ -170,14 +168,12 @@ def _is_clone(directory: str) -> bool:
     return os.path.exists(f"{directory}/.git")
 
 
-def _entries(directory: str) -> tuple[set[str], set[str]]:
-    """Its files and the rest. Asking about each name would be most of a listing's time."""
-    files: set[str] = set()
-    others: set[str] = set()
-    with contextlib.suppress(OSError):
-        for entry in os.scandir(directory):
-            (files if entry.is_file() else others).add(entry.name)
-    return files, others
+def _entries(directory: str) -> dict[str, bool]:
+    """Whether each is a file. Asking about each name would be most of a listing's time."""
+    try:
+        return {entry.name: entry.is_file() for entry in os.scandir(directory)}
+    except OSError:
+        return {}
 
 
 def _is_skipped(directory: str) -> bool:

@@ -236,7 +236,16 @@ class Project(Facts):
 
 def _has_all(name: str, patterns: tuple[str, ...]) -> bool:
     source = read(name)
-    return all(re.search(os.fsencode(pattern), source) for pattern in patterns)
+    return all(_search_for(pattern)(source) for pattern in patterns)
+
+
+@lru_cache(256)
+def _search_for(pattern: str) -> Callable[[bytes], object]:
+    """A choice of plain words is found many times quicker one by one."""
+    if not re.fullmatch(r"[\w|]+", pattern):
+        return re.compile(os.fsencode(pattern)).search
+    words = os.fsencode(pattern).split(b"|")
+    return lambda source: any(word in source for word in words)
 
 
 def _files(project: Project) -> list[Path]:

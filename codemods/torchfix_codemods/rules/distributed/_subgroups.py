@@ -136,7 +136,7 @@ def _through_callers(
         words = "|".join(sorted({word for words in level.values() for word in words}))
         reached: dict[Path, set[str]] = {}
         for name, holders in holders_for.items():
-            if not project.mentions(name, (rf"(?:{words})(?:\(| as )",)):
+            if not project.mentions(name, (words, rf"(?:{words})(?:\(| as )")):
                 continue
             path, source = Path(name), project.read(name)
             leads_on = not is_last and not project.is_test(path)
