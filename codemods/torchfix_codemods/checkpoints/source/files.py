@@ -3,6 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,14 +27,19 @@ class Code(NamedTuple):
 
     def __hash__(self) -> int:
         """A tuple's would hash a path for each call on the way here."""
-        return hash((self.node, self.frame and self.frame.call.node))
+        return hash((self.node, self.frame and self.frame.key))
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True)
+class Frame:
     function: ast.AST
     call: Code
     skipped: int  # Parameters that the call does not spell out, such as `self`.
     outer: "Frame | None" = None  # For a method, that of the object's `__init__`.
+
+    @cached_property
+    def key(self) -> int:
+        return hash((self.call, self.outer and self.outer.key))
 
 
 class Files(Facts):
