@@ -8,6 +8,7 @@ import libcst as cst
 _Item = TypeVar("_Item", bound=cst.CSTNode)
 _Node = TypeVar("_Node", bound=cst.CSTNode)
 _SPACE = cst.SimpleWhitespace(" ")
+_SHORT_TAIL = 12  # Characters.
 
 
 def code_of(node: cst.CSTNode) -> str:
@@ -51,7 +52,10 @@ def fit(node: cst.BaseExpression, room: Room) -> cst.BaseExpression:
         return node
     inner, closing = line_break(room.inside().indent), line_break(room.indent)
     if isinstance(node, cst.Call) and node.args:
-        return spread_call(node, room)
+        # At the end of a chain, as in `stack(...).flatten(1)`, next to nothing would move.
+        callee = code_of(node.func)
+        is_tail = "(" in callee and len(code) - len(callee) <= _SHORT_TAIL
+        return node if is_tail else spread_call(node, room)
     if isinstance(node, cst.IfExp) and not node.lpar:
         if not room.inside().fits(code):
             node = node.with_changes(
