@@ -23,13 +23,15 @@
   language: python
   files: |
     (?x)(^|/)(
-      pyproject\.toml | setup\.cfg | tox\.ini | \.python-version | Makefile | Pipfile
+      setup\.cfg | tox\.ini | \.python-version | Makefile | Pipfile
       | (uv|poetry|pdm|Pipfile)\.lock
       | [^/]*(requirements|constraints)[^/]*\.(txt|in) | requirements/([^/]+/){0,2}[^/]+\.(txt|in)
       | (?!.*\.(py[cwi]?|md|rst|txt|json|dockerignore|go|[jt]s|ipynb)$)
         ([Dd]ocker|Container)file([._-][^/]*)?
       | \.env\.[\w.-]+(?<!\.py) | \.envrc
       | [^/]*\.([Dd]ockerfile|ya?ml|env|sh|bash|zsh|slurm|sbatch|job|lsf|pbs|sub)
+      | [^/]*\.(toml|tf|tfvars|tftpl|hcl|bzl|bazel|tpl|jsonnet|ps1|bat|def|mk)
+      | BUILD | WORKSPACE | Jenkinsfile | [Jj]ustfile | CMakeLists\.txt
     )$
   require_serial: true
   minimum_pre_commit_version: "2.9.2"

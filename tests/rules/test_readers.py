@@ -187,6 +187,13 @@ def test_hook_is_given_the_files_that_are_read(name):
     assert bool(re.search(hook["files"], name)) == bool(re.search(f"{FILES}|{LOCKS}", f"/{name}"))
 
 
+@pytest.mark.parametrize("name", ["a/main.tf", "_helpers.tpl", "BUILD", "Jenkinsfile", "pixi.toml"])
+def test_hook_is_given_build_files_and_passes_clean_ones(tmp_path, name):
+    hook = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())[-1]
+    assert re.search(hook["files"], name)
+    assert torchfix(write(tmp_path, {name: "not { python\n"}), name).status == 0
+
+
 def test_edit_lands_after_characters_of_several_bytes(tmp_path):
     text = f"name: {'é簇👩' * 40}\njobs:\n  a:\n    steps:\n      - run: pip install {PIN}"
     torchfix(write(tmp_path, {CI: text}), "--fix", "--unsafe-fixes")

@@ -81,6 +81,27 @@ def test_what_is_not_text_is_passed_over(tmp_path):
     assert found(tmp_path, files) == ["latin.tf:2 TOR602"]
 
 
+@pytest.mark.parametrize("lines", [0, 1500, 6000])
+@pytest.mark.parametrize("name", ["install.sh", "all.yaml"])
+def test_a_long_project_file_is_swept(tmp_path, name, lines):
+    filler = f"  # {'é' * 96}\n" * lines
+    text = f"TAG=2.1.0\n{filler}  run pytorch/pytorch:$TAG\n{filler}  run {IMAGE}"
+    assert found(tmp_path, {name: text}) == [f"{name}:{at} TOR602" for at in (1, 2 * lines + 3)]
+
+
+@pytest.mark.parametrize("case", SWEPT_CASES)
+def test_sweeping_only_near_the_words_hides_nothing(case, tmp_path, monkeypatch):
+    whole = torchfix(copy_case(case, tmp_path), "-n", "-j1").out
+    monkeypatch.setattr("torchfix_codemods.jobs.live_text._LONG", 0)
+    monkeypatch.setattr("torchfix_codemods.jobs.live_text.REACH", 300)
+    assert torchfix(tmp_path, "-n", "-j1").out == whole
+
+
+def test_a_named_file_of_another_format_is_not_taken_for_python(tmp_path):
+    files = {"main.tf": "a {\n", "Jenkinsfile": "pipeline {}\n", "train.tpl": SET}
+    assert found(tmp_path, files, *files) == ["train.tpl:3 TOR504"]
+
+
 def test_a_named_file_is_swept_and_python_stays_python(tmp_path):
     script = f"{SET}{TF}"
     files = {"main.tf": f"{{\n{TF}", "train": script}

@@ -1,9 +1,14 @@
 """A file's text without what only talks about installs: comments, messages, help and test data."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from torchfix.api import TextFile
+from torchfix.api.project_files import Located
 
+REACH = 4000  # Characters around a pin that may say what it is.
+_LONG = 200_000  # Characters. Most of a longer script or manifest is generated.
+_ASSIGNMENT = r"\n[ \t]{0,4}(?:(?:export|local|readonly|ARG|ENV) +)?\w+ ?[:?]?=.*"
 SOURCE = r".*\.(?:pyw?|ipynb|go|[cm]?[jt]sx?|java|scala|kts?|rs|cs|rb|json)"
 _GENERATED = r"(?m)^.{4000,}"
 # An enclosed part stops at the next opening, or many that are never closed would take minutes.
@@ -40,9 +45,31 @@ _TELLS = r"(?i)(?:print\w*|error\w*|exception|warn\w*|info|debug|log|help *=|ass
 _OTHER_CELL = r"\s*%%(?!capture|time|writefile .*\.py)"
 
 
-def live_text(file: TextFile) -> str:
-    """As long as the file's text, with the same lines."""
-    text = re.sub(_GENERATED, lambda line: _blank(line[0]), file.text)
+def live_text(file: TextFile, words: Iterable[str]) -> Located:
+    """Of a long file that is not source, only its variables and what is near one of the words."""
+    text = Located.whole(file.text)
+    if len(file.text) > _LONG and not re.fullmatch(SOURCE, file.path.name):
+        text = Located.join(text[first:last] for first, last in _stretches(file.text, words))
+    return Located(_live(file, text.text), text.offsets)
+
+
+def _stretches(text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """Whole lines, in order."""
+    lowered = text.encode("ascii", "replace").lower()  # `str.lower` can change the length.
+    hits = (m.start() for word in words for m in re.finditer(re.escape(word.encode()), lowered))
+    spans = [(max(at - REACH, 0), at + REACH) for at in hits]
+    spans += ((m.start(), m.end() - 1) for m in re.finditer(_ASSIGNMENT, f"\n{text}"))
+    done = 0
+    for first, last in sorted(spans):
+        if done <= min(last, len(text) - 1):
+            first = max(text.rfind("\n", done, first) + 1, done)
+            done = text.find("\n", last) + 1 or len(text)
+            yield first, done
+
+
+def _live(file: TextFile, text: str) -> str:
+    """As long as the text, with the same lines."""
+    text = re.sub(_GENERATED, lambda line: _blank(line[0]), text)
     if file.path.suffix == ".ipynb":
         return "".join(
             _of_settings(cell) if re.match(_OTHER_CELL, cell) else _of_source(cell, f"{_MAGIC}|#.*")

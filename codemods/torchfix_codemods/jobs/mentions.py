@@ -7,9 +7,8 @@ from torchfix.api import TextFile
 from torchfix.api.project_files import Located, Requirement, conda_requirement, pip_requirement
 from torchfix_codemods.jobs.channels import from_channels
 from torchfix_codemods.jobs.job import Image
-from torchfix_codemods.jobs.live_text import SOURCE, live_text
+from torchfix_codemods.jobs.live_text import REACH, SOURCE, live_text
 
-_REACH = 4000  # Characters before a pin that may say what it is.
 _USE = r"\$?\{\{? *(?:\w+\.)?(\w+) *(?::?-([\w.:/+-]+))?\}\}?|\$\((\w+)\)|\$(\w+)"
 _SET = (
     r"""(?m)(?<![\w.$-])(?<!\$\{)(\w+)["']?(?: *: *str)?[ \t]*(?::?=|\?=|: )[ \t]*["']?"""
@@ -32,11 +31,10 @@ _REPOSITORY = (
 )
 
 
-def expanded(file: TextFile) -> Located:
+def expanded(file: TextFile, words: Iterable[str]) -> Located:
     """The live text, with each variable that the file gives one value replaced by that."""
-    live = live_text(file)
-    text, values = Located.whole(live), dict[str, Located | None]()
-    for match in re.finditer(_SET, live):
+    text, values = live_text(file, words), dict[str, Located | None]()
+    for match in re.finditer(_SET, text.text):
         old = values.get(match[1], new := text.group(match, 2))
         values[match[1]] = old if old and old.text == new.text else None
 
@@ -47,9 +45,8 @@ def expanded(file: TextFile) -> Located:
     return text.sub(_USE, value)
 
 
-def requirements(file: TextFile, names: Iterable[str]) -> Iterator[Requirement]:
+def requirements(file: TextFile, text: Located, names: Iterable[str]) -> Iterator[Requirement]:
     """Those of these packages that have a version, a conda channel or a git tag, or are a wheel."""
-    text = file.fact(expanded)
     is_source = re.fullmatch(SOURCE, file.path.name)
     name = "|".join(name.replace("-", "[-_]") for name in names)
     pins = rf"(?<![\w./`$-])(?:{name})(?:\[[\w,-]*\])? ?{_CLAUSE}(?: ?, ?{_CLAUSE})*"
@@ -97,7 +94,7 @@ def _cloned(text: Located, name: str) -> Iterator[Requirement]:
 def _command_before(text: str, offset: int) -> str:
     """From the start of its line, or of the lines that it continues."""
     start = text.rfind("\n", 0, offset) + 1
-    while start and offset - start < _REACH:
+    while start and offset - start < REACH:
         above = text.rfind("\n", 0, start - 1) + 1
         if not text[above:start].rstrip().endswith(("\\", "`", "^")):
             break
@@ -114,15 +111,15 @@ def _is_installed(text: str, pin: re.Match[str], is_source: bool) -> bool:
         return bool(re.search(r"""(?:^|[-=:\[,("'])[ \t]*$|[=<]=\S+ +$""", before))
     if not re.match(_ITEM, before):
         return False
-    for line in reversed(text[max(pin.start() - _REACH, 0) : pin.start()].split("\n")[:-1]):
+    for line in reversed(text[max(pin.start() - REACH, 0) : pin.start()].split("\n")[:-1]):
         if re.search(_INSTALLS, line) or not re.match(_ITEM, line):
             return bool(re.search(_INSTALLS, line))
     return False
 
 
-def images(file: TextFile, words: Iterable[str]) -> Iterator[Image]:
+def images(text: Located, words: Iterable[str]) -> Iterator[Image]:
     """Those with one of the words in their name or tag."""
-    text, has_word = file.fact(expanded), re.compile("|".join(map(re.escape, words)).lower()).search
+    has_word = re.compile("|".join(map(re.escape, words)).lower()).search
     for found in re.finditer(".+", text.text):
         if has_word(found[0].lower()):
             line = text.group(found)

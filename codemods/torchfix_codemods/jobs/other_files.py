@@ -52,7 +52,7 @@ def yaml_file(file: TextFile, workspace: Workspace) -> list[Job]:
     has_installs = ("install" in file.text or "sync" in file.text) and re.search(
         _INSTALLS, file.text
     )
-    if not has_installs and not re.search(f"{_TORCH_IMAGE}|{_PINS}", file.text):
+    if not has_installs and not any(re.search(sign, file.text) for sign in (_TORCH_IMAGE, _PINS)):
         return []
     try:
         pending: list[tuple[Any, Job | None]] = [(load_yaml(file.text), None)]

@@ -18,7 +18,7 @@ from torchfix_codemods.jobs import (
 from torchfix_codemods.jobs.job import Job, Workspace
 from torchfix_codemods.jobs.kinds import FILES, KINDS, LOCKS
 
-_COMMENT = r"(?m)(?<!\S)#(?!SBATCH |PBS |BSUB ).*"  # A scheduler reads those.
+_COMMENT = r"#(?<!\S#)(?!SBATCH |PBS |BSUB ).*"  # A scheduler reads those.
 _AROUND_METADATA = r"(?s)\A.*?# /// script\n|\n# ///(?:\n.*)?\Z"
 _KIND = re.compile("/(?:{})$".format("|".join(f"({end})" for end in KINDS.values())))
 _BY_SUFFIX = {".py": "script", ".pyw": "script", ".ipynb": "notebook"}

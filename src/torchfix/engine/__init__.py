@@ -8,6 +8,7 @@ from torchfix.engine.passes import Approve, Observer, Pass
 from torchfix.engine.python import PythonPass
 from torchfix.engine.signs import MAX_SWEPT_BYTES, Signs, is_python
 from torchfix.engine.text import TextPass, read_as
+from torchfix.formats.requirements_files import OF_ANOTHER_FORMAT
 from torchfix.model.changes import Change
 from torchfix.model.errors import SourceError, Templated
 from torchfix.model.findings import Finding, Outcome
@@ -110,14 +111,16 @@ def _readers(source: bytes, context: Context) -> list[_Reader]:
 def _for_rules(source: bytes, context: Context) -> list[_Reader]:
     readers, path = _parsing(source, context), context.path
     signs = Signs(context.known_rules)
-    is_small = len(source) <= MAX_SWEPT_BYTES or path.suffix == ".ipynb"
-    if not (is_small and signs.are_in(source, context.settings) and signs.cover(str(path))):
+    fits = len(source) <= MAX_SWEPT_BYTES or PythonPass not in readers
+    is_swept = fits and signs.are_in(source, context.settings) and signs.cover(str(path))
+    is_named_so = path.suffix in (".py", ".pyw") or (context.from_stdin and not path.suffix)
+    is_in_doubt = is_swept or path.name.endswith(OF_ANOTHER_FORMAT)
+    if readers == [PythonPass] and is_in_doubt and not is_named_so:
+        readers *= is_python(source, context.project.library.name)
+    if not is_swept:
         return readers
     from torchfix.engine.sweep import SweepPass
 
-    is_named_so = path.suffix in (".py", ".pyw") or (context.from_stdin and not path.suffix)
-    if readers == [PythonPass] and not is_named_so:
-        readers *= is_python(source, context.project.library.name)
     return [*readers, SweepPass]
 
 

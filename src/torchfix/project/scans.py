@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from hashlib import sha256
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 _Found = TypeVar("_Found")  # It must be the same after a trip through JSON.
 
@@ -72,10 +72,12 @@ class Scans:
 
     def over(self, part: Part, key: str, scan: Callable[[str], _Found | None]) -> dict[str, _Found]:
         """What `scan` finds, by sorted name. `key` must say all else on which that depends."""
-        earlier, known = self._store.recall(key := f"{key} {part.end}") or ("", {})
+        row = self._store.recall(key := f"{key} {part.end}")
+        known: dict[str, _Found] = row[1] if row else {}
+        earlier = row[0] if row else ""
         changed = self._changed(part, earlier)
         if earlier == part.digest and not changed:
-            return cast("dict[str, _Found]", known)
+            return known
         results = ((n, scan(n) if n in changed else known.get(n)) for n in part.names)
         found = {name: each for name, each in results if each is not None}
         if len(changed) > len(part.names) // 100:  # Writing costs as much as reading so many.

@@ -38,7 +38,8 @@ class Index(NamedTuple):
 
 
 def labels_in(text: Located) -> list[Located]:
-    return [*text.findall(_INDEX), *text.findall(_UV_BACKEND)]
+    may_name_one = "backend" in text.text.lower()  # Many times quicker.
+    return [*text.findall(_INDEX), *(text.findall(_UV_BACKEND) if may_name_one else ())]
 
 
 def pages_in(text: Located) -> list[Located]:

@@ -68,12 +68,14 @@ def _swept(file: TextFile, project: Project, wanted: Torch) -> list[Swept]:
     texts += (image.tag for job in jobs for image in job.images if _images.names_torch(image))
     texts += _parsed_indexes(file, project, wanted)
     taken = {offset for text in texts for offset in text.offsets}
+    words = {*_images.words(wanted), *(name.partition("-")[0] for name in BLOCKERS), "+pt"}
+    live = mentions.expanded(file, words)
     found = []
     for place, each in (
-        *_old_images(file, project, jobs, wanted),
-        *_old_pins(file, wanted, frozenset(taken)),
-        *_old_builds(file, wanted),
-        *_old_names(file, wanted),
+        *_old_images(file, live, project, jobs, wanted),
+        *_old_pins(file, live, wanted, frozenset(taken)),
+        *_old_builds(file, live, wanted),
+        *_old_names(file, live, wanted),
     ):
         if place.is_here and taken.isdisjoint(set(place.offsets) - {-1}):
             taken.update(place.offsets)
@@ -96,10 +98,10 @@ def _found(
 
 
 def _old_images(
-    file: TextFile, project: Project, jobs: list[Job], wanted: Torch
+    file: TextFile, text: Located, project: Project, jobs: list[Job], wanted: Torch
 ) -> Iterator[tuple[Located, Swept]]:
     parsed = (image for job in jobs for image in job.images)
-    for image in (*parsed, *mentions.images(file, _images.words(wanted))):
+    for image in (*parsed, *mentions.images(text, _images.words(wanted))):
         if why := _images.why_old(image, wanted):
             if _images.serves_any_framework(image) and not _is_near_torch(file, project):
                 continue
@@ -116,9 +118,9 @@ def _is_near_torch(file: TextFile, project: Project) -> bool:
 
 
 def _old_pins(
-    file: TextFile, wanted: Torch, taken: frozenset[int]
+    file: TextFile, text: Located, wanted: Torch, taken: frozenset[int]
 ) -> Iterator[tuple[Located, Swept]]:
-    for found in mentions.requirements(file, (*FAMILY, *BLOCKERS)):
+    for found in mentions.requirements(file, text, (*FAMILY, *BLOCKERS)):
         is_whole = found.written.is_verbatim(file.text) or not found.specifier
         place = found.written if is_whole else found.specifier.search(r"\d.*") or found.written
         if found.written.offsets[0] not in taken and not _is_meant(file, place):
@@ -142,8 +144,7 @@ def _is_meant(file: TextFile, place: Located) -> bool:
     return bool(re.search(_pins.ON_PURPOSE, file.lines[line - 1][: column - 1]))
 
 
-def _old_builds(file: TextFile, wanted: Torch) -> Iterator[tuple[Located, Swept]]:
-    text = file.fact(mentions.expanded)
+def _old_builds(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[Located, Swept]]:
     for match in re.finditer(_BUILT_FOR, text.text):
         digits = match["torch"] or match["of"]
         torch = digits if "." in digits else f"{digits[0]}.{digits[1:]}"
@@ -168,11 +169,10 @@ def _old_builds(file: TextFile, wanted: Torch) -> Iterator[tuple[Located, Swept]
             yield _found("TOR604", page, _indexes.message(page, str(wanted)), fix, page.text)
 
 
-def _old_names(file: TextFile, wanted: Torch) -> Iterator[tuple[Located, Swept]]:
+def _old_names(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[Located, Swept]]:
     """A version that is called torch's, though what installs it is elsewhere."""
     if re.fullmatch(SOURCE, file.path.name):
         return  # There it is as often a version that is tested for, or that was recorded.
-    text = file.fact(mentions.expanded)
     names = "|".join((*FAMILY, *BLOCKERS)).replace("-", "[-_]")
     may_have_one = re.search(f"(?:{names})[-_]?ver", text.text.lower())  # Many times quicker.
     named = re.finditer(_NAMED.format(names), text.text) if may_have_one else ()

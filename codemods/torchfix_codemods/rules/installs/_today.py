@@ -119,7 +119,7 @@ def _own_images(
     for path in files_serving(project, directory):
         has_word = project.mentions(path, (f"(?i){'|'.join(map(re.escape, words))}",))
         if has_word and (file := opened(project, path)):
-            for image in mentions.images(file, words):
+            for image in mentions.images(mentions.expanded(file, words), words):
                 has = is_own(image, described) and surely_has(image, described)
                 if has and has < release(version):
                     text = f"torch {has[0]}.{has[1]} in {image.name}:{image.tag}"

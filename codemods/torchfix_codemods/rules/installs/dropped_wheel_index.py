@@ -28,8 +28,8 @@ rule = TextRule(
     doc=__doc__,
     files=FILES,
     triggers=(
-        r"download\.pytorch\.org|torch-backend|TORCH_BACKEND|\+cu|\+rocm",
-        r"cu\d|rocm\d|\.html",
+        (r"download\.pytorch\.org", "torch-backend", "TORCH_BACKEND", r"\+cu", r"\+rocm"),
+        (r"cu\d", r"rocm\d", r"\.html"),
     ),
     check=check,
 )

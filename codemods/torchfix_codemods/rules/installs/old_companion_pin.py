@@ -82,6 +82,6 @@ rule = TextRule(
     "old-companion-pin",
     __doc__,
     FILES,
-    (f"(?i){'|'.join([*COMPANIONS, *FLOORS, *BLOCKERS]).replace('-', '.')}",),
+    (tuple(f"(?i){name.replace('-', '.')}" for name in (*COMPANIONS, *FLOORS, *BLOCKERS)),),
     check,
 )

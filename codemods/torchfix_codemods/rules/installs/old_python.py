@@ -26,6 +26,6 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
 
 
 _, _FLOOR = max(row.pythons[0] for row in RELEASES.values())
-_OLD = rf"3\.(?:{'|'.join(map(str, range(_FLOOR)))})(?!\d)|< *3\.{_FLOOR}|py\{{?3|2\.7"
-_SIGNS = (_OLD, *SYSTEM_PYTHONS, r"uses: *\./")
-rule = TextRule("TOR601", "old-python", __doc__, FILES, ("|".join(_SIGNS),), check)
+_OLD = rf"3\.(?:{'|'.join(map(str, range(_FLOOR)))})(?!\d)"
+_SIGNS = (_OLD, rf"< *3\.{_FLOOR}", r"py\{?3", r"2\.7", *SYSTEM_PYTHONS, r"uses: *\./")
+rule = TextRule("TOR601", "old-python", __doc__, FILES, (_SIGNS,), check)
