@@ -57,6 +57,21 @@ def test_bad_file_is_named_and_the_rest_go_on(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "# try:\n" + "#     count += 1  # from here\n" * 60),
+        ("run.sh", "python -c 'import torch'" + "\n" * 500_000 + "true\n"),
+        ("requirements.txt", "torch" + "\n" * 500_000 + "numpy\n"),
+        ("tox.ini", "[tox]\nenvlist = py{311" + " " * 20_000 + "x}\n[testenv]\ndeps = torch\n"),
+    ],
+    ids=["commented-out-try", "blank-script", "blank-requirements", "spaces-in-tox"],
+)
+def test_repetitive_text_is_not_searched_for_ever(tmp_path, name, text):
+    result = torchfix(write(tmp_path, {name: text, "b.py": SET + "torch.qr(a)\n"}))
+    assert (result.status, "b.py:3" in result.out, name in result.out) == (1, True, False)
+
+
+@pytest.mark.parametrize(
     "tail", ["x = " + "a+" * 950 + "a\n", "if a: pass\n" + "elif a: pass\n" * 950]
 )
 def test_depth_just_under_the_limit_is_fixed(tmp_path, tail):

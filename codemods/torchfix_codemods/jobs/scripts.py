@@ -12,7 +12,7 @@ from torchfix_codemods.jobs.includes import find
 from torchfix_codemods.jobs.job import Job
 
 _MAX_NESTING = 5
-_MATTERS = r"install|sync|export|env|create|\.sh\b|tox|\bcd |module|^\s*\w+=|>|uv "
+_MATTERS = r"install|sync|export|env|create|\.sh\b|tox|\bcd |module|^[ \t]*\w+=|>|uv "
 _PREFIXES = r"sudo|env|time|exec|command|export|declare|readonly|local|retry|-\w"
 _SHELLS = ("bash", "sh", "zsh", "source", ".")
 _PIECE = r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|((?:\$\{[^}]*\}|[^'"\\])+)"""

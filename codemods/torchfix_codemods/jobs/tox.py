@@ -141,7 +141,8 @@ def _choices(part: Located) -> list[Located]:
     if not part.text.startswith("{"):
         return [part]
     choices = []
-    for choice in Located.join([part[1:-1], Located(",")]).findall(r"\s*([^,]*?)\s*,"):
+    listed = Located.join([part[1:-1], Located(",")]).findall(r"(?:^|(?<=,))([^,]*),")
+    for choice in map(Located.strip, listed):
         if numbers := re.fullmatch(r"(\d{1,3}) *- *(\d{0,3})", choice.text):
             first = int(numbers[1])
             last = int(numbers[2] or first // 100 * 100 + _NEWEST_MINOR)

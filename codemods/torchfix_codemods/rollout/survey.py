@@ -33,7 +33,7 @@ _REASONS = {
 _MAY_DECLARE = re.compile(r"pyproject\.toml|setup\.(py|cfg)|.*requirements.*|environment.*")
 # A `pyproject.toml` may only set up tools, and a `setup.py` may only build an extension.
 _IS_PACKAGE = {
-    "pyproject.toml": r"(?m)^\s*\[(project|tool\.poetry)[].]",
+    "pyproject.toml": r"(?m)^[ \t]*\[(project|tool\.poetry)[].]",
     "setup.py": "install_requires",
     "setup.cfg": "install_requires",
 }

@@ -265,7 +265,7 @@ def _is_in_doctest(module: Module, name: str) -> bool:
     if ">>>" not in module.text:
         return False
     for text in filter(None, map(string, module.tree.all(ast.Constant))):
-        lines = re.findall(rf"(?m)^\s*(?:>>>|\.\.\.) (.*(?<![\w.]){name}\b)", text)
+        lines = re.findall(rf"(?m)^[ \t]*(?:>>>|\.\.\.) (.*(?<![\w.]){name}\b)", text)
         if lines and not re.match(r"(from \S+ )?import ", lines[0]):
             return True
     return False

@@ -241,7 +241,7 @@ def _setup_py(manifest: Manifest, file: TextFile) -> None:
             manifest.is_dynamic |= names[-1] in ("install_requires", "**")
         elif "python_requires" in where or "requires_python" in where:
             manifest.set_python(value)
-        elif re.fullmatch(r"[\w./-]*require[\w./-]*\.(txt|in)", value.text):
+        elif "require" in value.text and re.fullmatch(r"[\w./-]*\.(txt|in)", value.text):
             manifest.includes.append((value.text, role, group))
         elif names == ("import",):
             manifest.add([value], "build")

@@ -24,7 +24,7 @@ _HEADING = re.compile(rf"{_DIRECTIVES}(?:\s*{_CELL_MAGIC}{_DIRECTIVES})*", re.MU
 # IPython drops the prompts of a pasted session.
 _PROMPT = r"(?m)^(?:>>>|\.\.\.|In \[\d+\]:| +\.\.\.:)(?: |$)"
 _EXPORT = re.compile(r"#\s*\|?\s*export[si]?\b")
-_RESET = re.compile(r"(?m)^\s*%reset")
+_RESET = re.compile(r"(?m)^[ \t]*%reset")
 _RUN_IN_PLACE = ("capture", "debug", "prun", "time")
 _RUN_APART = ("ipytest", "pypy", "python", "python3", "timeit")
 
@@ -214,7 +214,7 @@ def _python_cells(notebook: Any) -> Iterator[tuple[int, str, str, bool]]:
 
 
 def _as_function(code: str, shift: int) -> str:
-    has_code = re.search(r"(?m)^\s*[^\s#]", code)
+    has_code = re.search(r"(?m)^[^\S\n]*[^\s#]", code)
     lines = code.split("\n") if has_code else ["pass"]
     return "".join([f"{_READ_ONLY_BOUNDARY}\n", *(" " * shift + f"{line}\n" for line in lines)])
 

@@ -30,7 +30,7 @@ def load_codemods(names: Sequence[str], built_in: Sequence[AnyRule]) -> list[Any
 def _load(script: Script) -> Sequence[AnyRule]:
     with script.running():
         text = script.path.read_bytes()
-    names_bowler = re.search(rb"(?m)^\s*(from|import)\s+bowler\b", text)
+    names_bowler = re.search(rb"(?m)^[ \t]*(from|import)\s+bowler\b", text)
     if not names_bowler and "bowler" not in sys.modules:
         # A Bowler query that ran unhosted would write to the files by itself.
         with script.running(), contextlib.suppress(_NeedsBowler), _without_bowler():

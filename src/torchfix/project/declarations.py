@@ -12,7 +12,7 @@ from torchfix.formats.requirements import Clause, Requirement
 from torchfix.model.errors import SourceError
 from torchfix.model.versions import Release, release
 
-_VERSIONED = r"""(-[cg]pu)?["']?\s*(\[.*\])?\s*\(?[<>=~\d]"""
+_VERSIONED = r"""(-[cg]pu)?["']?\s*(\[.*\]\s*)?\(?[<>=~\d]"""
 _FILES = (
     "pyproject.toml",
     "setup.py",

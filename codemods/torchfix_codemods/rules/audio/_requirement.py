@@ -98,7 +98,7 @@ def _beside(text: str, span: Span) -> ReplaceText | None:
         return _insert(line_end, f"\n{before}torchcodec{marker}") if is_whole else None
     quote = before[-1]
     rest = re.match(rf"((?:\s*;[^{quote}\\]*)?{quote})(.*)", after) if quote in "'\"" else None
-    earlier = re.sub(r"(?m)#[^'\"\n]*$|^\s*#.*", "", text[: span.start - 1]).rstrip()
+    earlier = re.sub(r"(?m)#[^'\"\n]*$|^[ \t]*#.*", "", text[: span.start - 1]).rstrip()
     if not rest or not earlier.endswith(("[", ",")):
         return None
     entry = f"{quote}torchcodec{rest[1]}"

@@ -53,7 +53,7 @@ rule = Rule(
     name="revived-fallback",
     doc=__doc__,
     triggers=(
-        r"try:\s+(?:(?:#|from|import).*\s+)*?(?:from|import) torch",
+        r"try:(?:[ \t]*(?:(?:#|from|import).*)?\n){0,100}?[ \t]*(?:from|import) torch",
         r"except.*\n(?:(?:[ \t#].*)?\n){0,100}?[ \t]+(?:from|import) \w*torch",
     ),
     check=check,
