@@ -34,15 +34,15 @@ def find(job: Job, written: str) -> Path | None:
     tails = [parts] if parts[0] else [parts[n:] for n in range(1, len(parts))]
     if not parts[0] and "$" not in written and not os.path.splitext(written)[1]:
         tails.append([])  # The folder that the project was copied to.
-    for tail in tails:
-        for base in job.workspace.path.parents:
-            path = Path(os.path.normpath(base.joinpath(*tail)))
-            if not base.is_relative_to(project.root):
-                break
-            names = [path / name for name in PACKAGING]
-            if path.is_relative_to(project.root) and any(map(is_file, [path, *names])):
-                return path
+    bases = [*project.paths.up_from(os.path.dirname(job.workspace.path))]
+    for path in (os.path.normpath(os.path.join(base, *tail)) for tail in tails for base in bases):
+        if any(project.paths.up_from(path)) and _can_be_installed(Path(path)):
+            return Path(path)
     return None
+
+
+def _can_be_installed(path: Path) -> bool:
+    return is_file(path) or (is_directory(path) and any(is_file(path / n) for n in PACKAGING))
 
 
 def requirements_of(

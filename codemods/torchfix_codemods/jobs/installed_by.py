@@ -7,6 +7,7 @@ from pathlib import Path
 from torchfix.api import Project, SourceError, Span, TextFile
 from torchfix.api.project_files import open_text
 from torchfix_codemods.jobs.includes import directly_included, requirements_of
+from torchfix_codemods.jobs.installing_scripts import installing_scripts
 from torchfix_codemods.jobs.job import Job, Workspace
 from torchfix_codemods.jobs.kinds import FILES, LOCKS
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
@@ -38,9 +39,15 @@ def _project_files(project: Project) -> list[Path]:
 
 def _may_install(project: Project, path: Path) -> bool:
     """Spares opening most scripts and YAML files, of which there may be thousands."""
-    if path.suffix not in (".yml", ".yaml", ".sh"):
+    if path.suffix == ".sh":
+        return path in project.fact(_installing_scripts)
+    if path.suffix not in (".yml", ".yaml"):
         return True
     return any(map(project.read(path).__contains__, _IN_A_JOB))
+
+
+def _installing_scripts(project: Project) -> set[Path]:
+    return installing_scripts(project, (p for p in project_files(project) if p.suffix == ".sh"))
 
 
 def whole_jobs(file: TextFile, project: Project) -> list[Job]:

@@ -72,10 +72,12 @@ def jobs_in(file: TextFile, project: Project) -> list[Job]:
 def _jobs(file: TextFile, project: Project) -> list[Job]:
     """A file is opened again as evidence for another, and is then not read twice."""
     known, key, kind = project.fact(_known_jobs), (file.path, file.text), kind_of(file)
-    if kind and key not in known:
-        if jobs := list(_READERS[kind](file, Workspace(project, file.path))):
-            known[key] = jobs
-    return known.get(key, [])
+    if not kind or key in known:
+        return known.get(key, [])
+    jobs = list(_READERS[kind](file, Workspace(project, file.path)))
+    if any(kind != "shell" or job.installs for job in jobs):  # Other scripts are many.
+        known[key] = jobs
+    return jobs
 
 
 def _known_jobs(_: Project) -> dict[tuple[Path, str], list[Job]]:
