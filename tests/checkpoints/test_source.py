@@ -343,3 +343,13 @@ def test_option_under_either_name(tmp_path, key, flag):
     write(tmp_path, {"pyproject.toml": f'[tool.torchfix]\n{key} = "never"\n'})
     assert fixed(tmp_path, RESUME) == RESUME
     assert fixed(tmp_path, RESUME, flag, "always") != RESUME
+
+
+def test_in_a_collection_of_programs_a_load_is_paired_within_its_own(tmp_path, monkeypatch):
+    """The first savers by name are all of other programs."""
+    files = {f"a{n}/train.py": f"{HEAD}torch.save(pathlib.Path(), path)\n" for n in range(201)}
+    files["z/train.py"] = f"{HEAD}torch.save(argparse.Namespace(), path)\n"
+    files["z/tools/resume.py"] = f"{HEAD}state = torch.load(path)\n"
+    for module in ("checkpoints.source.saves", "rules.loading._pairing"):
+        monkeypatch.setattr(f"torchfix_codemods.{module}.LARGE_FOLDER", 100)
+    assert allowed(tmp_path, files, "z/tools/resume.py") == [NAMESPACE]

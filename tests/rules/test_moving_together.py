@@ -364,3 +364,23 @@ def test_cap_for_intel_macs_is_meant(tmp_path):
 def test_image_with_an_old_torch_and_python_is_one_finding(tmp_path):
     files = {"Dockerfile": "FROM runpod/pytorch:2.1.1-py3.10\nRUN pip install timm\n"}
     assert fixed(tmp_path, files) == (files, ["choose a tag that has torch 2.15"])
+
+
+@pytest.mark.parametrize(
+    ("call", "install"),
+    [
+        ("bash jobs/a/install.sh", "pip install -r requirements.txt"),
+        ("cd jobs\nsource a/install.sh", "$PIP \\\n  install -r ../requirements.txt"),
+        ('STEP=install\nsh "jobs/a/$STEP.sh"', "python -m pip install -r requirements.txt"),
+        ("./jobs/a/install.sh", "echo starting; uv pip sync requirements.txt"),
+    ],
+)
+def test_a_script_that_installs_only_through_another_holds_the_pin(tmp_path, call, install):
+    files = {
+        "requirements.txt": "torch==2.1.0\n",
+        "run.sh": f"module load python/3.9\n{call}\n",
+        "jobs/a/install.sh": f"{install}\n",
+    }
+    after, reasons = fixed(tmp_path, files)
+    assert after == files
+    assert any("Python 3.9 in `run.sh:1`" in reason for reason in reasons)

@@ -108,6 +108,8 @@ class Answers:
             found = os.fsencode("\0".join(project.searcher.names_under(name)))
         elif kind == "python-names":
             found = os.fsencode("\0".join(project.searcher.python_names(name)))
+        elif kind == "more-than":
+            found = project.has_more_than(Path(name), int(*pattern))
         elif kind == "entries":
             found = [*map(sorted, project.paths.listed(name))]
         elif kind == "glob":

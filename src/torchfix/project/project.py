@@ -93,6 +93,11 @@ class Project(Facts):
         note("python-names", directory)
         return self.searcher.python_names(directory)
 
+    def has_more_than(self, directory: Path, python_files: int) -> bool:
+        """Unlike a count of `python_names`, the answer stays in the cache when a file is added."""
+        note("more-than", directory, str(python_files))
+        return len(self.searcher.python_names(str(directory))) > python_files
+
     def files_named(self, name: str) -> list[Path]:
         return list(map(Path, self.fact(_by_name).get(name, ())))
 

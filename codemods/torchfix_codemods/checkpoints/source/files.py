@@ -150,7 +150,3 @@ class Files(Facts):
                 if isinstance(binding.node, Function):
                     return current.at(binding.node)
         return None
-
-
-def python_files(project: Project, folder: Path) -> list[str]:
-    return project.python_names(str(folder))

@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 from torchfix.api import Function, Module, Project, bind, dotted, enclosing_class, last_name, string
@@ -25,6 +24,7 @@ _FILE_NAME = re.compile(r"[\w-]+(\.[a-z]+)+$")
 _PROTOCOL = DeadEnd("pickle protocol 4 or later", "drop `pickle_protocol`")
 _PATH_MAKERS = ("Path", "join", "joinpath", "open", "str")
 _MAX_WRAPPERS = 3
+LARGE_FOLDER = 2000  # Python files. Following one save can search them a hundred times.
 
 
 def savers(project: Project, folder: Path, aliases: tuple[str, ...]) -> list[Path]:
@@ -37,10 +37,30 @@ def savers(project: Project, folder: Path, aliases: tuple[str, ...]) -> list[Pat
 def saves_of(
     project: Project, folder: Path, aliases: tuple[str, ...]
 ) -> dict[Path, list[Checkpoint]]:
-    """Those of a sub-project, by the file that saves."""
-    own = (p for p in project.fact(savers, folder, aliases) if project.sub_project(p) == folder)
+    """By the file that saves. Not those of the sub-projects below the folder."""
+    own = project.fact(_own_savers, folder, aliases)[:MAX_FILES]
     with project.keeping_modules():
-        return {path: project.kept(_saves_by, path, aliases) for path in islice(own, MAX_FILES)}
+        return {path: project.kept(_saves_by, path, aliases) for path in own}
+
+
+def _own_savers(project: Project, folder: Path, aliases: tuple[str, ...]) -> list[Path]:
+    own = project.sub_project(folder / "_")
+    return [p for p in project.fact(savers, folder, aliases) if project.sub_project(p) == own]
+
+
+def folder_of_saves(project: Project, load: Path, aliases: tuple[str, ...]) -> Path:
+    """Its sub-project, unless that has more saves than are read. It then holds many programs."""
+    whole = project.sub_project(load)
+    has_many = len(project.fact(_own_savers, whole, aliases)) > MAX_FILES
+    return _around(project, load) if has_many else whole
+
+
+def _around(project: Project, path: Path) -> Path:
+    """The widest folder in a file's sub-project that is not large, or else the file's own."""
+    whole = project.sub_project(path)
+    folders = [folder for folder in path.parents if folder.is_relative_to(whole)]
+    small = (each for each in reversed(folders) if not project.has_more_than(each, LARGE_FOLDER))
+    return next(small, path.parent)
 
 
 def _saves_by(project: Project, path: Path, aliases: tuple[str, ...]) -> list[Checkpoint]:
@@ -52,7 +72,7 @@ def saves_in(
     module: Module, project: Project, path: Path, aliases: tuple[str, ...]
 ) -> list[Checkpoint]:
     """Also for a file that `saves_of` does not read, or not as it is now."""
-    files = Files(project, project.sub_project(path))
+    files = Files(project, _around(project, path))
     return list(_saves(files, files.add(path, module), aliases))
 
 

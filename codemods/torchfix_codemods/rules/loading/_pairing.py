@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from torchfix.api import Context, Module, bind, dotted, last_name, string
 from torchfix_codemods.checkpoints.contents import Checkpoint
-from torchfix_codemods.checkpoints.source.files import Files, python_files
+from torchfix_codemods.checkpoints.source.files import MAX_FILES, Files
 from torchfix_codemods.checkpoints.source.given import from_inspection
 from torchfix_codemods.checkpoints.source.saves import (
+    LARGE_FOLDER,
     SAVE,
     file_names,
+    folder_of_saves,
     option_in,
     savers,
     saves_in,
@@ -21,7 +23,6 @@ from torchfix_codemods.checkpoints.source.saves import (
 )
 from torchfix_codemods.rules.loading._traced_files import TracedFiles
 
-_WHOLE_PROJECT = 2000  # Python files. In a larger one, a load is paired within its sub-project.
 _NEIGHBOURHOOD = 200  # Python files. A folder with more holds programs that share no checkpoints.
 
 
@@ -82,7 +83,7 @@ class Pairing:
         ]
 
     def _is_large(self, folder: Path) -> bool:
-        return len(self._project.fact(python_files, folder)) > _NEIGHBOURHOOD
+        return self._project.has_more_than(folder, _NEIGHBOURHOOD)
 
     def _is_linked(self, expected: Expected, saved: Checkpoint) -> bool:
         same_option = saved.saver == self._context.path and saved.option == expected.option
@@ -112,15 +113,15 @@ class Pairing:
         function = getattr(self._module.tree.body_scope(load), "name", "")
         if self._context.is_test():
             yield [saved for saved in self._own if saved.function == function]
-        by_file = project.fact(saves_of, self._folder, self._aliases)
+        folder = folder_of_saves(project, path, self._aliases)
+        by_file = project.fact(saves_of, folder, self._aliases)
         is_read = path in by_file and not self._context.from_stdin
         yield _flat([[] if is_read else self._own, *by_file.values()])
         expected = self._expected(load)
         if not (expected.keys or expected.file_names):
             return
-        if (
-            self._folder == project.root
-            or len(project.fact(python_files, project.root)) <= _WHOLE_PROJECT
+        if not project.has_more_than(project.root, LARGE_FOLDER) or (
+            folder == project.root and len(project.fact(savers, folder, self._aliases)) <= MAX_FILES
         ):
             folders = map(project.sub_project, project.fact(savers, project.root, self._aliases))
             others = (project.fact(saves_of, each, self._aliases) for each in sorted({*folders}))
