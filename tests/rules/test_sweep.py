@@ -92,8 +92,8 @@ def test_a_long_project_file_is_swept(tmp_path, name, lines):
 @pytest.mark.parametrize("case", SWEPT_CASES)
 def test_sweeping_only_near_the_words_hides_nothing(case, tmp_path, monkeypatch):
     whole = torchfix(copy_case(case, tmp_path), "-n", "-j1").out
-    monkeypatch.setattr("torchfix_codemods.jobs.live_text._LONG", 0)
-    monkeypatch.setattr("torchfix_codemods.jobs.live_text.REACH", 300)
+    monkeypatch.setattr("torchfix_codemods.jobs.unparsed.live_text._LONG", 0)
+    monkeypatch.setattr("torchfix_codemods.jobs.unparsed.live_text.REACH", 300)
     assert torchfix(tmp_path, "-n", "-j1").out == whole
 
 

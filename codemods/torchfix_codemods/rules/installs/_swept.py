@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from torchfix.api import NoFix, Project, SourceError, Span, TextFile, release
 from torchfix.api.project_files import Located, Requirement, pip_requirement
-from torchfix_codemods.jobs import mentions
 from torchfix_codemods.jobs.job import Job
-from torchfix_codemods.jobs.live_text import SOURCE
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
+from torchfix_codemods.jobs.unparsed import mentions
+from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _images, _indexes, _pins

@@ -15,12 +15,12 @@ from torchfix.api.project_files import (
     open_text,
     read_manifest,
 )
-from torchfix_codemods.jobs import mentions
 from torchfix_codemods.jobs.installed_by import opened, whole_jobs
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.kinds import SYSTEM_PYTHONS
 from torchfix_codemods.jobs.reach import files_serving, served_by
 from torchfix_codemods.jobs.reading import code_of, jobs_in, kind_of
+from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.installs._images import is_own, surely_has
 from torchfix_codemods.rules.installs._requirements import (

@@ -7,7 +7,7 @@ from torchfix.api import TextFile
 from torchfix.api.project_files import Located, Requirement, conda_requirement, pip_requirement
 from torchfix_codemods.jobs.channels import from_channels
 from torchfix_codemods.jobs.job import Image
-from torchfix_codemods.jobs.live_text import REACH, SOURCE, live_text
+from torchfix_codemods.jobs.unparsed.live_text import REACH, SOURCE, live_text
 
 _USE = r"\$?\{\{? *(?:\w+\.)?(\w+) *(?::?-([\w.:/+-]+))?\}\}?|\$\((\w+)\)|\$(\w+)"
 _SET = (

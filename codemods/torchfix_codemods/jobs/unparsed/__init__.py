@@ -1,0 +1,1 @@
+"""What the text that no parser reads says of installs."""
