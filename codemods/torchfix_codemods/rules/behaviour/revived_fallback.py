@@ -52,10 +52,7 @@ rule = Rule(
     code="TOR562",
     name="revived-fallback",
     doc=__doc__,
-    triggers=(
-        r"try:(?:[ \t]*(?:(?:#|from|import).*)?\n){0,100}?[ \t]*(?:from|import) torch",
-        r"except.*\n(?:(?:[ \t#].*)?\n){0,100}?[ \t]+(?:from|import) \w*torch",
-    ),
+    triggers=(r"try:(?:[ \t]*(?:(?:#|from|import).*)?\n){0,100}?[ \t]*(?:from|import) torch",),
     check=check,
     severity="changes-results",
 )

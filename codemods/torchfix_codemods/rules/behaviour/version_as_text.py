@@ -80,7 +80,8 @@ rule = Rule(
     triggers=(
         ("torch", "Torch", "TORCH", *_OF_TORCHVISION),
         InCode(
-            *("__version__", r"ersion\((?<!conversion\()", r"distribution\(", *_OF_TORCHVISION),
+            *("__version__", r"ersion\((?<!conversion\()", *_OF_TORCHVISION),
+            *("_distribution", r"distribution\("),
             *(r"orch[A-Za-z]*_?[vV](?:er|ER)", r"ORCH[A-Za-z]*_?[vV](?:er|ER)"),
         ),
     ),
