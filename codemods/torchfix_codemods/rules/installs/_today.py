@@ -115,11 +115,11 @@ def _own_images(
     project: Project, directory: Path, version: str, described: tuple[OwnImage, ...]
 ) -> list[_Limit]:
     """The images of the `images` setting that a file for this directory names."""
-    words, limits = [image.word for image in described], []
+    words, limits = tuple(image.word for image in described), []
     for path in files_serving(project, directory):
         has_word = project.mentions(path, (f"(?i){'|'.join(map(re.escape, words))}",))
         if has_word and (file := opened(project, path)):
-            for image in mentions.images(mentions.expanded(file, words), words):
+            for image in mentions.images(file.fact(mentions.expanded, words), words):
                 has = is_own(image, described) and surely_has(image, described)
                 if has and has < release(version):
                     text = f"torch {has[0]}.{has[1]} in {image.name}:{image.tag}"
