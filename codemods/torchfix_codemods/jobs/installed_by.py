@@ -47,7 +47,7 @@ def _may_install(project: Project, path: Path) -> bool:
 
 
 def _installing_scripts(project: Project) -> set[Path]:
-    return installing_scripts(project, (p for p in project_files(project) if p.suffix == ".sh"))
+    return installing_scripts(path for path in project_files(project) if path.suffix == ".sh")
 
 
 def whole_jobs(file: TextFile, project: Project) -> list[Job]:
