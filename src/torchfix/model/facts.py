@@ -28,5 +28,5 @@ class Facts:
         return cast(_Fact, value)
 
     def forget(self) -> None:
-        """Some facts refer back to their holder, which only a slow collection could then free."""
+        """Drops every fact. Some refer back to their holder, and so delay its being freed."""
         self._facts.clear()

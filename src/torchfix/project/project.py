@@ -94,7 +94,7 @@ class Project(Facts):
         return self.searcher.python_names(directory)
 
     def has_more_than(self, directory: Path, python_files: int) -> bool:
-        """Unlike a count of `python_names`, the answer stays in the cache when a file is added."""
+        """Whether more lie under it. Unlike a count, this stays cached when a file is added."""
         note("more-than", directory, str(python_files))
         return len(self.searcher.python_names(str(directory))) > python_files
 

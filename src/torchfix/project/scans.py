@@ -62,7 +62,7 @@ class Part(NamedTuple):
 
 
 class Scans:
-    """In parts, so that an edit costs the same in a folder of any size."""
+    """In parts, so that an edit loads and rewrites only the results around it."""
 
     def __init__(self, store: Store, began: int, names_in: Callable[[str], Sequence[str]]) -> None:
         self._store, self._began, self._names_in = store, began, names_in
