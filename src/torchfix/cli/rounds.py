@@ -11,6 +11,7 @@ from torchfix.cli.run import within_project
 from torchfix.formats.trace import read_trace, start_trace
 from torchfix.model.errors import SourceError, UsageError
 from torchfix.model.findings import Finding
+from torchfix.model.reports import tallied
 from torchfix.model.traces import Event
 from torchfix.model.upgrades import TestRun, Upgrade
 from torchfix.output.reporter import display_name
@@ -121,7 +122,7 @@ class Rounds:
         settings = discovery.loader.for_directory(self._folder)
         errors = {Path(e.filename): f"cannot read: {e.strerror}" for e in discovery.unreadable}
         errors |= {target.path: outcome.error for target, outcome in results if outcome.error}
-        notes = [remark for _, outcome in results for remark in outcome.remarks]
+        notes = tallied(remark for _, outcome in results for remark in outcome.remarks)
         notes += [
             f"{display_name(t.path)} was not checked: {o.skipped}." for t, o in results if o.skipped
         ]

@@ -8,6 +8,7 @@ from pathlib import Path
 from torchfix import engine
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
+from torchfix.model.reports import tallied
 from torchfix.output.reporter import Display, Reporter, display_name
 from torchfix.output.summary import baseline_remark
 from torchfix.run.discovery import Discovery, Target
@@ -30,7 +31,7 @@ class Run:
         self._discovery = discovery
         self._gate = Gate(upkeep)
         self._only_changed = discovery.changed_since is not None
-        self._noted: dict[str, None] = {}
+        self._noted: list[str] = []
         self._fixable: list[tuple[Target, Finding]] = []
 
     def on_stdin(self, name: str) -> None:
@@ -81,7 +82,7 @@ class Run:
         # The remarks search the whole project, which a quick check of named files cannot afford.
         thorough = self._mode != "check" or any(map(os.path.isdir, paths))
         kept = self._gate.keep_up(self._discovery, targets, paths, display_name)
-        self._noted.update(dict.fromkeys(map(baseline_remark, kept)))
+        self._noted += map(baseline_remark, kept)
         self._finish(len(targets), self._remarks(thorough))
 
     def _open_gate(self, targets: Iterable[Target]) -> None:
@@ -113,7 +114,7 @@ class Run:
         return run_reusing(action, targets, jobs)
 
     def _noting(self, outcome: Outcome) -> Outcome:
-        self._noted.update(dict.fromkeys(outcome.remarks))
+        self._noted += outcome.remarks
         return outcome
 
     def _show(self, results: Iterable[Result], roots: Iterable[Path]) -> None:
@@ -146,7 +147,8 @@ class Run:
     def _remarks(self, thorough: bool) -> list[str]:
         if self._mode == "add-noqa":
             return [_KEEP_NOQA]
-        return [*self._noted, *(closing_remarks(self._rules, self._fixable) if thorough else ())]
+        closing = closing_remarks(self._rules, self._fixable) if thorough else ()
+        return [*tallied(self._noted), *closing]
 
 
 def within_project(discovery: Discovery, target: Target, outcome: Outcome) -> Outcome:

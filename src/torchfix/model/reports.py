@@ -1,7 +1,8 @@
 """What a rule says of one place."""
 
 import ast
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,10 @@ class NoFix(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """In place of a fix: it is no finding, and its message is said once, at the end of a run."""
+    """In place of a fix: it is no finding, and its message is said once, at the end of a run.
+
+    `{count}` in the message stands for the number of places that made the remark.
+    """
 
 
 class Unprovable(Exception):
@@ -50,3 +54,8 @@ def abridged(names: Sequence[str], limit: int) -> str:
     """`a, b and 3 more`, for a message that may name only so many."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+def tallied(remarks: Iterable[str]) -> list[str]:
+    """Each remark once, with its number filled in."""
+    return [text.replace("{count}", str(number)) for text, number in Counter(remarks).items()]

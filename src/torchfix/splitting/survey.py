@@ -7,7 +7,7 @@ from torchfix import engine
 from torchfix.api.rules import Context
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Outcome
-from torchfix.model.reports import abridged
+from torchfix.model.reports import abridged, tallied
 from torchfix.output.plain import Stream
 from torchfix.output.reporter import display_name
 from torchfix.output.summary import count
@@ -83,7 +83,7 @@ class Survey:
 
     def _remark(self, outcomes: dict[str, Outcome], targets: dict[str, Target]) -> None:
         fixed = ((targets[name], f) for name, outcome in outcomes.items() for f in outcome.fixed)
-        noted = dict.fromkeys(remark for outcome in outcomes.values() for remark in outcome.remarks)
+        noted = tallied(remark for outcome in outcomes.values() for remark in outcome.remarks)
         for remark in [*noted, *closing_remarks(self._discovery.rules.all(), fixed)]:
             self._log.line(f"note: {remark}", "cyan")
         left = (finding for outcome in outcomes.values() for finding in outcome.remaining)
