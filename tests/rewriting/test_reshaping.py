@@ -7,6 +7,7 @@ import pytest
 from harness import fixed, torchfix, write
 
 HEAD = "import torch\n\n"
+UNDER = " " * len("torch.linalg.qr(")
 
 
 @pytest.mark.parametrize(
@@ -15,10 +16,10 @@ HEAD = "import torch\n\n"
         ("torch.qr(x, True,)", "torch.linalg.qr(x,)"),
         ("torch.qr(some=True, input=x)", "torch.linalg.qr(A=x)"),
         ("torch.qr(\n    x,  # a\n    True\n)", "torch.linalg.qr(\n    x  # a\n)"),
-        ("torch.qr(x,  # a\n         True)", "torch.linalg.qr(x  # a\n         )"),
+        ("torch.qr(x,  # a\n         True)", f"torch.linalg.qr(x  # a\n{UNDER})"),
         (
             "torch.qr(x, True,  # a\n         out=y)",
-            "torch.linalg.qr(x,  # a\n         # (`True` was removed here.)\n         out=y)",
+            f"torch.linalg.qr(x,  # a\n{UNDER}# (`True` was removed here.)\n{UNDER}out=y)",
         ),
         ("torch.cuda.amp.GradScaler(  # a\n)", 'torch.amp.GradScaler(  # a\n"cuda")'),
         ("torch.cuda.amp.GradScaler(\n    1.0\n)", 'torch.amp.GradScaler(\n    "cuda", 1.0\n)'),

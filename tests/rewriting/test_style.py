@@ -38,10 +38,10 @@ def test_line_length(tmp_path, files, lines):
     assert fixed(write(tmp_path, files), source).count("\n") == lines
 
 
-def test_the_short_end_of_a_chain_is_not_broken(tmp_path):
+def test_a_chain_that_gets_too_long_is_broken(tmp_path):
     source = "import torch\n\ngrid = torch.stack(torch.meshgrid(rows, columns)).flatten(1)\n"
     settings = {"pyproject.toml": "[tool.torchfix]\nline-length = 64\n"}
-    expected = source.replace("columns)", 'columns, indexing="ij")')
+    expected = source.replace("columns)", 'columns, indexing="ij")\n').replace("k(", "k(\n    ")
     assert fixed(write(tmp_path, settings), source) == expected
 
 

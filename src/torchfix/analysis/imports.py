@@ -5,20 +5,23 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from torchfix.analysis.module import Module
-from torchfix.analysis.scopes import Binding, bound_name
-from torchfix.analysis.tree import is_none, last_name, start, string
+from torchfix.analysis.scopes import Binding, Scopes, bound_name
+from torchfix.analysis.tree import Function, Tree, is_none, last_name, start, string
 from torchfix.model.edits import (
     AddImport,
     Edit,
-    InsertAfter,
     MoveImport,
     RemoveItem,
     RemoveStatement,
     SourceEdit,
 )
+from torchfix.model.reports import Unprovable
+
+_PATH_EDITS = ("sys.path", "site.addsitedir")
 
 
 class Spelling(NamedTuple):
@@ -29,11 +32,7 @@ class Spelling(NamedTuple):
 
 
 def spell(module: Module, name: str, beside: ast.expr) -> Spelling | None:
-    """Code that means `name` where the imported name `beside` is used; None if it is shadowed.
-
-    A missing third-party import goes next to the import of `beside`, so that a package that
-    was optional or imported late stays so.
-    """
+    """Code that means `name` where the imported name `beside` is used; None if it is shadowed."""
     root = _root(beside)
     anchors = [b for b in module.reaching(root).bindings if b.imported]
     meaning = module.resolve(root)
@@ -45,36 +44,81 @@ def spell(module: Module, name: str, beside: ast.expr) -> Spelling | None:
         ):
             return Spelling(local + name.removeprefix(binding.imported or ""))
 
-    package = name.partition(".")[0]
-    if any(binding.imported != package for binding in module.scopes.visible(package, beside)):
+    try:
+        return Spelling(name, tuple(add_import(module, f"import {name.partition('.')[0]}", beside)))
+    except Unprovable:
         return None
+
+
+def add_import(module: Module, line: str, beside: ast.expr) -> list[Edit]:
+    """Edits after which the one import in `line` has run where the imported name `beside` is used.
+
+    One from the standard library goes to the top of the file. Any other joins the import of
+    `beside`, so that a package that was optional or imported late stays so. There are no edits
+    if it has run already, and `Unprovable` is raised if the name that it binds is taken.
+    """
+    scopes, new = module.scopes, Scopes(Tree(ast.parse(line)))
+    ((local, binding),), (loaded,) = new.imports, new.imported_names
+    anchors = [b for b in module.reaching(_root(beside)).bindings if b.imported]
+    bound = scopes.visible(local, beside)
+    if local == _root(beside).id:  # As in `except ImportError: package = None`.
+        bound = [b for b in bound if not is_none(b.value)]
+    if all(b.imported == binding.imported for b in bound):
+        for earlier in bound:
+            assert isinstance(earlier.node, ast.alias)
+            if f"{scopes.imported_by[earlier.node]}.".startswith(f"{loaded}."):
+                if _usable(module, local, earlier, beside, anchors):
+                    return []
+        if places := _places(module, local, loaded.partition(".")[0], beside, anchors):
+            return [AddImport(place, line) for place in places]
+    raise Unprovable(f"`{local}` means something else here")
+
+
+def _places(
+    module: Module, local: str, package: str, use: ast.expr, anchors: Sequence[Binding]
+) -> list[ast.stmt]:
+    """The statements that an import of `local` joins or precedes; none if a use would break."""
+    tree, owner = module.tree, module.scopes.owner(local, use)
     if package in sys.stdlib_module_names or not anchors:
-        if module.scopes.owner(package, beside) not in (None, module.tree.root):
-            return None
-        place = _place_among_imports(module, package, beside)
-        return Spelling(name, (_add_import(module, package, place),))
-    places = [module.tree.statement(anchor.node) for anchor in anchors]
-    if any(_would_shadow(module, package, place) for place in places):
-        return None
-    owner = module.scopes.owner(package, beside)
-    if owner and any(module.tree.scope(place) is not owner for place in places):
+        return [_top(module, use)] if owner in (None, tree.root) else []
+    places = [tree.statement(anchor.node) for anchor in anchors]
+    if not all(tree.contains(tree.scope(place), use) for place in places):  # Through `global`.
+        places = [tree.statement(use)]
+    elif package not in module.library.packages:
+        places = _after_path_edits(module, package, places, use)
+    if any(_would_shadow(module, local, place) for place in places):
+        return []
+    if owner and any(tree.scope(place) is not owner for place in places):
         # A function that imports the package itself, later or on some paths, hides an outer import.
-        links = (link for link in module.tree.links(beside) if link.parent is owner)
-        places = [link.child for link in links if isinstance(link.child, ast.stmt)]
-        if not places or isinstance(owner, ast.ClassDef) or not _are_unconditional(module, anchors):
-            return None
-    return Spelling(name, tuple(_add_import(module, package, place) for place in places))
+        if isinstance(owner, ast.ClassDef) or not _are_unconditional(module, anchors):
+            return []
+        links = (link for link in tree.links(use) if link.parent is owner)
+        return [link.child for link in links if isinstance(link.child, ast.stmt)]
+    return places
+
+
+def _after_path_edits(
+    module: Module, package: str, places: list[ast.stmt], use: ast.expr
+) -> list[ast.stmt]:
+    """Until `sys.path` is final, a package that the file has not imported may not be found."""
+    tree, first = module.tree, min(map(start, places))
+    changes = [node for node in module.references(*_PATH_EDITS) if start(node) > first]
+    earlier = (b for _, b in module.scopes.imports if changes and start(b.node) < start(changes[0]))
+    if not changes or (
+        package and any(f"{b.imported}.".startswith(f"{package}.") for b in earlier)
+    ):
+        return places
+    last = tree.top_statement(changes[-1])
+    is_plain = all(tree.parent(place) is tree.root for place in places)
+    is_plain &= all(tree.scope(change) is tree.root for change in changes)
+    if is_plain and start(last) < start(tree.top_statement(use)):
+        return [tree.root.body[tree.link(last).position + 1]]
+    return [tree.statement(use)]
 
 
 def _are_unconditional(module: Module, imports: Sequence[Binding]) -> bool:
     tree = module.tree
     return all(tree.parent(tree.statement(b.node)) is tree.scope(b.node) for b in imports)
-
-
-def _add_import(module: Module, package: str, place: ast.stmt) -> AddImport:
-    above = module.tree.block(place)[: module.tree.link(place).position][-1:]
-    follows_import = any(isinstance(statement, ast.Import) for statement in above)
-    return AddImport(place, package, follows_import)
 
 
 def _root(node: ast.expr) -> ast.Name:
@@ -128,39 +172,28 @@ def _would_shadow(module: Module, package: str, place: ast.stmt) -> bool:
     return module.scopes.owner(package, place) not in (None, scope)
 
 
-def _place_among_imports(module: Module, package: str, use: ast.AST) -> ast.stmt:
-    """The top-level statement before which `import package` keeps the usual order."""
-    last = module.tree.top_statement(use)
-    for statement in module.tree.root.body:
-        is_docstring = statement is module.tree.root.body[0] and ast.get_docstring(module.tree.root)
-        if statement is last:
-            break
-        if is_docstring or getattr(statement, "module", None) == "__future__":
-            continue
-        first = statement.names[0].name if isinstance(statement, ast.Import) else ""
-        if first.partition(".")[0] not in sys.stdlib_module_names or first > package:
+def _top(module: Module, use: ast.AST) -> ast.stmt:
+    """The file's first import, unless a definition or the use precedes it; else its first code."""
+    root, last = module.tree.root, module.tree.top_statement(use)
+    body = root.body[ast.get_docstring(root) is not None : module.tree.link(last).position + 1]
+    for statement in takewhile(lambda s: not isinstance(s, Function | ast.ClassDef), body):
+        if isinstance(statement, ast.Import | ast.ImportFrom):
             return statement
-    return last
+    return body[0]
 
 
 def import_beside(
     module: Module, package: str, names: Sequence[str], beside: ast.expr
 ) -> list[Edit] | None:
     """Edits after which these names of `package` can be written bare; None if one is taken."""
-    anchors = [b for b in module.reaching(_root(beside)).bindings if b.imported]
-    missing = []
-    for name in names:
-        bound = [binding for local, binding in module.scopes.all() if local == name]
-        if not bound:
-            missing.append(name)
-            continue
-        is_ours = all(binding.imported == f"{package}.{name}" for binding in bound)
-        if not is_ours or not any(_usable(module, name, b, beside, anchors) for b in bound):
+    for local, binding in module.scopes.all():
+        if local in names and binding.imported != f"{package}.{local}":
             return None
-    if not missing:
-        return []
-    code = f"from {package} import {', '.join(missing)}"
-    return [InsertAfter(module.tree.statement(anchor.node), code) for anchor in anchors] or None
+    try:
+        lines = (f"from {package} import {name}" for name in names)
+        return [edit for line in lines for edit in add_import(module, line, beside)]
+    except Unprovable:
+        return None
 
 
 def move_import(module: Module, alias: ast.alias, target: str | None) -> MoveImport:

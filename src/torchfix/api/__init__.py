@@ -20,7 +20,14 @@ from torchfix.analysis.functions import (
     passed,
     stored_on_self,
 )
-from torchfix.analysis.imports import Spelling, import_beside, is_exported, move_import, spell
+from torchfix.analysis.imports import (
+    Spelling,
+    add_import,
+    import_beside,
+    is_exported,
+    move_import,
+    spell,
+)
 from torchfix.analysis.module import Module, words
 from torchfix.analysis.scopes import Binding, bound_name
 from torchfix.analysis.spelled import Spelled
@@ -44,8 +51,10 @@ from torchfix.formats.disk import exists, glob, is_directory, is_file, resolved
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import (
     AddArgument,
+    AddImport,
     Edit,
     Embed,
+    ExtendList,
     ExtendTuple,
     GatherArguments,
     InsertAfter,
@@ -80,6 +89,7 @@ __all__ = [
     "STALE_NOQA",
     "TRACED",
     "AddArgument",
+    "AddImport",
     "Binding",
     "Condition",
     "Context",
@@ -87,6 +97,7 @@ __all__ = [
     "Edit",
     "Embed",
     "Event",
+    "ExtendList",
     "ExtendTuple",
     "Facts",
     "Finding",
@@ -131,6 +142,7 @@ __all__ = [
     "WrapInCall",
     "WrapInWith",
     "abridged",
+    "add_import",
     "always_exits",
     "argument_values",
     "arms",

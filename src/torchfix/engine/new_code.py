@@ -31,6 +31,8 @@ def _names(fix: Fix) -> Iterator[tuple[ast.AST, str, bool]]:
         code = getattr(edit, "code", None) or getattr(edit, "template", "")
         if isinstance(edit, edits.WrapInCall):
             code = "".join(f"{function}(" for function in edit.functions)
+        elif isinstance(edit, edits.ExtendList):
+            code = ", ".join(edit.codes)
         # A definition or an import brings its own names.
         if isinstance(edit, edits.SourceEdit) and not re.search(r"\b(def|import) ", code):
             for name, after in _NAME.findall(re.sub(_STRING_OR_COMMENT, '""', code)):
@@ -62,6 +64,4 @@ def _beside(module: Module, place: ast.AST) -> Iterator[ast.AST]:
 
 
 def _imports(edit: edits.Edit, name: str) -> bool:
-    if isinstance(edit, edits.AddImport):
-        return edit.package.partition(".")[0] == name
     return re.search(rf"(?m)^import {name}\b", getattr(edit, "code", "")) is not None

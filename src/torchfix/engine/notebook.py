@@ -71,7 +71,7 @@ class NotebookPass(Pass):
         for edit in fix.edits:
             if not isinstance(edit, AddImport | InsertBefore | InsertAfter) or edit.node.col_offset:
                 continue
-            if isinstance(edit, AddImport) or edit.code.startswith(("def ", "from ", "import ")):
+            if edit.code.startswith(("def ", "from ", "import ")):
                 # One line down, since the node may be the boundary above a cell.
                 yield self._notebook.cell_at(edit.node.lineno + 1)
 

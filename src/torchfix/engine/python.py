@@ -16,7 +16,6 @@ from torchfix.engine.new_code import vetted
 from torchfix.engine.passes import Extent, Observer, Pass
 from torchfix.formats.noqa import Suppressions, with_noqa
 from torchfix.model.edits import (
-    AddImport,
     Edit,
     MoveImport,
     RemoveDecorator,
@@ -99,11 +98,9 @@ class PythonPass(Pass):
         from torchfix.rewriting.transformer import Rewriter
 
         path, settings, project, *_ = self.context
-        return Rewriter(source, module, settings.line_length or project.line_length(path.parent))
+        return Rewriter(source, module, project, path, settings.line_length)
 
 
 def _bears_on_imports(edit: Edit) -> bool:
     removes = RemoveStatement | RemoveDecorator | RemoveItem | Unwrap | Replace
-    return isinstance(edit, removes | AddImport | MoveImport) or "import " in getattr(
-        edit, "code", ""
-    )
+    return isinstance(edit, removes | MoveImport) or "import " in getattr(edit, "code", "")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -57,21 +58,41 @@ def lookup(tables: Any, *keys: str) -> Any:
     return tables
 
 
-_LINE_LENGTH_KEYS = (
-    (".ruff.toml", "line-length"),
-    ("ruff.toml", "line-length"),
-    ("pyproject.toml", "tool", "black", "line-length"),
-    ("pyproject.toml", "tool", "black", "line_length"),
-    ("pyproject.toml", "tool", "ruff", "line-length"),
-    (".flake8", "flake8", "max-line-length"),
-    ("setup.cfg", "flake8", "max-line-length"),
-    ("tox.ini", "flake8", "max-line-length"),
-)
+def first_table(directory: Path, places: Iterable[tuple[str, ...]]) -> dict[str, Any] | None:
+    """Each place is the name of a file, and the keys that lead to a table in it."""
+    for name, *keys in places:
+        table = lookup(read_tables(directory / name) or None, *keys)
+        if isinstance(table, dict):
+            return table
+    return None
+
+
+_BLACK = [("pyproject.toml", "tool", "black")]
+RUFF_TABLES = [(".ruff.toml",), ("ruff.toml",), ("pyproject.toml", "tool", "ruff")]
+_YAPF = [(".style.yapf", "style"), ("pyproject.toml", "tool", "yapf"), ("setup.cfg", "yapf")]
+_FLAKE8 = [(".flake8", "flake8"), ("setup.cfg", "flake8"), ("tox.ini", "flake8")]
+_LIMITS = ("line_length", "column_limit", "max_line_length")
 
 
 def formatter_line_length(directory: Path) -> int | None:
-    for name, *keys in _LINE_LENGTH_KEYS:
-        value = str(lookup(read_tables(directory / name), *keys))
-        if value.isdecimal():
-            return int(value)
-    return None
+    """A formatter's limit comes before a linter's. One that is not given is the tool's own."""
+    black, ruff, yapf, flake8 = (
+        first_table(directory, places) for places in (_BLACK, RUFF_TABLES, _YAPF, _FLAKE8)
+    )
+    hooks = read_text(directory / ".pre-commit-config.yaml")
+    if black is not None:
+        return _limit(black) or _limit(ruff) or 88
+    if (ruff and "format" in ruff) or "id: ruff-format" in hooks:
+        return _limit(ruff) or 88
+    if "id: black" in hooks and "--line-length" not in hooks:
+        return _limit(ruff) or 88
+    if given := _limit(yapf) or _limit(ruff) or _limit(flake8):
+        return given
+    ignored = (value for key, value in (flake8 or {}).items() if key.endswith("ignore"))
+    is_linted = flake8 is not None and "select" not in flake8 and "black" not in hooks
+    return 79 if is_linted and not any("E5" in value for value in ignored) else None
+
+
+def _limit(table: dict[str, Any] | None) -> int | None:
+    given = (str(v) for key, v in (table or {}).items() if key.replace("-", "_") in _LIMITS)
+    return next((int(value) for value in given if value.isdecimal()), None)

@@ -72,6 +72,13 @@ class ExtendTuple(NamedTuple):
     code: str
 
 
+class ExtendList(NamedTuple):
+    """Append items to a list display. Its layout and comments stay."""
+
+    node: ast.List
+    codes: tuple[str, ...]
+
+
 class RemoveItem(NamedTuple):
     """Drop a call's argument, whose comments stay, or one of several entries or imported names."""
 
@@ -108,7 +115,7 @@ class InsertBefore(NamedTuple):
 
 
 class InsertAfter(NamedTuple):
-    """Add one simple statement, with any blank lines above it, below a statement."""
+    """Add statements, with any blank lines above them, below a statement."""
 
     node: ast.stmt
     code: str
@@ -123,11 +130,10 @@ class MoveImport(NamedTuple):
 
 
 class AddImport(NamedTuple):
-    """Add `import package` above a statement."""
+    """Sort one import into the run of imports that holds `node`, or put it above any other."""
 
     node: ast.stmt
-    package: str
-    follows_import: bool  # It then joins the imports above, if it does not belong with `node`.
+    code: str
 
 
 class RemoveStatement(NamedTuple):
@@ -161,9 +167,8 @@ class ReplaceText(NamedTuple):
 
 
 ArgumentEdit = SetKeyword | AddArgument | PrependArgument | GatherArguments | RemoveItem
-ExpressionEdit = (
-    ArgumentEdit | Replace | Embed | WrapInCall | Unwrap | UseSquareBrackets | ExtendTuple
-)
+_Display = UseSquareBrackets | ExtendTuple | ExtendList
+ExpressionEdit = ArgumentEdit | Replace | Embed | WrapInCall | Unwrap | _Display
 _Removal = RemoveStatement | RemoveDecorator
 StatementEdit = WrapInWith | InsertBefore | InsertAfter | AddImport | MoveImport | _Removal
 SourceEdit = ExpressionEdit | StatementEdit

@@ -7,12 +7,11 @@ import libcst as cst
 
 from torchfix.analysis.arguments import position_of
 from torchfix.model import edits
-from torchfix.rewriting.layout import code_of, comments_in, line_break
+from torchfix.rewriting.layout import FOR_A_TOOL, code_of, comments_in, line_break
 
 _Gap = cst.BaseParenthesizableWhitespace
 _NOTHING = cst.SimpleWhitespace("")
 _TIGHT = ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List | ast.Dict
-_FOR_A_TOOL = re.compile(r"#\s*(noqa\b|(type|fmt|pylint|pyright|pyre-\w+|pragma|yapf)[:\[])", re.I)
 _MAX_QUOTED = 40
 
 
@@ -70,7 +69,7 @@ def remove(call: cst.Call, position: int) -> cst.Call:
     if isinstance(before, cst.ParenthesizedWhitespace):
         if _breaks(after) or removed is call.args[-1]:  # It has the line below them to itself.
             own += comments_in(*before.empty_lines[-1:])
-    if any(not _FOR_A_TOOL.match(comment.value) for comment in own):
+    if any(not FOR_A_TOOL.match(comment.value) for comment in own):
         inside.append(cst.Comment(f"# ({_label(removed)} was removed here.)"))
     return _without(call, position, *_with_lines(before, after, inside))
 

@@ -7,18 +7,10 @@ from typing import Any, cast
 import libcst as cst
 
 from torchfix.analysis.module import Module
-from torchfix.analysis.tree import end, start
+from torchfix.analysis.tree import start
 from torchfix.model import edits
 from torchfix.rewriting import arguments
-from torchfix.rewriting.layout import (
-    Room,
-    append_item,
-    code_of,
-    fit,
-    fit_argument,
-    line_break,
-    spread_call,
-)
+from torchfix.rewriting.layout import Room, append_item, indentation, line_break
 from torchfix.rewriting.style import Requote
 
 _NOTHING = cst.SimpleWhitespace("")
@@ -52,6 +44,8 @@ class ExpressionEditor:
             return _with_square_brackets(node)
         if isinstance(edit, edits.ExtendTuple):
             return self._extend_tuple(edit, node, room)
+        if isinstance(edit, edits.ExtendList):
+            return self._extend_list(edit, cst.ensure_type(node, cst.List), room)
         if isinstance(edit, edits.Embed):
             return _embed(node, self.parse(edit.template))
         call = cst.ensure_type(node, cst.Call)
@@ -69,7 +63,7 @@ class ExpressionEditor:
         """The indentation before `node`, relative to its statement, if it starts a line."""
         before = self._module.lines[start(node)[0] - 1][: self._module.column(start(node))]
         before = before.rstrip(opening)
-        return None if before.strip() else before.removeprefix(room.statement_indent)
+        return None if before.strip() else before.removeprefix(room.indent)
 
     def _extend_tuple(
         self, edit: edits.ExtendTuple, node: cst.BaseExpression, room: Room
@@ -89,60 +83,57 @@ class ExpressionEditor:
         rpar = [cst.RightParen(closing), *node.rpar[1:]] if node.rpar else []
         return node.with_changes(elements=elements, rpar=rpar)
 
+    def _extend_list(self, edit: edits.ExtendList, node: cst.List, room: Room) -> cst.List:
+        elements, closing = list(node.elements), node.rbracket.whitespace_before
+        indent = self._own_line(edit.node.elts, elements, room)
+        for new in (cst.Element(self.parse(code)) for code in edit.codes):
+            if any(new.value.deep_equals(element.value) for element in elements):
+                continue
+            if elements:
+                elements, closing = append_item(elements, new, closing, indent)
+                continue
+            elements = [new]
+            if isinstance(opening := node.lbracket.whitespace_after, cst.ParenthesizedWhitespace):
+                opening, closing = _opened(opening, room), line_break(self._line(edit.node, room))
+                node = node.with_changes(lbracket=cst.LeftSquareBracket(opening))
+        return node.with_changes(elements=elements, rbracket=cst.RightSquareBracket(closing))
+
+    def _line(self, node: ast.AST, room: Room) -> str:
+        """The indentation of the line on which `node` starts, relative to its statement."""
+        return indentation(self._module.lines[start(node)[0] - 1]).removeprefix(room.indent)
+
+    def _own_line(self, written: Sequence[ast.AST], items: Sequence[Any], room: Room) -> str | None:
+        """The indentation of a new last item, if the old ones have a line each."""
+        if written and (len(written) > 1 or isinstance(items[-1].comma, cst.Comma)):
+            return self._margin(written[-1], room, "(")
+        return None
+
     def _add_argument(self, edit: edits.AddArgument, call: cst.Call, room: Room) -> cst.Call:
         new = cst.Arg(self.parse(edit.code))
         if edit.keyword:
             equal = cst.AssignEqual(_NOTHING, _NOTHING)
             new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
+        if not call.args:
+            if isinstance(opening := call.whitespace_before_args, cst.ParenthesizedWhitespace):
+                new = new.with_changes(whitespace_after_arg=line_break(self._line(edit.node, room)))
+                call = call.with_changes(whitespace_before_args=_opened(opening, room))
+            return call.with_changes(args=[new])
+
         written = sorted([*edit.node.args, *edit.node.keywords], key=start)
-        if not written and isinstance(
-            inside := call.whitespace_before_args, cst.ParenthesizedWhitespace
-        ):
-            # Any comment between the brackets stays above the argument.
-            new = fit_argument(new, room.inside()).with_changes(
-                whitespace_after_arg=line_break(room.indent)
-            )
-            opening = inside.with_changes(
-                indent=True, last_line=cst.SimpleWhitespace(room.inside().indent)
-            )
-            return call.with_changes(whitespace_before_args=opening, args=[new])
-        if not written:
-            call = call.with_changes(args=[new])
-            return call if room.fits(code_of(call)) else spread_call(call, room)
-
-        indent = None
-        on_one_line = start(edit.node)[0] == end(edit.node)[0]
-        if not on_one_line:
-            margins = [self._margin(argument, room, "(") for argument in written]
-            last_line = self._module.lines[end(written[-1])[0] - 1]
-            fits = len(f"{last_line}, {code_of(new)}") <= room.line_length
-            one_per_line = margins[-1] is not None and (
-                len(written) > 1 or isinstance(call.args[-1].comma, cst.Comma)
-            )
-            if one_per_line or not fits:
-                if self._is_hugged(edit.node, written):
-                    return spread_call(call.with_changes(args=[*call.args, new]), room)
-                known = [margin for margin in margins if margin is not None]
-                indent = known[-1] if known else room.inside().indent
-                new = fit_argument(new, room._replace(indent=indent, taken=1))
-
         last = call.args[-1]
         has_comma = isinstance(last.comma, cst.Comma)
         closing = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else _NOTHING
         if not has_comma or closing.empty:
             closing = last.whitespace_after_arg
         items = [*call.args[:-1], last.with_changes(whitespace_after_arg=_NOTHING)]
-        items, closing = append_item(items, new, closing, indent)
+        items, closing = append_item(items, new, closing, self._own_line(written, call.args, room))
         items[-1] = items[-1].with_changes(whitespace_after_arg=closing)
-        call = call.with_changes(args=items)
-        return cst.ensure_type(fit(call, room), cst.Call) if on_one_line else call
+        return call.with_changes(args=items)
 
-    def _is_hugged(self, call: ast.Call, written: Sequence[ast.AST]) -> bool:
-        """Whether the arguments share a line between the brackets, as black leaves them."""
-        first, last = start(written[0])[0], end(written[-1])[0]
-        alone = start(call)[0] < first == last < end(call)[0]
-        code = self._module.code(call)
-        return alone and "#" not in code and not code[:-1].rstrip().endswith(",")
+
+def _opened(gap: cst.ParenthesizedWhitespace, room: Room) -> cst.ParenthesizedWhitespace:
+    """The gap in empty brackets, leading to a first item. Any comment stays above that."""
+    return gap.with_changes(last_line=cst.SimpleWhitespace(gap.last_line.value + room.unit))
 
 
 def _embed(node: cst.BaseExpression, template: cst.BaseExpression) -> cst.BaseExpression:

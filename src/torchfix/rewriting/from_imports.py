@@ -1,42 +1,58 @@
-"""Taking names out of a `from` import, to another module or for good."""
+"""Taking names out of a `from` import, and putting names into one."""
 
-from collections import defaultdict
+import ast
 from collections.abc import Sequence
 
 import libcst as cst
 
 from torchfix.model import edits
-from torchfix.rewriting.layout import code_of, comments_in
+from torchfix.rewriting.import_order import ImportOrder, as_ast
+from torchfix.rewriting.layout import Room, append_item, code_of, comments_in, line_break
+
+_NO_COMMA = cst.MaybeSentinel.DEFAULT
+
+
+class NewImport(cst.SimpleStatementLine):
+    """An import that is sorted into its run when its block is rebuilt."""
+
+    @classmethod
+    def of(cls, statement: cst.CSTNode) -> "NewImport":
+        line = cst.ensure_type(statement, cst.SimpleStatementLine)
+        return cls(line.body, line.leading_lines, line.trailing_whitespace)
 
 
 def move_imports(
-    line: cst.SimpleStatementLine, moves: Sequence[edits.MoveImport]
+    line: cst.SimpleStatementLine, moves: Sequence[edits.MoveImport], order: ImportOrder, room: Room
 ) -> list[cst.SimpleStatementLine]:
     """The lines that take the place of `line`. The first keeps its layout and its comments."""
     statement = cst.ensure_type(line.body[0], cst.ImportFrom)
     assert not isinstance(statement.names, cst.ImportStar)
     targets = {move.position: move.target for move in moves}
     staying: list[cst.ImportAlias] = []
-    moved: dict[str, list[cst.ImportAlias]] = defaultdict(list)
+    moved: list[tuple[str, cst.ImportAlias]] = []
     for position, alias in enumerate(statement.names):
         if position not in targets:
             staying.append(alias)
         elif target := targets[position]:
             package, _, name = target.rpartition(".")
-            moved[package].append(_renamed(alias, name))
+            moved.append((package, _renamed(alias, name)))
     if not staying and not moved:
         return []
 
     edited = statement
     if not staying:
-        package = next(iter(moved))
-        staying = moved.pop(package)
+        package = moved[0][0]
+        together = [alias for other, alias in moved if other == package]
+        # Names go one by one, to be sorted, unless there are comments among them.
+        staying = together if comments_in(statement) else together[:1]
+        moved = [(other, alias) for other, alias in moved if alias not in staying]
         edited = statement.with_changes(module=cst.parse_expression(package), relative=[])
+        line = NewImport.of(line)
     staying[-1] = _as_last(staying[-1], statement.names[-1])
-    edited = edited.with_changes(names=staying)
+    edited = _laid_out(edited.with_changes(names=staying), order, room)
     kept = comments_in(edited)
     homeless = [cst.EmptyLine(comment=c) for c in comments_in(statement) if c not in kept]
-    lines = [line.with_changes(body=[edited]), *(_new_line(*group) for group in moved.items())]
+    lines = [line.with_changes(body=[edited]), *(_new_line(*each) for each in moved)]
     lines[-1] = lines[-1].with_changes(leading_lines=[*lines[-1].leading_lines, *homeless])
     return lines
 
@@ -60,8 +76,60 @@ def _renamed(alias: cst.ImportAlias, name: str) -> cst.ImportAlias:
     return alias.with_changes(name=cst.Name(name), asname=asname)
 
 
-def _new_line(package: str, aliases: Sequence[cst.ImportAlias]) -> cst.SimpleStatementLine:
-    names = ", ".join(code_of(a.with_changes(comma=cst.MaybeSentinel.DEFAULT)) for a in aliases)
-    return cst.ensure_type(
-        cst.parse_statement(f"from {package} import {names}"), cst.SimpleStatementLine
-    )
+def _new_line(package: str, alias: cst.ImportAlias) -> NewImport:
+    name = code_of(alias.with_changes(comma=_NO_COMMA))
+    return NewImport.of(cst.parse_statement(f"from {package} import {name}"))
+
+
+def with_name(
+    statement: cst.ImportFrom, new: cst.ImportAlias, order: ImportOrder, room: Room
+) -> cst.ImportFrom:
+    """The name goes in its place if the others are sorted, and else last."""
+    assert not isinstance(statement.names, cst.ImportStar)
+    names, new = list(statement.names), new.with_changes(comma=_NO_COMMA)
+    keys = [order.name_key(alias) for alias in as_ast(statement).names]
+    key = order.name_key(ast.alias(new.evaluated_name, new.evaluated_alias))
+    position = sum(other <= key for other in keys) if keys == sorted(keys) else len(keys)
+    opening = statement.lpar and statement.lpar.whitespace_after
+    indent = opening.last_line.value if isinstance(opening, cst.ParenthesizedWhitespace) else None
+    if position < len(names):
+        gap = cst.SimpleWhitespace(" ") if indent is None else line_break(indent)
+        names.insert(position, new.with_changes(comma=cst.Comma(whitespace_after=gap)))
+    else:
+        last, closing = names[-1], statement.rpar and statement.rpar.whitespace_before
+        if isinstance(last.comma, cst.Comma) and not last.comma.whitespace_after.empty:
+            closing = last.comma.whitespace_after
+        names, closing = append_item(names, new, closing or cst.SimpleWhitespace(""), indent)
+        statement = statement.with_changes(rpar=statement.rpar and cst.RightParen(closing))
+    return _laid_out(statement.with_changes(names=names), order, room)
+
+
+def _laid_out(statement: cst.ImportFrom, order: ImportOrder, room: Room) -> cst.ImportFrom:
+    """On one line if it fits, and else as isort wraps it. One with comments stays as it is."""
+    assert not isinstance(statement.names, cst.ImportStar)
+    has_comma = isinstance(statement.names[-1].comma, cst.Comma)
+    if comments_in(statement) or (has_comma and order.settings.keeps_trailing_comma):
+        return statement
+    names = [alias.with_changes(comma=_NO_COMMA) for alias in statement.names]
+    flat = statement.with_changes(names=names, lpar=None, rpar=None)
+    flat = flat.with_changes(whitespace_after_import=cst.SimpleWhitespace(" "))
+    limit = (order.settings.line_length or order.line_length) - len(room.indent.expandtabs(4))
+    code = code_of(flat)
+    if len(code) <= limit:
+        return flat
+    head, words = code.partition(" import ")[0] + " import (", list(map(code_of, names))
+    is_grid = order.settings.wraps_as_grid
+    if statement.lpar and "\n" in code_of(statement):
+        is_grid = not isinstance(statement.lpar.whitespace_after, cst.ParenthesizedWhitespace)
+    if is_grid and len(head) + max(map(len, words)) < limit:
+        lines = [head + words[0]]
+        for word in words[1:]:
+            fits = len(f"{lines[-1]}, {word},") <= limit
+            lines[-1:] = (
+                [f"{lines[-1]}, {word}"] if fits else [f"{lines[-1]},", " " * len(head) + word]
+            )
+        code = "\n".join(lines) + ")"
+    else:
+        code = "\n".join([head, *(f"{room.unit}{word}," for word in words), ")"])
+    line = cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine)
+    return cst.ensure_type(line.body[0], cst.ImportFrom).with_changes(semicolon=statement.semicolon)

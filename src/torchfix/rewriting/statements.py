@@ -1,44 +1,58 @@
 """Carrying out the edits that add, move or remove whole statements."""
 
 import re
-import sys
+import textwrap
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 
 import libcst as cst
 
 from torchfix.model import edits
-from torchfix.rewriting.from_imports import move_imports
-from torchfix.rewriting.layout import Room, code_of, comments_in, fit, fit_statement
+from torchfix.rewriting.blocks import (
+    SEAM,
+    Gap,
+    NewWith,
+    is_definition,
+    settle,
+    without_seams,
+)
+from torchfix.rewriting.from_imports import NewImport, move_imports
+from torchfix.rewriting.import_order import ImportOrder
+from torchfix.rewriting.import_runs import is_import
+from torchfix.rewriting.layout import (
+    BLANK,
+    FOR_A_TOOL,
+    Room,
+    Statement,
+    blank_and_comments,
+    code_of,
+    comments_in,
+)
 from torchfix.rewriting.style import Requote
 
-Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
-
-_BLANK = cst.EmptyLine(indent=False)
 _ABOUT_NEXT_LINE = re.compile(r"disable-next|pyre-(fixme|ignore)|pyrefly: ?ignore|nosemgrep")
 
 
-class Gap(cst.Pass):
-    """Holds the place, and the comments, of a removed statement until its block is rebuilt."""
-
-
-class NewWith(cst.With):
-    """A block of ours, which a neighbour with the same header may share."""
-
-
 class StatementEditor:
-    def __init__(self, quote: str) -> None:
+    def __init__(self, quote: str, order: ImportOrder, room: Room) -> None:
         self._quote = quote
+        self._order = order
+        self._room = room
 
     def apply(
-        self, requested: Sequence[edits.StatementEdit], statement: Statement, room: Room
+        self, requested: Sequence[edits.StatementEdit], statement: Statement
     ) -> list[Statement]:
         below: list[Statement] = []
+        imports = [self._parse(e.code).body[0] for e in requested if type(e) is edits.AddImport]
+        imports = [NewImport(cst.ensure_type(i, cst.SimpleStatementLine).body) for i in imports]
+        if is_import(statement):
+            below, imports = [*imports], []
         is_removed = any(isinstance(edit, edits.RemoveStatement) for edit in requested)
         if moves := [edit for edit in requested if isinstance(edit, edits.MoveImport)]:
-            lines = move_imports(cst.ensure_type(statement, cst.SimpleStatementLine), moves)
+            line = cst.ensure_type(statement, cst.SimpleStatementLine)
+            lines = move_imports(line, moves, self._order, self._room)
             statement = lines[0] if lines else statement
-            below += lines[1:]
+            below[:0] = lines[1:]
             is_removed |= not lines
         if is_removed:
             statement = _gap_for(statement)
@@ -47,79 +61,107 @@ class StatementEditor:
             statement = _without_decorator(statement, position)
         for edit in requested:
             if isinstance(edit, edits.InsertAfter):
-                parsed = self._parse(edit.code)
-                below += [line.with_changes(leading_lines=parsed.header) for line in parsed.body]
+                below += self._after(edit.code, is_removed or bool(moves))
         for edit in requested:
             if isinstance(edit, edits.WrapInWith):
-                statement = self._wrap(edit.code, statement, room)
+                statement = self._wrap(edit.code, statement)
         result = [statement]
         for edit in reversed(requested):
             if isinstance(edit, edits.InsertBefore):
-                result[:1] = self._insert(edit.code, result[0], room)
-        imports = [edit for edit in requested if isinstance(edit, edits.AddImport)]
-        for edit in sorted(imports, key=lambda edit: edit.package not in sys.stdlib_module_names)[
-            ::-1
-        ]:
-            result[:1] = _add_import(edit, result[0])
-        return result + below
+                result[:1] = self._before(edit.code, result[0])
+        if imports:
+            blank, _ = blank_and_comments(without_seams(result[0].leading_lines))
+            imports[0] = imports[0].with_changes(leading_lines=[SEAM, *blank[:1]])
+            result[0] = result[0].with_changes(leading_lines=[SEAM, *result[0].leading_lines])
+        return [*imports, *result, *below]
 
     def _parse(self, code: str) -> cst.Module:
-        return cst.parse_module(code + "\n").visit(Requote(self._quote))
+        parsed = cst.parse_module(code + "\n").visit(Requote(self._quote))
+        return parsed.visit(_NewBlocks(self._order, self._room))
 
-    def _wrap(self, code: str, statement: Statement, room: Room) -> Statement:
+    def _wrap(self, code: str, statement: Statement) -> Statement:
         above = list(statement.leading_lines)
         moved = []
         if above and above[-1].comment and _ABOUT_NEXT_LINE.search(above[-1].comment.value):
             moved.append(above.pop())
-        statement = statement.with_changes(leading_lines=moved)
-        if isinstance(statement, cst.SimpleStatementLine):
-            (only,) = statement.body
-            # A comment such as `# type: ignore` is tied to its line, so that line is not broken.
-            if room.fits(code_of(only)) and not statement.trailing_whitespace.comment:
-                deeper = room._replace(statement_indent=room.statement_indent + room.unit)
-                statement = statement.with_changes(body=[fit_statement(only, deeper)])
         header = cst.parse_expression(code).visit(Requote(self._quote))
         assert isinstance(header, cst.BaseExpression)
-        item = fit(header, room._replace(taken=len("with :")))
-        body = cst.IndentedBlock([statement], indent=room.unit)
-        return NewWith([cst.WithItem(item)], body, leading_lines=above)
+        statement = statement.with_changes(leading_lines=moved)
+        body = cst.IndentedBlock([statement], indent=self._room.unit)
+        return NewWith([cst.WithItem(header)], body, leading_lines=above)
 
-    def _insert(self, code: str, statement: Statement, room: Room) -> list[Statement]:
+    def _before(self, code: str, statement: Statement) -> list[Statement]:
         parsed = self._parse(code)
-        above = list(statement.leading_lines)
-        if not parsed.body:  # Only comments.
-            return [statement.with_changes(leading_lines=[*above, *parsed.header, *parsed.footer])]
-        new: list[Statement] = [
-            line.with_changes(body=[fit_statement(line.body[0], room)])
-            if isinstance(line, cst.SimpleStatementLine)
-            else line
-            for line in parsed.body
-        ]
-        before, after = _blank_and_comments(statement)
-        if isinstance(new[0], cst.FunctionDef):
-            gap = 1 if room.statement_indent else 2
-            before, after = [_BLANK] * gap, [*before, *[_BLANK] * (gap - len(before)), *after]
-        new[0] = new[0].with_changes(leading_lines=[*before, *parsed.header])
-        return [*new, statement.with_changes(leading_lines=after)]
+        if not parsed.body:
+            above = [*statement.leading_lines, *self._heading(parsed)]
+            return [statement.with_changes(leading_lines=above)]
+        first, *others = parsed.body
+        blank, below = blank_and_comments(without_seams(statement.leading_lines))
+        apart = self._apart(parsed)
+        if is_definition(statement) or is_definition(first):  # Those lines were for a definition.
+            blank, below = blank[:1], [*blank, *below]
+        else:
+            below[:0] = apart
+        first = first.with_changes(leading_lines=[SEAM, *(blank or apart), *self._heading(parsed)])
+        return [first, *others, statement.with_changes(leading_lines=[SEAM, *below])]
+
+    def _after(self, code: str, replaces: bool) -> list[Statement]:
+        parsed = self._parse(code)
+        if replaces:
+            first = [line.with_changes(leading_lines=parsed.header) for line in parsed.body[:1]]
+            return [NewImport.of(s) if is_import(s) else s for s in [*first, *parsed.body[1:]]]
+        apart = self._apart(parsed)
+        above = [SEAM, *([] if code.startswith("\n") else apart), *self._heading(parsed)]
+        first = [line.with_changes(leading_lines=above) for line in parsed.body[:1]]
+        end = cst.SimpleStatementLine([Gap()], [SEAM, *apart] if first else above)
+        return [*first, *parsed.body[1:], end]
+
+    def _heading(self, new: cst.Module) -> list[cst.EmptyLine]:
+        """The lines above new code. A comment that is too long there is wrapped."""
+        width = self._order.line_length - len(self._room.indent.expandtabs(4))
+        lines = []
+        for line in [*new.header, *(() if new.body else new.footer)]:
+            text = line.comment.value if line.comment else ""
+            if len(text) <= width or FOR_A_TOOL.search(text):
+                lines.append(line)
+                continue
+            parts = textwrap.wrap(
+                text, width, subsequent_indent="# ", break_long_words=False, break_on_hyphens=False
+            )
+            lines += [cst.EmptyLine(comment=cst.Comment(part)) for part in parts]
+        return lines
+
+    def _apart(self, new: cst.Module) -> list[cst.EmptyLine]:
+        """At the top of a file, blank lines set off a statement that takes more than a line."""
+        codes = (code_of(line.with_changes(leading_lines=[])).strip() for line in new.body)
+        is_long = any("\n" in code or len(code) > self._order.line_length for code in codes)
+        return [BLANK] * (is_long and not self._room.indent)
 
 
-def _blank_and_comments(statement: Statement) -> tuple[list[cst.EmptyLine], list[cst.EmptyLine]]:
-    """The blank lines above a statement, and the comment lines that follow them."""
-    blank = list(takewhile(lambda line: not line.comment, statement.leading_lines))
-    return blank, list(statement.leading_lines[len(blank) :])
+class _NewBlocks(cst.CSTTransformer):
+    """Gives the blocks in new code the file's indentation and order of imports."""
 
+    def __init__(self, order: ImportOrder, room: Room) -> None:
+        super().__init__()
+        self._order = order
+        self._room = room
 
-def _add_import(edit: edits.AddImport, statement: Statement) -> list[Statement]:
-    """A blank line separates the standard library from other imports, and imports from code."""
-    neighbour = re.match(
-        r"(?:import|from) (\w*)", code_of(statement.with_changes(leading_lines=[]))
-    )
-    standard = sys.stdlib_module_names
-    before, after = _blank_and_comments(statement)
-    if not neighbour or (neighbour[1] in standard) != (edit.package in standard):
-        before, after = [] if edit.follows_import else before[:1], [*(before or [_BLANK]), *after]
-    line = cst.SimpleStatementLine([cst.Import([cst.ImportAlias(cst.Name(edit.package))])], before)
-    return [line, statement.with_changes(leading_lines=after)]
+    def leave_EmptyLine(
+        self, original_node: cst.EmptyLine, updated_node: cst.EmptyLine
+    ) -> cst.EmptyLine:
+        return updated_node if updated_node.comment else BLANK
+
+    def leave_IndentedBlock(
+        self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
+    ) -> cst.BaseSuite:
+        body = [NewImport.of(line) if is_import(line) else line for line in updated_node.body]
+        block = updated_node.with_changes(body=body, indent=self._room.unit)
+        return settle(
+            block,
+            None,
+            self._order,
+            self._room._replace(indent=self._room.indent + self._room.unit),
+        )
 
 
 def split_line(
@@ -159,45 +201,3 @@ def _without_decorator(statement: Statement, position: int) -> Statement:
     if not decorators:  # Blank lines that stood below the last one would widen the gap above.
         below = list(dropwhile(lambda line: not line.comment, below))
     return statement.with_changes(decorators=decorators, lines_after_decorators=below)
-
-
-def settle(
-    block: cst.IndentedBlock | cst.Module, first_was: cst.CSTNode | None
-) -> cst.IndentedBlock | cst.Module:
-    """Close the gaps in a block, and let adjacent new `with` blocks share one header."""
-    body: list[Statement] = []
-    carried: list[cst.EmptyLine] = []
-    for statement in block.body:
-        assert isinstance(statement, Statement)
-        above = list(statement.leading_lines)
-        if carried and above and not carried[-1].comment and not above[0].comment:
-            carried.pop()  # Two runs of blank lines have met.
-        above = [*carried, *above]
-        if isinstance(statement, cst.SimpleStatementLine) and isinstance(statement.body[0], Gap):
-            carried = above
-            continue
-        if not body and statement is not first_was and getattr(first_was, "leading_lines", 0) == ():
-            above = list(dropwhile(lambda line: not line.comment, above))
-        carried = []
-        if above != list(statement.leading_lines):
-            statement = statement.with_changes(leading_lines=above)
-        if body and (merged := _merged(body[-1], statement)):
-            body[-1] = merged
-        else:
-            body.append(statement)
-    footer = [*carried, *block.footer]
-    if not body:
-        footer = list(dropwhile(lambda line: not line.comment, footer))
-        if isinstance(block, cst.IndentedBlock):
-            body, footer = [cst.SimpleStatementLine([cst.Pass()], footer)], []
-    return block.with_changes(body=body, footer=footer)
-
-
-def _merged(first: Statement, second: Statement) -> Statement | None:
-    if not (isinstance(first, NewWith) and isinstance(second, NewWith)):
-        return None
-    if second.leading_lines or not first.items[0].deep_equals(second.items[0]):
-        return None
-    return first.with_changes(
-        body=first.body.with_changes(body=[*first.body.body, *second.body.body])
-    )

@@ -1,0 +1,203 @@
+"""Sorting new imports into the run of imports where they stand. The others do not move."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import libcst as cst
+
+from torchfix.analysis.scopes import bound_name
+from torchfix.formats.import_settings import Section
+from torchfix.rewriting.from_imports import NewImport, with_name
+from torchfix.rewriting.import_order import Import, ImportOrder, as_ast, module_of, package_of
+from torchfix.rewriting.layout import (
+    BLANK,
+    Room,
+    Statement,
+    blank_and_comments,
+    code_of,
+    comments_in,
+)
+
+_ENDS_A_RUN = re.compile(r"isort: ?(skip|split|off|on)\b")
+_LATE_IMPORT = re.compile(r"noqa.*E402")
+
+
+def is_import(statement: cst.CSTNode) -> bool:
+    return (
+        isinstance(statement, cst.SimpleStatementLine)
+        and len(statement.body) == 1
+        and isinstance(statement.body[0], cst.Import | cst.ImportFrom)
+    )
+
+
+def with_imports_placed(body: list[Statement], order: ImportOrder, room: Room) -> list[Statement]:
+    if not any(isinstance(statement, NewImport) for statement in body):
+        return body
+    runs: list[list[Statement]] = []
+    is_open = False
+    for statement in body:
+        joins = is_import(statement)
+        if not (joins and is_open) or any(map(_is_directive, comments_in(statement))):
+            runs.append([])
+        runs[-1].append(statement)
+        is_open = joins
+    placed = (
+        _Run(run, order, room).placed() if any(type(s) is NewImport for s in run) else run
+        for run in runs
+    )
+    return [statement for run in placed for statement in run]
+
+
+def _is_directive(comment: cst.Comment) -> bool:
+    return _ENDS_A_RUN.search(comment.value) is not None
+
+
+@dataclass(eq=False)
+class _Entry:
+    line: cst.SimpleStatementLine  # With the comments above it.
+    blank: list[cst.EmptyLine]  # Above those.
+
+    def __post_init__(self) -> None:
+        self.node: Import = as_ast(self.line.body[0])
+
+
+class _Run:
+    def __init__(self, lines: Sequence[Statement], order: ImportOrder, room: Room) -> None:
+        self._order = order
+        self._room = room
+        self._entries: list[_Entry] = []
+        self._new: list[tuple[_Entry, _Entry | None]] = []  # Each with the old one above it.
+        self._above, _ = blank_and_comments(lines[0].leading_lines)
+        carried: list[cst.EmptyLine] = []
+        for line in lines:
+            assert isinstance(line, cst.SimpleStatementLine)
+            blank, comments = blank_and_comments(line.leading_lines)
+            entry = _Entry(line.with_changes(leading_lines=comments), max(blank, carried, key=len))
+            if isinstance(line, NewImport) and not any(map(_is_directive, comments_in(line))):
+                self._new.append((entry, self._entries[-1] if self._entries else None))
+                carried = entry.blank
+            else:
+                self._entries.append(entry)
+                carried = []
+        sections = [(order.section(entry.node), entry.blank) for entry in self._entries]
+        borders = [bool(blank) for (a, _), (b, blank) in pairwise(sections) if a != b]
+        self._parts_sections = any(borders) or not borders
+
+    def placed(self) -> list[Statement]:
+        for new, anchor in sorted(self._new, key=lambda each: self._key(each[0])):
+            was = self._entries.index(anchor) + 1 if anchor else 0
+            while was < len(self._entries) and isinstance(self._entries[was].line, NewImport):
+                was += 1
+            first, last = self._bounds(new, was)
+            if not any(self._absorbs(e, new) for e in self._entries[first:last]):
+                self._insert(new, min(max(self._position(new, was), first), last))
+        self._entries[0].blank = self._above
+        return [
+            entry.line.with_changes(leading_lines=[*entry.blank, *entry.line.leading_lines])
+            for entry in self._entries
+        ]
+
+    def _key(self, entry: _Entry) -> tuple[Any, ...]:
+        return self._order.section(entry.node), self._order.key(entry.node)
+
+    def _bounds(self, new: _Entry, was: int) -> tuple[int, int]:
+        """It passes no import that may bind one of its names to something else."""
+        names = {bound_name(alias) for alias in new.node.names}
+        names |= {"*"} if isinstance(new.node, ast.ImportFrom) else set()
+        rivals = [
+            index
+            for index, entry in enumerate(self._entries)
+            if package_of(entry.node) != package_of(new.node)
+            and not names.isdisjoint(map(bound_name, entry.node.names))
+        ]
+        first = max((index + 1 for index in rivals if index < was), default=0)
+        last = min((index for index in rivals if index >= was), default=len(self._entries))
+        return first, last
+
+    def _absorbs(self, old: _Entry, new: _Entry) -> bool:
+        """Whether `old` has the new names, or takes them in."""
+        if type(old.node) is not type(new.node) or module_of(old.node) != module_of(new.node):
+            return False
+        if comments_in(new.line):
+            return False
+        known = {ast.dump(alias) for alias in old.node.names}
+        if all(ast.dump(alias) in known for alias in new.node.names):
+            return True
+        statement, source = old.line.body[0], new.line.body[0]
+        if not (isinstance(statement, cst.ImportFrom) and isinstance(source, cst.ImportFrom)):
+            return False
+        if isinstance(statement.names, cst.ImportStar) or isinstance(source.names, cst.ImportStar):
+            return False
+        # isort gives a name with `as` a line of its own.
+        stands_alone = any(len(e.node.names) == 1 and e.node.names[0].asname for e in (old, new))
+        if self._order.is_single_line or (stands_alone and not self._order.settings.combines_as):
+            return False
+        for alias, added in zip(new.node.names, source.names, strict=True):
+            if ast.dump(alias) not in known:
+                statement = with_name(statement, added, self._order, self._room)
+        # A comment for a linter works only on its own line.
+        if old.line.trailing_whitespace.comment and "\n" in code_of(statement):
+            return False
+        old.line, old.node = old.line.with_changes(body=[statement]), as_ast(statement)
+        return True
+
+    def _position(self, new: _Entry, was: int) -> int:
+        entries, key = self._entries, self._key(new)
+        keys = list(map(self._key, entries))
+        sections = [section for section, _ in keys]
+        peers = [index for index, section in enumerate(sections) if section == key[0]]
+        kin = [index for index in peers if package_of(entries[index].node) == package_of(new.node)]
+        has_sections = sections == sorted(sections)
+        if not peers:
+            if has_sections:
+                return sum(section < key[0] for section in sections)
+            return sections.count(Section.FUTURE) if key[0] <= Section.STDLIB else len(entries)
+        if key[0] > Section.THIRDPARTY and not has_sections and not kin:
+            return len(entries)  # An earlier import may be what makes it possible.
+        alike = [index for index in kin if type(entries[index].node) is type(new.node)]
+        is_beside = was - 1 in (alike or kin or peers) and key[0] > Section.STDLIB
+        near = was - 1 if is_beside else (alike or kin or peers)[-1]
+        paragraph = [i for i in peers if self._paragraph(i) == self._paragraph(near)]
+        for group in (peers, paragraph) if has_sections else (paragraph,):
+            if all(keys[a] <= keys[b] for a, b in pairwise(group)):
+                return next((index for index in group if keys[index] > key), group[-1] + 1)
+        return near + 1
+
+    def _paragraph(self, position: int) -> int:
+        return sum(bool(entry.blank) for entry in self._entries[: position + 1])
+
+    def _insert(self, new: _Entry, position: int) -> None:
+        above = self._entries[position - 1] if position else None
+        below = self._entries[position] if position < len(self._entries) else None
+        to_above, to_below = self._closeness(new, above), self._closeness(new, below)
+        if below and to_below > to_above:
+            new.blank, below.blank = below.blank, []
+        else:
+            new.blank = [] if to_above else self._border(new)
+            if below and not to_above:
+                below.blank = below.blank or self._border(below)
+        for entry in filter(None, (new, below)):
+            if entry.line.leading_lines and self._parts_sections:  # A comment follows a blank line.
+                entry.blank = entry.blank or [BLANK]
+        beside = [entry.line.trailing_whitespace.comment for entry in filter(None, (above, below))]
+        if beside and all(comment and _LATE_IMPORT.search(comment.value) for comment in beside):
+            if not new.line.trailing_whitespace.comment:
+                late = cst.TrailingWhitespace(
+                    cst.SimpleWhitespace("  "), cst.Comment("# noqa: E402")
+                )
+                new.line = new.line.with_changes(trailing_whitespace=late)
+        self._entries.insert(position, new)
+
+    def _closeness(self, new: _Entry, other: _Entry | None) -> int:
+        if not other or self._order.section(other.node) != self._order.section(new.node):
+            return 0
+        return 1 + (package_of(other.node) == package_of(new.node))
+
+    def _border(self, first: _Entry) -> list[cst.EmptyLine]:
+        """The lines above the first import of a section."""
+        is_joined = self._order.section(first.node).name in self._order.settings.no_lines_before
+        return [BLANK] * (self._parts_sections and not is_joined)

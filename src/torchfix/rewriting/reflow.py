@@ -1,0 +1,156 @@
+"""Laying out again the statements that an edit changed, and only those.
+
+Black does it for new code and where the file looks as black or ruff leaves it. Elsewhere the
+author's line breaks stay.
+"""
+
+import ast
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+
+import libcst as cst
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
+
+from torchfix.analysis.parsing import parse
+from torchfix.model.errors import SourceError
+from torchfix.rewriting.by_hand import broken, realigned
+from torchfix.rewriting.layout import FOR_A_TOOL
+from torchfix.rewriting.tokens import Line
+
+Origins = dict[cst.CSTNode, cst.CSTNode]
+"""For a line end in the new tree, the one in the old tree."""
+_Ranges = Mapping[cst.CSTNode, CodeRange]
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_SAMPLES = 8
+_IF, _TRY = "if _:\n    _\n", "try:\n    _\n"
+_LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
+
+
+class Reflow:
+    def __init__(self, tree: cst.Module, ranges: _Ranges, line_length: int) -> None:
+        self._lines = _LINE.findall(tree.code)
+        self._spans = _logical_lines(ranges)
+        self._limit = line_length
+        self._unit = tree.default_indent
+        self._newline = tree.default_newline
+
+    def code(self, tree: cst.Module, origins: Origins) -> str:
+        lines = _LINE.findall(tree.code)
+        ranges = MetadataWrapper(tree, unsafe_skip_copy=True).resolve(PositionProvider)
+        spans = sorted(_logical_lines(ranges).items(), key=lambda each: -each[1].start)
+        for end, span in spans:
+            before = self._spans.get(origins.get(end, end))
+            old, new = before and _text(self._lines[before]), _text(lines[span])
+            if new != old and (laid := self._laid_out(old, new)) != new:
+                ending = lines[span][-1].removeprefix(lines[span][-1].rstrip("\r\n"))
+                lines[span] = [laid.replace("\n", ending or self._newline) + ending]
+        return "".join(lines)
+
+    def _laid_out(self, old_text: str | None, text: str) -> str:
+        new, old = Line.of(text), Line.of(old_text) if old_text else None
+        if not new or new.is_import:
+            return text
+        if old and "\n" not in text and any(map(FOR_A_TOOL.search, new.comments)):
+            return text  # It is tied to its line.
+        is_long = new.excess(self._limit) > (old.excess(self._limit) if old else 0)
+        if not old_text:
+            laid = self._black(new) if is_long else new
+        elif not old or not (is_long or "\n" in old_text + text):
+            return text
+        elif self._suits_black(old, is_long):
+            laid = self._black(new)
+        else:
+            laid = None
+        if not (laid and _is_same(laid, new)):
+            laid = realigned(old, new) if old else new
+            if laid.long_lines(self._limit) > (old.long_lines(self._limit) if old else 0):
+                laid = broken(laid, self._limit, self._unit)
+        return laid.text if laid is new or _is_same(laid, new) else text
+
+    def _suits_black(self, old: Line, is_long: bool) -> bool:
+        """In a file that black did not format, it only makes breaks like the author's own."""
+        if old.is_aligned or not self._is_black(old):
+            return False
+        spread = [line for line in self._samples if "\n" in line.text]
+        hangs = "\n" in old.text or sum(line.is_aligned for line in spread) * 2 <= len(spread)
+        return (is_long and hangs) or self._looks_black
+
+    @cached_property
+    def _samples(self) -> list[Line]:
+        """A few of the statements that do not fit on a line, since those show a style."""
+        texts = (_text(self._lines[span]) for span in self._spans.values())
+        lines = (Line.of(text) for text in texts if "\n" in text or len(text) > self._limit)
+        telling = (line for line in lines if line and not line.is_import and len(line.tokens) > 4)
+        return list(islice(telling, _SAMPLES))
+
+    @cached_property
+    def _looks_black(self) -> bool:
+        """Not every sample need agree, since ruff and older releases of black differ on some."""
+        return sum(map(self._is_black, self._samples)) * 4 >= len(self._samples) * 3
+
+    def _is_black(self, line: Line) -> bool:
+        laid = self._black(line)
+        return laid is not None and laid.text == line.text
+
+    def _black(self, line: Line) -> Line | None:
+        import black
+        from black.mode import TargetVersion
+
+        # No newer target, or black would put several items of a `with` in brackets.
+        mode = black.Mode(
+            {TargetVersion.PY38},
+            line_length=max(self._limit - len(line.indent.expandtabs(4)), 1),
+            string_normalization=False,
+        )
+        lead, trail = _around(line)
+        try:
+            formatted = black.format_str(f"{lead}{line.bare}\n{trail}", mode=mode)
+        except (ValueError, RecursionError):  # Its grammar lacks something.
+            return None
+        lines = formatted.rstrip("\n").split("\n")
+        laid = Line.of("\n".join(lines[lead.count("\n") : len(lines) - trail.count("\n")]))
+        return laid and laid.indented(line.indent, self._unit)
+
+
+def _around(line: Line) -> tuple[str, str]:
+    """The code above and below that makes a program of a header, a decorator or a statement."""
+    code = [token.text for token in line.tokens if not token.text.startswith("#")]
+    if code[0] == "@":
+        return "", "def _():\n    _\n"
+    return _LEADS.get(code[0], ""), "    _\n" * (code[-1] == ":")
+
+
+def _is_same(one: Line, other: Line) -> bool:
+    return one.comments == other.comments and _meaning(one) == _meaning(other) != ""
+
+
+def _meaning(line: Line) -> str:
+    """Empty if this Python cannot say."""
+    lead, trail = _around(line)
+    try:
+        return ast.dump(parse(f"{lead}{line.bare}\n{trail}".encode()).root)
+    except (SourceError, RecursionError):
+        return ""
+
+
+def _text(lines: list[str]) -> str:
+    return "\n".join(line.rstrip("\r\n") for line in lines)
+
+
+def _logical_lines(ranges: _Ranges) -> dict[cst.CSTNode, slice]:
+    """The lines of each simple statement, header and decorator, by the node that ends them."""
+    spans: dict[cst.CSTNode, slice] = {}
+    for node, where in ranges.items():
+        if isinstance(node, cst.SimpleStatementLine | cst.Decorator):
+            end = node.trailing_whitespace.newline
+        elif isinstance(body := getattr(node, "body", None), cst.IndentedBlock):
+            end = body.header.newline
+        elif isinstance(body, cst.SimpleStatementSuite):
+            end = body.trailing_whitespace.newline
+        else:
+            continue
+        spans[end] = slice(where.start.line - 1, ranges[end].start.line)
+    return spans
