@@ -40,7 +40,7 @@ def test_codeowners_is_the_repositorys_in_either_dialect(tmp_path):
         ({}, None, "nothing that is known to install it names one"),
         ({"a/requirements.txt": "torch>=2.2\n"}, "2.2", "the oldest that `a/requirements.txt:1`"),
         ({"a/uv.lock": LOCK}, "2.9", "as locked in `a/uv.lock:3`"),
-        ({"uv.lock": LOCK}, "2.9", "as `uv.lock:3` installs"),
+        ({"uv.lock": LOCK}, "2.9", "as locked in `uv.lock:3`"),
         ({"a/Dockerfile": "FROM pytorch/pytorch:2.4.0-cuda12.1\n"}, "2.4", "`a/Dockerfile:1`"),
         ({"a/requirements.txt": "torch>=2.10\n", "uv.lock": LOCK}, "2.10", "the oldest"),
         ({"a/uv.lock": LOCK, "pyproject.toml": '[tool.torchfix]\nfrom = "2.3"\n'}, "2.3", "`from`"),
@@ -61,12 +61,13 @@ def test_the_release_that_it_starts_from(tmp_path, files, start, reason):
         ("RUN pip install 'torch>=2.4,<2.5'", "2.4", "installs"),
         ("RUN pip install ./torch-2.4.0-cp311-cp311-linux_x86_64.whl", "2.4", "installs"),
         ("RUN conda install pytorch=2.4.0 -c pytorch", "2.4", "installs"),
-        ("RUN pip install torchvision==0.19.0", "2.4", "which the package"),
+        ("RUN pip install torchvision==0.19.0", "2.4", "installs"),
         ("RUN pip install 'torch>=2.4'", "2.4", "the oldest"),
         ("RUN pip install 'torch<2.5'", "2.4", "the newest"),
         ("FROM rocm/pytorch:rocm6.2_ubuntu24.04_py3.12_pytorch_release_2.3.0", "2.3", "installs"),
-        ("FROM nvcr.io/nvidia/pytorch:24.05-py3", "2.3", "may hold"),
-        ("RUN pip install torchvision==0.29.1 'torch<3'", None, "nothing"),
+        ("FROM nvcr.io/nvidia/pytorch:24.05-py3", "2.3", "may install"),
+        ("RUN pip install torchvision==0.29.1", "2.14", "the oldest"),
+        ("RUN pip install 'torch<3'", None, "nothing"),
     ],
 )
 def test_a_dockerfile_gives_the_start_however_it_pins(tmp_path, line, start, reason):
@@ -82,14 +83,14 @@ def test_a_dockerfile_gives_the_start_however_it_pins(tmp_path, line, start, rea
     [
         ("torch<2.15", "torch", "2.14"),
         ("torch<2.15", "torch==2.4.0", "2.4"),
-        ("torch<2.15", "torch==2.15.0", "2.14"),
+        ("torch<2.15", "torch==2.15.0", "2.15"),
         ("torch<1.10", "torch", "1.9"),
         ("torch>=2.2", "torch~=2.4.0", "2.4"),
         ("torch>=2.6", "torch~=2.4.0", "2.6"),
         ("torch>=2.6", "'torch>=2.4'", "2.6"),
     ],
 )
-def test_a_pin_counts_unless_the_declaration_rules_it_out(tmp_path, declared, installed, start):
+def test_a_pin_counts_unless_the_floor_rules_it_out(tmp_path, declared, installed, start):
     dockerfile = f"FROM python:3.11\nRUN pip install {installed}\n"
     files = {"requirements.txt": declared, "Dockerfile": dockerfile, "x.py": ""}
     assert sub_projects(tmp_path, files)["."]["start"] == start

@@ -1,10 +1,10 @@
-"""A fix is unsafe while a pin that reaches its file rules out the release that it needs."""
+"""A fix is unsafe while its file may run on a release that lacks what it writes."""
 
 import json
 
 import pytest
 
-from harness import torchfix, write
+from harness import contents, torchfix, write
 
 SCALER = "import torch\n\nscaler = torch.cuda.amp.GradScaler()\n"  # Its fix needs 2.3.
 CI = ".github/workflows/ci.yml"
@@ -33,21 +33,40 @@ def safety(record):
 @pytest.mark.parametrize(
     ("files", "pin"),
     [
-        ({"Dockerfile": "FROM pytorch/pytorch:2.1.2-cuda12.1\n"}, "cuda12.1` in Dockerfile:1"),
+        ({"Dockerfile": "FROM pytorch/pytorch:2.1.2-cuda12.1\n"}, "the image in Dockerfile:1"),
         ({"docker/Dockerfile": "FROM nvcr.io/nvidia/pytorch:23.10-py3\n"}, "docker/Dockerfile:1"),
-        ({"requirements.txt": "a\ntorch==2.1.2\n"}, "`torch==2.1.2` in requirements.txt:2"),
+        ({"requirements.txt": "a\ntorch==2.1.2\n"}, "the pin in requirements.txt:2"),
         ({"requirements/min.txt": "torch>=2,<2.3\n"}, "requirements/min.txt:1"),
-        ({"requirements.txt": "torchvision==0.16.2\n"}, "`torchvision==0.16.2`"),
+        ({"requirements.txt": "torchvision==0.16.2\n"}, "the pin in requirements.txt:1"),
         ({"tests/requirements.txt": "torch==2.2.*", "tests/b.py": ""}, "tests/requirements.txt"),
         ({CI: JOB.format("pip install torch==2.1.2")}, f"{CI}:4"),
         ({CI: MATRIX}, f"{CI}:5"),
-        ({CI: MATRIX.replace("pip install torch==", "python adjust.py ")}, f"2.1.2` in {CI}:5"),
-        ({"job.slurm": "module load pytorch/2.1\n"}, "`torch 2.1` in job.slurm:1"),
+        ({CI: MATRIX.replace("pip install torch==", "python adjust.py ")}, f"the pin in {CI}:5"),
+        ({"job.slurm": "module load pytorch/2.1\n"}, "the pin in job.slurm:1"),
         ({CI: JOB.format("pip install -qr gpu.txt"), "gpu.txt": "torch==2.1"}, "in gpu.txt:1"),
-        ({"Dockerfile": "FROM python:3.7\nRUN pip install torch\n"}, "`Python 3.7` in Docker"),
+        ({"Dockerfile": "FROM python:3.7\nRUN pip install torch\n"}, "the Python in Docker"),
         ({"environment.yml": "dependencies:\n  - pytorch=2.1\n"}, "environment.yml:2"),
-        ({"uv.lock": LOCK.format("2.2.2") + LOCK.format("2.15.0")}, "`torch==2.2.2` in uv.lock:3"),
+        ({"uv.lock": LOCK.format("2.2.2") + LOCK.format("2.15.0")}, "the lock in uv.lock:3"),
         ({"Pipfile": '[packages]\ntorch = "==2.1.0"\n'}, "Pipfile:2"),
+        ({"requirements.txt": "torch>=2.0\n"}, "the floor in requirements.txt:1"),
+        ({"requirements.txt": "torch>=2.0\n", "uv.lock": LOCK.format("2.15.0")}, "the floor in"),
+        ({"requirements.txt": "torchvision>=0.15\n"}, "the floor in requirements.txt:1"),
+        ({"requirements.txt": "torch<2.3\n"}, "the cap in requirements.txt:1"),
+        ({"Pipfile": '[packages]\ntorch = ">=2.0"\n'}, "the floor in Pipfile:2"),
+        ({"requirements": "numpy\ntorch==2.0.1\n"}, "the pin in requirements:2"),
+        ({"requirements": "torch>=2.0\n"}, "the floor in requirements:1"),
+        ({"pixi.toml": '[pypi-dependencies]\ntorch = "==2.0.1"\n'}, "the pin in pixi.toml:2"),
+        ({"pixi.toml": '[dependencies]\npytorch = "2.0.*"\n'}, "the pin in pixi.toml:2"),
+        ({"pyproject.toml": '[tool.pixi.dependencies]\npytorch = ">=2"\n'}, "pyproject.toml:2"),
+        (
+            {"pixi.lock": "- conda: https://a.invalid/pytorch-2.0.1-cpu.conda"},
+            "lock in pixi.lock:1",
+        ),
+        ({"pylock.toml": LOCK.format("2.0.1").replace("ge]", "ges]")}, "the lock in pylock.toml:3"),
+        ({"noxfile.py": 'session.install("torch==2.0.1")\n'}, "the pin in noxfile.py:1"),
+        ({"job.def": "Bootstrap: docker\nFrom: pytorch/pytorch:2.0.1\n"}, "the image in job.def:2"),
+        ({"k8s/a.yaml": "repository: pytorch/pytorch\ntag: 2.0.1-cuda11.7\n"}, "k8s/a.yaml:2"),
+        ({"pyproject.toml": '[tool.torchfix]\nfrom = "2.0"\n'}, "raise `from`"),
     ],
 )
 def test_pin_makes_the_fix_unsafe_and_is_named(tmp_path, files, pin):
@@ -63,7 +82,11 @@ def test_pin_makes_the_fix_unsafe_and_is_named(tmp_path, files, pin):
 @pytest.mark.parametrize(
     "files",
     [
-        {"requirements.txt": "torch>=1.13\n"},
+        {},
+        {"requirements.txt": "torch>=2.3\ntorchvision>=0.9\n"},
+        {"requirements.txt": "torch>=2.3\n", CI: JOB.format("pip install 'torch>=1.8'")},
+        {"requirements.txt": "torch>=1.8\n", "src/requirements.txt": "torch>=2.3\n"},
+        {"logs/run.cfg": "torch==2.0.1\n", "notes.md": "pip install torch==2.0.1\n"},
         {"requirements.txt": "torch==2.3.*\n"},
         {"requirements.txt": "torch<=2.3\n"},
         {"configs/model.yaml": "torch_version: 1.9.0\n"},
@@ -110,9 +133,42 @@ def test_script_and_notebook_have_pins_of_their_own(tmp_path):
         ({"Dockerfile": "FROM pytorch/pytorch:2.1.2\n"}, (), "unsafe"),
         ({"requirements.txt": "torch==2.1.2\nxformers==0.0.23\n"}, (), "unsafe"),
         ({"requirements.txt": "torch==2.1.2  # noqa: TOR602\n"}, (), "unsafe"),
+        ({"requirements.txt": "torch~=2.1.0\n"}, (), "safe"),
+        ({"requirements.txt": "torch<2.2\n"}, (), "safe"),
+        ({"requirements.txt": "torch>=2.1,<2.2\n"}, (), "unsafe"),  # Its floor stays.
+        ({"setup.py": 'setup(install_requires=["torch>=2.2"])\n'}, (), "unsafe"),
     ],
 )
 def test_raising_the_pin_in_the_same_run_makes_it_safe(tmp_path, files, arguments, expected):
     files = {"a.py": SCALER, "requirements.txt": "torch==2.1.2\n"} | files
     (record,) = fixes(tmp_path, files, "--unsafe-fixes", *arguments).values()
     assert safety(record) == expected
+
+
+def test_a_held_fix_says_what_to_raise(tmp_path):
+    out = torchfix(write(tmp_path, {"a.py": SCALER, "requirements.txt": "torch>=2.0\n"})).out
+    held = "it needs torch 2.3, so apply it when you raise the floor in requirements.txt:1"
+    assert out.splitlines()[0].endswith(f". Fix held back: {held}.")
+    torchfix(tmp_path, "--fix", "--unsafe-fixes")
+    assert "torch.amp.GradScaler" in (tmp_path / "a.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("requirement", "path", "is_fixed"),
+    [
+        ("torch==2.1.2", ".", True),
+        ("torch>=2.1", ".", False),
+        ("torch>=2.1,<2.3", ".", False),
+        ("torch==2.1.2", "src", False),  # The pin lies outside, and stays.
+    ],
+)
+def test_upgrade_makes_a_fix_only_with_the_raise_that_it_needs(
+    tmp_path, requirement, path, is_fixed
+):
+    write(tmp_path, {"src/a.py": SCALER, "requirements.txt": requirement, ".git/HEAD": ""})
+    preview = torchfix(tmp_path, "upgrade", "--diff", path).out
+    torchfix(tmp_path, "upgrade", "--allow-dirty", path)
+    after = contents(tmp_path)
+    assert (after["src/a.py"] != SCALER.encode(), "a.py" in preview) == (is_fixed, is_fixed)
+    torchfix(tmp_path, "upgrade", "--allow-dirty", path)
+    assert contents(tmp_path) == after

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from torchfix_codemods.idioms.evaluation.evaluator import Evaluator
     from torchfix_codemods.idioms.evaluation.values import Value
 
+_ONLY_CAPS = ("cap", "Python")
 _ABSENCE = {"AttributeError", "ImportError", "ModuleNotFoundError"}
 
 
@@ -101,6 +102,12 @@ def _is_probe(module: Module, node: ast.AST, attempt: ast.Try, handler: ast.Exce
     return len(attempt.body) == 1 and not again and any(use.startswith("torch") for use in uses)
 
 
+def runs_before(module: Module, context: Context, node: ast.AST, change: str) -> bool | None:
+    """As `Context.runs_before`, but code that only runs after the change was written for it."""
+    last = [name for name in RELEASES if release(name) < release(change)][-1]
+    return False if is_dead(module, node, last) else context.runs_before(change)
+
+
 def for_branch(module: Module, context: Context, node: ast.AST, fix: Fix) -> Fix:
     """A test of torch around a fix assures what that needs, or shows that old torch matters."""
     needed = fix.needs_torch
@@ -110,8 +117,8 @@ def for_branch(module: Module, context: Context, node: ast.AST, fix: Fix) -> Fix
     running = [name for name in older if not is_dead(module, node, name)]
     if not running:
         return fix._replace(needs_torch=None)
-    declared = context.support_before("999")
-    if declared and release(running[-1])[:2] < declared.oldest[:2]:
+    floors = [each.oldest for each in context.today.supported if each.kind not in _ONLY_CAPS]
+    if floors and release(running[-1])[:2] < min(floors)[:2]:
         return fix._replace(needs_torch=None)
     why = f"it needs torch {needed}, and this branch also runs on {running[-1]}"
     return fix._replace(safe=False, note="; ".join(filter(None, (why, fix.note))))

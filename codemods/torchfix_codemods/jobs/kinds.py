@@ -37,6 +37,8 @@ RUNS_COMMANDS = (
     r"|(?:docker|container)file.*|makefile|justfile|jenkinsfile|\.envrc)"
 )
 LOCKS = r"/(?:uv|poetry|pdm|Pipfile)\.lock$"
+# No rule reports these, but they tell which torch runs.
+OTHER_LOCKS = r"/(?:pixi\.lock|pylock\.(?:[^/]*\.)?toml|conda-lock\.ya?ml)$"
 # Prose, records, data and compiled languages, which a team does not edit to get another torch.
 _NOT_SWEPT = (
     "md|mdx|markdown|qmd|rmd|rst|adoc|tex|bib|txt|html?|svg|css|po|pdf|patch|diff|orig|rej|bak"
@@ -48,6 +50,11 @@ _DOCUMENTS = "README|CHANGE(?:S|LOG)|HISTORY|NEWS|NOTICE|LICEN[CS]E|PKG-INFO|MET
 SWEPT = (
     rf"/(?=[^/]*$)(?:[^/]*(?:requirements|constraints|CMakeLists)[^/]*\.txt$|(?!{_DOCUMENTS}"
     rf"|.*(?:\.(?i:{_NOT_SWEPT})|\.min\.js|-lock\.\w+)$|pylock\.))|/requirements/.*\.txt$"
+)
+# From the root: what only records or tests an install.
+RECORDS = (
+    r"(?:^|/)(?:test_?data|wandb|mlruns|logs|ISSUE_TEMPLATE|DISCUSSION_TEMPLATE)/"
+    r"|^(?!.*(?:e2e|integration)).*(?:(?<![^/])test_[^/]*\.py$|[._](?:test|spec)\.(?:py|go|[jt]sx?)$|Test\.(?:java|scala|kt)$)"
 )
 PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 

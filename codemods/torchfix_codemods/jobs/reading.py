@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from torchfix.api import Fix, NoFix, Project, ReplaceText, Span, TextFile
+from torchfix.api import Fix, NoFix, Project, ReplaceText, SourceError, Span, TextFile
 from torchfix.api.project_files import Located
 from torchfix_codemods.jobs import (
     dockerfiles,
@@ -67,6 +67,13 @@ def _kind(file: TextFile) -> str | None:
 
 def jobs_in(file: TextFile, project: Project) -> list[Job]:
     return file.fact(_jobs, project)
+
+
+def parsed_jobs(file: TextFile, project: Project) -> list[Job]:
+    try:
+        return jobs_in(file, project) if file.is_parsed else []
+    except SourceError:
+        return []  # The parser's rules name the file.
 
 
 def _jobs(file: TextFile, project: Project) -> list[Job]:

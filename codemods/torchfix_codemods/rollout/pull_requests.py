@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from torchfix.api import Context, Finding
+from torchfix.api import Context, Declaration, Finding
 from torchfix.api.plans import Wait
 from torchfix_codemods.jobs.reach import served_by
-from torchfix_codemods.rules.installs import RAISING, pin_below
+from torchfix_codemods.rules.installs import RAISING, today
 
 TITLE = "Update {what} in {where} for PyTorch {target}"
 
@@ -57,9 +57,8 @@ def waits(files: Sequence[Work]) -> Iterator[Wait]:
     }
     indexes = [path for path, found in raised.items() if any(f.code == "TOR604" for f in found)]
     for context, fixed, left in files:
-        if not context.settings.min_torch:  # That is the user's word, over any pin.
-            for needed in sorted({finding.needs_torch for finding in fixed if finding.needs_torch}):
-                yield from _for_new_code(context, needed, raised)
+        for needed in sorted({finding.needs_torch for finding in fixed if finding.needs_torch}):
+            yield from _for_new_code(context, needed, raised)
         states = [
             is_fixed
             for is_fixed, found in ((True, fixed), (False, left))
@@ -67,7 +66,8 @@ def waits(files: Sequence[Work]) -> Iterator[Wait]:
         ]
         if not (raised and states):
             continue
-        movers = [path for path, _, moves in _pins(context, context.target, raised) if moves]
+        older = today(context).before(context.target)  # Whatever `min-torch` says.
+        movers = [each.path for each in older if each.path and _moves(each, raised)]
         # A new index moves a torch that no pin names.
         movers += (p for p in indexes if context.path.is_relative_to(served_by(context.project, p)))
         yield from (Wait(p, context.path, None, s, _BROKEN) for p in movers for s in states)
@@ -76,23 +76,13 @@ def waits(files: Sequence[Work]) -> Iterator[Wait]:
 def _for_new_code(
     context: Context, needed: str, raised: Mapping[Path, Sequence[Finding]]
 ) -> Iterator[Wait]:
-    pins = list(_pins(context, needed, raised))
-    yield from (Wait(context.path, *pin, _PINNED) for pin in pins)
-    if not pins and (floor := context.support_before(needed)):
-        yield Wait(context.path, *located(context, floor.place), False, _DECLARED)
+    for each in context.today.before(needed):
+        if each.path and each.is_bounded:
+            yield Wait(context.path, each.path, each.line, _moves(each, raised), _PINNED)
+        if each.path and each.kind == "floor":
+            yield Wait(context.path, each.path, each.line, False, _DECLARED)
 
 
-def _pins(
-    context: Context, version: str, raised: Mapping[Path, Sequence[Finding]]
-) -> Iterator[tuple[Path, int | None, bool]]:
-    """Each place that keeps the file below `version`, and whether this run raises it."""
-    if pin := pin_below(context, version):
-        for place in dict.fromkeys([pin.place, *pin.places]):
-            path, line = located(context, place)
-            yield path, line, any(f.line <= (line or 0) <= f.end_line for f in raised.get(path, ()))
-
-
-def located(context: Context, place: str) -> tuple[Path, int | None]:
-    name, _, line = place.rpartition(":")
-    root = context.project.root
-    return (root / name, int(line)) if name and line.isdecimal() else (root / place, None)
+def _moves(declared: Declaration, raised: Mapping[Path, Sequence[Finding]]) -> bool:
+    found = raised.get(declared.path, ()) if declared.path and declared.is_bounded else ()
+    return any(finding.line <= (declared.line or 0) <= finding.end_line for finding in found)

@@ -8,6 +8,7 @@ from torchfix.api.plans import Place
 from torchfix_codemods.rollout.evidence import Evidence
 from torchfix_codemods.rollout.source_facts import Kind
 from torchfix_codemods.rollout.survey import Survey
+from torchfix_codemods.rules.installs._requirements import stops_before
 
 # Each sub-project names only a few on the other side, or the plan would grow with their square.
 MAX_OTHERS = 4
@@ -93,12 +94,11 @@ def _home(survey: Survey, holds: Mapping[Survey, Hold]) -> Survey:
 
 def _hold(survey: Survey, evidence: Evidence) -> Hold | None:
     for path, line, requirement in survey.torch:
-        options = requirement.alternatives() or [[]]
-        if all(any(c.stops_before(FIRST_WRITER) for c in clauses) for clauses in options):
+        if stops_before(requirement, FIRST_WRITER):
             verb = "locks" if path.suffix == ".lock" else "asks for"
             cause = f"`{evidence.name(path)}:{line}` {verb} `{requirement.text}`"
             return Hold(Place(path, line, ""), cause, True)
-    if survey.requires(FIRST_WRITER):
+    if survey.is_on(FIRST_WRITER):
         return None
     # For a later target, a pin that is reported may well be 2.15.
     pins = ("TOR602", "TOR603") if str(survey.target) == FIRST_WRITER else ()

@@ -1,7 +1,6 @@
 """The seven steps, for one sub-project."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -60,9 +59,9 @@ class Steps:
                 text = f"{place.text}; {why}" if why else place.text
                 yield _kind_of_hold(code, place), place._replace(text=text)
         pin = self._own.old_pin
-        if pin and pin.path not in self._own.files:
-            text = f"`{pin.text}` is installed for its code too"
-            yield _kind_of_hold("TOR602", pin), pin._replace(text=text)
+        if pin and pin.path and pin.path not in self._own.files:
+            kind = "an image" if pin.kind == "image" else f"a {pin.kind}"
+            yield kind, Place(pin.path, pin.line, f"`{pin.text}` is installed for its code too")
         for reader in self._exchange.left_behind_by(self._own):
             place, _, is_certain = self._exchange.holds[reader]
             verb, name = "keeps" if is_certain else "can keep", self._names([reader])
@@ -102,7 +101,7 @@ class Steps:
         own, settings = self._own, self._strictness
         failing = [setting for setting in settings if setting.fails_ops]
         # Only a run shows which calls warn. Once the pin has moved, every run of the tests does.
-        is_open = bool(own.facts["ops"]) and not own.requires(own.target.first())
+        is_open = bool(own.facts["ops"]) and not own.is_on(str(own.target))
         places = [s.place()._replace(needs_work=is_open and s.fails_ops) for s in settings]
         said, notes = [], []
         if failing:
@@ -195,8 +194,7 @@ class Steps:
 def _kind_of_hold(code: str, place: Place) -> str:
     if place.path.suffix == ".lock":
         return "a lock"
-    is_image = re.match(r"the image|\S+:|`torch \S+ in ", place.text)
-    return "an image" if is_image else _HOLDS.get(code, "a package")
+    return "an image" if place.text.startswith("the image") else _HOLDS.get(code, "a package")
 
 
 def _verify_if(applies: object) -> Status:

@@ -2,33 +2,35 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from torchfix.api import Project, Release, SourceError, release
+from torchfix.api import Declaration, Project, SourceError, release
 from torchfix.api.plans import Place
 from torchfix.api.project_files import Dependency, locked_torch, torch_dependencies
 from torchfix_codemods.checkpoints import Inspection
-from torchfix_codemods.releases.table import PACKAGES, RELEASES, TORCH
+from torchfix_codemods.jobs.installed_by import opened
+from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.kinds import KINDS
+from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reading import parsed_jobs
+from torchfix_codemods.releases.table import PACKAGES, RELEASES
 from torchfix_codemods.rollout import launching, strict_warnings
 from torchfix_codemods.rollout.evidence import Evidence
-from torchfix_codemods.rollout.installed import named_for, with_own_image
-from torchfix_codemods.rollout.pull_requests import located
 from torchfix_codemods.rollout.source_facts import Kind
-from torchfix_codemods.rules.installs import pin_below
-from torchfix_codemods.rules.installs._requirements import stops_before
+from torchfix_codemods.rules.installs import today
+from torchfix_codemods.rules.installs._images import names_torch, surely_has
+from torchfix_codemods.rules.installs._requirements import FAMILY
 
 _STEPS_ARE_FOR = "2.15"  # Its warnings, checkpoint formats and NCCL backend.
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-_EXACT = re.compile(r"(?:torch(?:\[.*\])? *(?:===?| )|\S*torch:) *([12]\.\d+(?:\.\d+)?)")
-_ONLY_CAP = re.compile(r"(?!.*(?:[>~^]|==)).*<")
 _REASONS = {
-    "pin": "as `{}` installs",
-    "companion": "which the package at `{}` needs",
-    "dated image": "the oldest that the image at `{}` may hold",
-    "oldest": "the oldest that `{}` admits",
-    "newest": "the newest that `{}` admits",
+    "from": "as `{}` says",
+    "min-torch": "the oldest that `{}` admits",
+    "lock": "as locked in `{}`",
+    "floor": "the oldest that `{}` admits",
+    "cap": "the newest that `{}` admits",
 }
 _MAY_DECLARE = re.compile(r"pyproject\.toml|setup\.(py|cfg)|.*requirements.*|environment.*")
 # A `pyproject.toml` may only set up tools, and a `setup.py` may only build an extension.
@@ -49,7 +51,7 @@ class Survey:
         self.within: Survey | None = None  # The one around it, if it brings no torch of its own.
         self._context = evidence.context(directory)
         self.target = RELEASES[self._context.target]
-        self._project = Project(evidence.root, TORCH)
+        self._today = self._context.today
         self._given_start = self._context.settings.start
         self.findings: list[Place] = []
         self.facts: dict[Kind, list[Place]] = defaultdict(list)
@@ -64,54 +66,25 @@ class Survey:
     def found(self, *codes: str) -> list[Place]:
         return [place for place in self.findings if place.finding and place.finding.code in codes]
 
-    def requires(self, version: str) -> bool:
-        declaration = self._project.torch_declaration(self.directory)
-        return declaration is not None and declaration.oldest >= release(version)
+    def is_on(self, version: str) -> bool:
+        """Whether it is known to run that release or a later one today."""
+        return self._today.runs_before(version) is False
 
-    @cached_property
-    def old_pin(self) -> Place | None:
+    @property
+    def old_pin(self) -> Declaration | None:
         """The nearest pin, lock or image of an older torch that reaches its code, from anywhere."""
-        pin = pin_below(self._context, str(self.target))
-        if not pin or not (version := _EXACT.match(pin.text)) or release(version[1]) < self._floor:
-            return None
-        return Place(*located(self._context, pin.place), pin.text)
-
-    @cached_property
-    def _floor(self) -> Release:
-        """It cannot be running on less than it declares. A cap alone rules out no old release."""
-        declared = self._project.torch_declaration(self.directory)
-        return declared.oldest if declared and not _ONLY_CAP.match(declared.text) else ()
-
-    def _stops_before(self, minor: Release) -> bool:
-        version = f"{minor[0]}.{minor[1]}"
-        return bool(self.torch) and all(stops_before(d.requirement, version) for d in self.torch)
+        running = today(self._context).running  # Whatever `from` says.
+        older = (each for each in running if each.is_exact and each.is_before(str(self.target)))
+        return next(older, None)
 
     def start(self) -> tuple[str | None, str]:
         """The release that it runs on today, and how that is known."""
-        for found, reason in self._starts():
-            return f"{found[0]}.{found[1]}", reason
-        return None, "nothing that is known to install it names one"
-
-    def _starts(self) -> Iterator[tuple[Release, str]]:
-        """The best evidence first."""
-        if self._given_start:
-            yield release(self._given_start), "as `from` says"
-        lock = next((d for d in self.torch if d.path.suffix == ".lock"), None)
-        if lock and (locked := lock.requirement.specifier.text.lstrip("=")):
-            yield release(locked), f"as locked in `{self._name(lock.path)}:{lock.line}`"
-        if (pin := self.old_pin) and (version := _EXACT.match(pin.text)):
-            yield release(version[1]), _REASONS["pin"].format(self.where(pin))
-        ranges = []
-        for named in named_for(self._context.project, self.directory):
-            reason = _REASONS[named.how].format(f"{self._name(named.path)}:{named.line}")
-            if named.is_range:
-                ranges.append((named.minor, reason))
-            elif named.minor >= self._floor[:2] and not self._stops_before(named.minor):
-                yield named.minor, reason
-        if self._floor and (declared := self._project.torch_declaration(self.directory)):
-            place = self._name(self._project.root / declared.place)
-            yield self._floor, _REASONS["oldest"].format(place)
-        yield from ranges
+        # The oldest that a range admits says more than a cap does.
+        found = min(self._today.running, key=lambda each: each.kind == "cap", default=None)
+        if not found:
+            return None, "nothing that is known to install it names one"
+        place = self.where(Place(found.path, found.line, "")) if found.path else found.place
+        return "{}.{}".format(*found.oldest), _reason(found).format(place)
 
     def where(self, place: Place) -> str:
         return self._name(place.path) + f":{place.line}" * bool(place.line)
@@ -126,10 +99,16 @@ class Survey:
         return ", ".join(texts) or "no torch declared"
 
 
+def _reason(found: Declaration) -> str:
+    if found.is_exact and found.newest != found.oldest[:2]:
+        return "the oldest that `{}` may install"
+    return _REASONS.get(found.kind, "as `{}` installs")
+
+
 def survey(evidence: Evidence) -> list[Survey]:
     project = Project(evidence.directory)
     top = evidence.directory
-    with_image = with_own_image(evidence.context(top).project, evidence.files)
+    with_image = _with_own_image(evidence.context(top).project, evidence.files)
     surveys = {
         directory: Survey(directory, torch, evidence)
         for directory, torch in _sub_projects(evidence, with_image)
@@ -187,6 +166,22 @@ def _sub_projects(
     above = (d for d in (top, *top.parents) if d.is_relative_to(evidence.root))
     yield top, next(filter(None, map(_torch_in, above)), [])
     yield from ((d, declared.get(d, [])) for d in sorted(with_code) if top in d.parents)
+
+
+def _with_own_image(project: Project, files: Iterable[Path]) -> set[Path]:
+    """The directories whose Dockerfile starts from an image with torch, or itself asks for it."""
+    is_dockerfile = re.compile(KINDS["docker"]).fullmatch
+    dockerfiles = filter(None, (opened(project, p) for p in files if is_dockerfile(p.name)))
+    return {
+        served_by(project, file.path)
+        for file in dockerfiles
+        if any(map(_has_torch, parsed_jobs(file, project)))
+    }
+
+
+def _has_torch(job: Job) -> bool:
+    asks = any(r.name in FAMILY and not r.origin for r in job.requirements)
+    return asks or any(names_torch(image) or surely_has(image, ()) for image in job.images)
 
 
 def _packages_using_torch(evidence: Evidence, code: list[Path], known: set[Path]) -> set[Path]:

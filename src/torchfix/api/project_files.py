@@ -26,7 +26,7 @@ from torchfix.formats.requirements import (
 )
 from torchfix.formats.shell import Command, Word, shell_commands
 from torchfix.model.sets import Together
-from torchfix.model.versions import OldPin
+from torchfix.model.versions import Today
 from torchfix.project.declarations import (
     Dependency,
     dependencies,
@@ -41,9 +41,9 @@ __all__ = [
     "Dependency",
     "Located",
     "Manifest",
-    "OldPin",
     "Reference",
     "Requirement",
+    "Today",
     "Together",
     "Word",
     "all_locked",

@@ -13,8 +13,7 @@ from torchfix.formats.text_file import TextFile
 from torchfix.model.reports import Report
 from torchfix.model.severities import Severity
 from torchfix.model.traces import Event
-from torchfix.model.versions import release
-from torchfix.project.declarations import Declaration
+from torchfix.model.versions import Declaration, Release, Today, release
 from torchfix.project.project import Project
 
 STALE_NOQA = "stale-noqa"
@@ -30,10 +29,22 @@ class Context(NamedTuple):
     from_stdin: bool = False
     known_rules: Sequence["AnyRule"] = ()
 
+    @property
+    def today(self) -> Today:
+        """All that says which release runs the file. It reads the project, so ask for a finding."""
+        find = self.project.library.today
+        found = find(self) if find else Today()
+        # A later round of an upgrade has raised the pins that told where the code comes from.
+        found = found._replace(running=self.settings.evidence.get("came-from", found).running)
+        return found.with_settings(self.settings.start, self.settings.min_torch)
+
     def support_before(self, version: str) -> Declaration | None:
-        """The setting or requirement by which the file must run on a release before `version`."""
-        declared = self._declaration()
-        return declared if declared and declared.oldest < release(version) else None
+        """The setting, floor, pin, lock or image by which the file may run before `version`."""
+        return next(iter(self.today.before(version)), None)
+
+    def runs_before(self, version: str) -> bool | None:
+        """Whether the file runs on a release before `version` today. None if that is not known."""
+        return self.today.runs_before(version)
 
     def targets(self, version: str | None, until: str | None = None) -> bool:
         """Whether the upgrade goes to `version` or beyond, and stays below `until`."""
@@ -42,8 +53,7 @@ class Context(NamedTuple):
         wanted, chosen = release(version or "0"), self.settings.target
         if wanted <= release(chosen or self.project.library.default_target):
             return True
-        declared = None if chosen else self._declaration()  # It reads files, so it comes last.
-        return declared is not None and declared.oldest >= wanted
+        return not chosen and self._required() >= wanted  # It reads files, so it comes last.
 
     @property
     def target(self) -> str:
@@ -69,10 +79,12 @@ class Context(NamedTuple):
         """Whether the file's path says that it is a test."""
         return self.project.is_test(self.path)
 
-    def _declaration(self) -> Declaration | None:
+    def _required(self) -> Release:
+        """Nearly every file asks, so this does not list the project as `today` does."""
         if minimum := self.settings.min_torch:
-            return Declaration("min-torch", minimum, release(minimum))
-        return self.project.torch_declaration(self.path.parent)
+            return release(minimum)
+        declared = self.project.torch_declaration(self.path.parent)
+        return declared.oldest if declared else ()
 
 
 class Rule(NamedTuple):

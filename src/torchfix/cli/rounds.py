@@ -14,6 +14,7 @@ from torchfix.model.findings import Finding
 from torchfix.model.reports import tallied
 from torchfix.model.traces import Event
 from torchfix.model.upgrades import TestRun, Upgrade
+from torchfix.model.versions import Today
 from torchfix.output.reporter import display_name
 from torchfix.output.streams import open_stream
 from torchfix.output.summary import count
@@ -25,7 +26,7 @@ from torchfix.run.discovery import Discovery, Target
 from torchfix.run.saving import save
 from torchfix.run.traces import by_file, placed
 from torchfix.run.whole_sets import Result, keep_whole
-from torchfix.run.workers import Action, closing_remarks, project_at, run_all
+from torchfix.run.workers import Action, closing_remarks, context_for, project_at, run_all
 from torchfix_codemods import tracing
 
 MAX_RUNS = 6
@@ -43,6 +44,7 @@ class Rounds:
         self._originals = {path: committed(path) for path in dirty if path.suffix == ".py"}
         self._written: dict[Path, None] = {}
         self._fixed: list[tuple[Target, Finding]] = []
+        self._came_from: dict[Path, Today] = {}
         self._results: Sequence[Result] = []
 
     def run(self, command: str | None) -> Upgrade:
@@ -64,6 +66,8 @@ class Rounds:
             traced.setdefault(path, []).extend(given)
         for target in self._targets:
             evidence = {**target.settings.evidence, "trace": traced}
+            if target.path in self._came_from:
+                evidence["came-from"] = self._came_from[target.path]
             targets.append(target._replace(settings=target.settings._replace(evidence=evidence)))
         outcomes = self._log.track(run_all(action, targets, self._jobs), len(targets))
         results = [
@@ -71,6 +75,9 @@ class Rounds:
             for outcome, target in zip(outcomes, targets, strict=True)
             if not outcome.is_clean() or outcome.remarks
         ]
+        for target, outcome in results:  # Before the pins are raised.
+            if target.path not in self._came_from and any(f.since for f in outcome.findings):
+                self._came_from[target.path] = context_for(target).today
         self._results, written = save(keep_whole(results), display_name)
         fixed = [(target, each) for target, outcome in self._results for each in outcome.fixed]
         self._fixed += fixed

@@ -18,7 +18,7 @@ from torchfix.model.findings import Finding, Observation, Outcome
 from torchfix.model.reports import Fix, NoFix, Remark, Report
 from torchfix.model.sets import Member, Together, connected
 from torchfix.model.severities import is_at_least
-from torchfix.model.versions import release
+from torchfix.model.versions import Declaration
 
 _MAX_PASSES = 5
 
@@ -183,10 +183,13 @@ class Pass(ABC):
         return chosen
 
     def _is_lived_with(self, finding: Finding) -> bool:
+        """Whether `from` says that its results had changed already."""
+        return bool(self.context.settings.start) and self._has_changed(finding)
+
+    def _has_changed(self, finding: Finding) -> bool:
         """Whether its results changed no later than the release that the code runs on today."""
-        start, since = self.context.settings.start, finding.since
-        is_past = bool(start and since and release(since) <= release(start))
-        return is_past and finding.severity == "changes-results"
+        since = finding.since if finding.severity == "changes-results" else None
+        return since is not None and self.context.runs_before(since) is False
 
     def _candidate(self, rule: AnyRule, report: Report, extent: Extent) -> Candidate:
         finding = Finding(
@@ -199,18 +202,22 @@ class Pass(ABC):
         )
         offered = report.fix
         assert not isinstance(offered, Remark)
-        if isinstance(offered, Fix):
-            offered = self._withhold(offered) or offered
+        # The pin may have been raised unchecked, so the finding stays.
+        if not self.context.settings.start and self._has_changed(finding):
+            finding = finding._replace(severity="warns")
+            if isinstance(offered, Fix) and offered.safe:
+                note = f"the project runs on {finding.since} or later, so its results would change"
+                offered = offered._replace(safe=False, note=note)
         if isinstance(offered, NoFix):
-            together = report.fix.together if isinstance(report.fix, Fix) else ()
-            return Candidate(finding.without_fix(offered.reason), together=together)
-        offered, caveat = self._for_release_in_use(rule, offered)
+            return Candidate(finding.without_fix(offered.reason))
+        finding, offered = self._for_release_in_use(finding, offered)
+        if refused := self._withhold(offered):
+            return Candidate(finding.without_fix(refused.reason), together=offered.together)
         finding = finding._replace(
             safety="safe" if offered.safe else "unsafe",
             fixable=offered.safe or self.context.settings.makes_unsafe_fixes(rule.name),
             note=offered.note,
             warning=offered.warning,
-            caveat=caveat,
             needs_torch=offered.needs_torch,
         )
         return Candidate(finding, offered.edits, offered.needs_file, offered.together)
@@ -239,26 +246,29 @@ class Pass(ABC):
             return "is excluded"
         return None if resolved(path).is_relative_to(root) else "links outside the project"
 
-    def _for_release_in_use(self, rule: AnyRule, offered: Fix) -> tuple[Fix, str | None]:
-        """A pin below what the fix needs makes it unsafe. A floor only earns it a caveat."""
+    def _for_release_in_use(self, finding: Finding, offered: Fix) -> tuple[Finding, Fix]:
+        """A fix is unsafe while its file may run on a release that lacks what it writes."""
         context, needed = self.context, offered.needs_torch
-        if not needed or context.settings.min_torch:  # That is the user's word, over any pin.
-            return offered, None
-        needs = f"{rule.code} fix needs torch {needed}"
-        find = context.project.library.pin_below
-        if pin := find(context, needed) if find else None:
-            where = f"`{pin.text}` in {pin.place}"
-            if pin.is_raised:
-                return offered, f"The {needs}, so it must not go in before {where} is raised."
-            why = f"it needs torch {needed}, which {where} rules out; raise that first"
-            note = "; ".join(filter(None, (why, offered.note)))
-            return offered._replace(safe=False, note=note), None
-        if declared := context.support_before(needed):
-            return offered, (
-                f"{declared.place} declares `{declared.text}`, but the {needs}. "
-                "Raise the requirement, or withhold such fixes with --min-torch."
-            )
-        return offered, None
+        if not needed or not (older := context.today.before(needed)):
+            return finding, offered
+        find, raising = context.project.library.raised_by, []
+        for each in older:
+            if not (together := find and find(context, each)):
+                why = f"it needs torch {needed}, so apply it when you raise {_named(each)}"
+                note = "; ".join(filter(None, (why, offered.note)))
+                return finding._replace(held_back=why), offered._replace(safe=False, note=note)
+            raising.append(together)
+        if offered.safe and not context.settings.unsafe_fixes:  # It is made only on that ground.
+            offered = offered._replace(together=[*offered.together, *raising])
+        caveat = (
+            f"The {finding.code} fix needs torch {needed}, so it must not go in before "
+            f"{_named(older[0])} is raised."
+        )
+        return finding._replace(caveat=caveat), offered
+
+
+def _named(declared: Declaration) -> str:
+    return f"the {declared.kind} in {declared.place}" if declared.path else f"`{declared.place}`"
 
 
 def _without_repeats(candidates: Sequence[Candidate]) -> list[Candidate]:

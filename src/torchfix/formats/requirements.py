@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchfix.formats.located import Located
-from torchfix.model.versions import release
+from torchfix.model.versions import Release, release
 
 Dialect = Literal["pip", "poetry", "conda"]
 Role = Literal["required", "extra", "group", "build", "constraint"]
@@ -78,6 +78,13 @@ class Requirement(NamedTuple):
         parsed = [self._clauses(option.strip()) for option in options]
         valid = [clauses for clauses in parsed if clauses is not None]
         return (valid or [[]]) if len(valid) == len(parsed) else None
+
+    def floor(self) -> Release:
+        """The oldest version that it admits, or `()`."""
+        return min(
+            max((release(c.version.text) for c in option if c.operator[0] not in "<!"), default=())
+            for option in self.alternatives() or [[]]
+        )
 
     def _clauses(self, specifier: Located) -> list[Clause] | None:
         if specifier.text in ("*", "=*") and self.dialect != "pip":

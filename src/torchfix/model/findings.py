@@ -31,6 +31,7 @@ class Finding(NamedTuple):
     severity: Severity = "breaks"
     since: str | None = None  # The release that brought the change, if one is known.
     needs_torch: str | None = None  # The first release on which the fixed code runs.
+    held_back: str | None = None  # The part of `note` that names what keeps an older release.
 
     def order(self) -> tuple[object, ...]:
         return self.cell or 0, *self[:5]
@@ -41,9 +42,8 @@ class Finding(NamedTuple):
         return f"cell {self.cell}:{self.line}" if self.cell else str(self.line)
 
     def without_fix(self, reason: str) -> "Finding":
-        return self._replace(
-            safety=None, fixable=False, reason=reason, note=None, warning=None, caveat=None
-        )
+        unfixed = self._replace(safety=None, fixable=False, reason=reason, held_back=None)
+        return unfixed._replace(note=None, warning=None, caveat=None)
 
 
 class Observation(NamedTuple):

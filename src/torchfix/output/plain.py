@@ -22,9 +22,11 @@ def encodable(text: str, encoding: str) -> str:
 def advice(finding: Finding) -> str | None:
     if finding.reason:
         return f"Not fixed: {finding.reason}."
-    if not finding.fixable:
-        return f"--unsafe-fixes would fix it: {finding.note}."
-    return None
+    if finding.fixable:
+        return None
+    if finding.held_back:
+        return f"Fix held back: {finding.held_back}."
+    return f"--unsafe-fixes would fix it: {finding.note}."
 
 
 def described(finding: Finding) -> str:

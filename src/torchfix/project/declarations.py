@@ -8,9 +8,9 @@ from typing import NamedTuple
 from torchfix.formats.disk import glob
 from torchfix.formats.locks import LOCK_FILES, locked
 from torchfix.formats.manifests import open_text, read_manifest
-from torchfix.formats.requirements import Clause, Requirement
+from torchfix.formats.requirements import Requirement
 from torchfix.model.errors import SourceError
-from torchfix.model.versions import Release, release
+from torchfix.model.versions import Declaration as Declaration
 
 _VERSIONED = r"""(-[cg]pu)?["']?\s*(\[.*\]\s*)?\(?[<>=~\d]"""
 _FILES = (
@@ -22,14 +22,6 @@ _FILES = (
     "requirements/**/*.txt",
     "environment*.y*ml",
 )
-
-
-class Declaration(NamedTuple):
-    """Where a project says which releases it supports, and the oldest of them."""
-
-    place: str
-    text: str
-    oldest: Release
 
 
 class Dependency(NamedTuple):
@@ -58,10 +50,9 @@ def oldest_declaration(directory: Path, root: Path, name: str) -> Declaration | 
     """The oldest release that the directory's packaging files say they support."""
     found = []
     for path, line, requirement in dependencies(directory, name, _VERSIONED):
-        floors = list(map(_oldest, requirement.alternatives() or []))
-        if requirement.role in ("required", "extra") and floors and all(floors):
+        if requirement.role in ("required", "extra") and (floor := requirement.floor()):
             place = f"{path.relative_to(root).as_posix()}:{line}"
-            found.append(Declaration(place, requirement.text, min(floors)))
+            found.append(Declaration(place, requirement.text, floor, path=path, line=line))
     return min(found, key=lambda declaration: declaration.oldest, default=None)
 
 
@@ -75,11 +66,3 @@ def dependencies(directory: Path, name: str, followed_by: str = "") -> Iterator[
         for found in requirements:
             if found.name == name and found.role != "constraint" and found.written.is_here:
                 yield Dependency(file.path, file.position(found.written.span.start)[0], found)
-
-
-def _oldest(clauses: list[Clause]) -> Release:
-    versions = [(release(c.version.text), c.operator) for c in clauses if c.operator != "!="]
-    if floors := [version for version, operator in versions if operator not in ("<", "<=")]:
-        return max(floors)
-    # With only a cap, all that is sure is that the releases just under it are meant to work.
-    return min(((*cap[:2], cap[2] - (operator == "<")) for cap, operator in versions), default=())

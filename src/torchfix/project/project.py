@@ -16,8 +16,8 @@ from torchfix.formats.config_files import PROJECT_MARKERS, formatter_line_length
 from torchfix.model.errors import SourceError
 from torchfix.model.facts import Facts
 from torchfix.model.reads import note, remembered
-from torchfix.model.versions import NO_LIBRARY, Library
-from torchfix.project.declarations import Declaration, oldest_declaration
+from torchfix.model.versions import NO_LIBRARY, Declaration, Library
+from torchfix.project.declarations import oldest_declaration
 from torchfix.project.listing import git_root
 from torchfix.project.searching import Searcher, read
 
@@ -170,7 +170,7 @@ class Project(Facts):
             return None
 
     def torch_declaration(self, directory: Path) -> Declaration | None:
-        """From the nearest directory whose packaging files give the library a version."""
+        """The floor in the nearest packaging files that have one. `Context.today` knows more."""
         return self.fact(_nearest, _declaration, directory)
 
     def line_length(self, directory: Path) -> int | None:

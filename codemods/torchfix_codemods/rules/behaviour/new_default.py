@@ -27,10 +27,10 @@ from torchfix.api import (
     Uses,
     bind,
     last_name,
-    release,
     string,
     unpacked,
 )
+from torchfix_codemods.idioms.version_guards import runs_before
 from torchfix_codemods.releases import index
 
 _FOR_DYNAMO = {"dynamic_shapes", "custom_translation_table", "report", "optimize", "verify"}
@@ -119,7 +119,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         for call in module.calls(*row.callables) if context.targets(row.since) else ():
             if row.keyword in bind(call) or unpacked(call) or not row.applies(module, call):
                 continue
-            is_older = _comes_from_before(context, row.since)
+            is_older = runs_before(module, context, call, row.since)
             if is_older or (is_older is None and not row.is_silent):
                 name = row.callables[0] if len(row.callables) == 1 else last_name(call.func)
                 yield Report(
@@ -129,17 +129,6 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                     severity="changes-results" if row.is_silent else None,
                     since=row.since,
                 )
-
-
-def _comes_from_before(context: Context, since: str) -> bool | None:
-    """None if nothing says where the project comes from."""
-    if start := context.settings.start:
-        return release(start) < release(since)
-    pin_below = context.project.library.pin_below
-    if pin_below and pin_below(context, since):
-        return True
-    declared = context.support_before("999")
-    return declared and declared.oldest < release(since)
 
 
 def _fix(module: Module, call: ast.Call, row: _Default, is_older: bool) -> Fix | NoFix:

@@ -87,7 +87,7 @@ def _bound(image: Image) -> _Bound | None:
 
 
 def advice(image: Image, wanted: Torch) -> str:
-    if (bound := _bound(image)) and bound.has_ended and not is_own(image, wanted.images):
+    if (bound := _bound(image)) and bound.has_ended and not _own(image, wanted.images):
         return f"its project has ended; move to another image that has torch {wanted}"
     return f"choose a tag that has torch {wanted}"
 
@@ -102,8 +102,13 @@ def names_torch(image: Image) -> bool:
 
 def words(wanted: Torch) -> list[str]:
     """One of these is in the name or the tag of any image that `why_old` knows."""
+    return ["torch", *DATED_WORDS, *SERIES, *other_words(wanted.images)]
+
+
+def other_words(described: Sequence[OwnImage]) -> list[str]:
+    """Those of the images that `surely_has` knows, and that need not say "torch"."""
     built = (name for name, row in BLOCKERS.items() if row.image)
-    return ["torch", *DATED_WORDS, *SERIES, *built, *(image.word for image in wanted.images)]
+    return [*built, *(image.word for image in described)]
 
 
 def with_old_python(job: Job, wanted: Torch) -> Iterator[tuple[Image, str]]:
@@ -113,10 +118,6 @@ def with_old_python(job: Job, wanted: Torch) -> Iterator[tuple[Image, str]]:
             own = _own(image, wanted.images)
             if own and own.python and release(own.python) < release(wanted.oldest_python):
                 yield image, own.python
-
-
-def is_own(image: Image, described: Sequence[OwnImage]) -> bool:
-    return _own(image, described) is not None
 
 
 def _own(image: Image, described: Sequence[OwnImage]) -> OwnImage | None:
@@ -130,6 +131,15 @@ def surely_has(image: Image, described: Sequence[OwnImage]) -> Release | None:
     if month := _month(image):
         return max(release(torch) for since, torch in _NVIDIA.items() if release(since) <= month)
     return release(version) if (version := _version(image)) else None
+
+
+def may_have(image: Image, described: Sequence[OwnImage]) -> Release | None:
+    """The newest release that any of its behaviour can come from, as major and minor."""
+    own, month = _own(image, described), _month(image)
+    if month and not (own and own.torch):
+        later = [torch for since, torch in _NVIDIA.items() if release(since) > month]
+        return release(later[0])[:2] if later else None
+    return has[:2] if (has := surely_has(image, described)) else None
 
 
 def _month(image: Image, pattern: str = _DATED) -> Release | None:

@@ -16,8 +16,13 @@ from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import bump, code_of, jobs_in, lines_with
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import old_cuda
-from torchfix_codemods.rules.installs._pins import Pin, is_old, is_on_purpose, own_pins
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies, is_dropped_build
+from torchfix_codemods.rules.installs._pins import Pin, is_old, own_pins
+from torchfix_codemods.rules.installs._requirements import (
+    FAMILY,
+    applies,
+    is_dropped_build,
+    is_on_purpose,
+)
 
 _LABEL = r"(cu\d{2,3}|rocm\d+(?:\.\d+)+)(?!\w)"
 # Not the address of one wheel, which is reported as a pin.

@@ -13,12 +13,13 @@ from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import bound_to_torch
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
+    ON_PURPOSE,
     applies,
     is_dropped_build,
+    is_on_purpose,
     wheel_of,
 )
 
-ON_PURPOSE = r"(?i)(?<![a-z])(min|minimum|oldest|lowest|intel[-_]?mac(os)?)(?![a-z])"
 CHANNEL_ENDED = "PyTorch's conda channel ended with 2.5; install it with pip, or check conda-forge"
 _RELOCK = "install into a fresh environment afterwards, and update any lock file"
 
@@ -27,11 +28,6 @@ class Pin(NamedTuple):
     requirement: Requirement
     place: Span
     fix: Fix | NoFix
-
-
-def is_on_purpose(requirement: Requirement) -> bool:
-    name = requirement.origin.name if requirement.origin else ""
-    return bool(re.search(ON_PURPOSE, f"{name} {requirement.group}"))
 
 
 def code_of_pin(requirement: Requirement) -> str:

@@ -11,8 +11,13 @@ from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with
 from torchfix_codemods.releases.table import RELEASES, Torch
 from torchfix_codemods.rules.installs._beside import lacks_wheels
 from torchfix_codemods.rules.installs._images import why_old
-from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, is_on_purpose, own_pins
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies, brings_torch
+from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, own_pins
+from torchfix_codemods.rules.installs._requirements import (
+    FAMILY,
+    applies,
+    brings_torch,
+    is_on_purpose,
+)
 
 
 class OldPython(NamedTuple):

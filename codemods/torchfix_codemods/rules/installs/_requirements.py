@@ -9,6 +9,7 @@ from torchfix.api.project_files import Requirement
 from torchfix_codemods.releases.table import COMPANIONS, Torch
 
 FAMILY = ("torch", *COMPANIONS)
+ON_PURPOSE = r"(?i)(?<![a-z])(min|minimum|oldest|lowest|intel[-_]?mac(os)?)(?![a-z])"
 _NEED_TORCH = {
     *("torch", "torchvision", "torchmetrics", "torchaudio", "accelerate", "bitsandbytes", "kornia"),
     *("lightning", "peft", "pytorch-lightning", "sentence-transformers", "timm", "ultralytics"),
@@ -25,6 +26,11 @@ def brings_torch(requirement: Requirement) -> bool:
     if requirement.role == "constraint":
         return False
     return requirement.name in _NEED_TORCH or bool({"torch", "pytorch"} & {*requirement.extras})
+
+
+def is_on_purpose(requirement: Requirement) -> bool:
+    name = requirement.origin.name if requirement.origin else ""
+    return bool(re.search(ON_PURPOSE, f"{name} {requirement.group}"))
 
 
 def stops_before(requirement: Requirement, version: str) -> bool:

@@ -7,20 +7,22 @@ from typing import NamedTuple
 from torchfix.api import NoFix, Project, SourceError, Span, TextFile, release
 from torchfix.api.project_files import Located, Requirement, pip_requirement
 from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.kinds import RECORDS
 from torchfix_codemods.jobs.reach import served_by
-from torchfix_codemods.jobs.reading import jobs_in, kind_of
+from torchfix_codemods.jobs.reading import kind_of, parsed_jobs
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _images, _indexes, _pins
 from torchfix_codemods.rules.installs._blockers import blocks
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies, is_dropped_build
-
-_RECORDS = (
-    r"(?:^|/)(?:test_?data|wandb|mlruns|logs|ISSUE_TEMPLATE|DISCUSSION_TEMPLATE)/"
-    r"|^(?!.*(?:e2e|integration)).*(?:(?<![^/])test_[^/]*\.py$|[._](?:test|spec)\.(?:py|go|[jt]sx?)$|Test\.(?:java|scala|kt)$)"
+from torchfix_codemods.rules.installs._requirements import (
+    FAMILY,
+    ON_PURPOSE,
+    applies,
+    is_dropped_build,
 )
+
 # As in `flash_attn-2.7.3+cu12torch2.6cxx11abiTRUE-...whl`, and a page of such wheels.
 _BUILT_FOR = (
     r"(?<![\w.-])(?P<what>\w+(?:-\w+)?(?:-|==)\d[\w.]*(?:\+|%2B)[\w.]*?"
@@ -48,16 +50,9 @@ def swept(file: TextFile, project: Project, wanted: Torch) -> list[Swept]:
     return file.fact(_swept, project, wanted)
 
 
-def parsed_jobs(file: TextFile, project: Project) -> list[Job]:
-    try:
-        return jobs_in(file, project) if file.is_parsed else []
-    except SourceError:
-        return []  # The parser's rules name the file.
-
-
 def _swept(file: TextFile, project: Project, wanted: Torch) -> list[Swept]:
     label = project.label(file.path) if file.path.is_relative_to(project.root) else file.path.name
-    if re.search(_RECORDS, label) or re.search(_pins.ON_PURPOSE, file.path.name):
+    if re.search(RECORDS, label) or re.search(ON_PURPOSE, file.path.name):
         return []
     if "\n@@ -" in file.text and not file.is_parsed:
         return []  # A patch.
@@ -141,7 +136,7 @@ def _judged(
 
 def _is_meant(file: TextFile, place: Located) -> bool:
     line, column = file.position(place.span.start)
-    return bool(re.search(_pins.ON_PURPOSE, file.lines[line - 1][: column - 1]))
+    return bool(re.search(ON_PURPOSE, file.lines[line - 1][: column - 1]))
 
 
 def _old_builds(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[Located, Swept]]:

@@ -1,8 +1,8 @@
 """Gives each fix its set, or withholds it when something that has to move with it cannot."""
 
-from torchfix.api import Context, Fix, NoFix, Project, SourceError, Span, TextFile, exists
+from torchfix.api import Context, Declaration, Fix, NoFix, Project, SourceError, TextFile, exists
 from torchfix.api.project_files import LOCK_FILES, Together
-from torchfix_codemods.jobs.installed_by import all_jobs, is_listed, whole_jobs
+from torchfix_codemods.jobs.installed_by import all_jobs, is_listed, opened, whole_jobs
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
 from torchfix_codemods.releases.table import Torch, target_of
 from torchfix_codemods.rules.installs._indexes import Index, own_indexes
@@ -32,25 +32,45 @@ def pythons(file: TextFile, context: Context) -> list[OldPython]:
     ]
 
 
-def is_raised(file: TextFile, place: Span, context: Context) -> bool:
-    """Whether this run fixes the pin or the Python that is written there."""
-    if kind_of(file) == "notebook":
-        return False  # Its installs are evidence, and no rule edits them.
-    project, wanted = context.project, target_of(context)
+def raised_by(context: Context, declared: Declaration) -> Together | None:
+    """The set of this run's fixes after which it admits only the target."""
+    project = context.project
+    if declared.kind == "from":
+        return Together(_name(context))  # To leave that release is the point of the run.
+    file = opened(project, declared.path) if declared.path else None
+    if not file or kind_of(file) == "notebook":
+        return None  # A notebook's installs are evidence, and no rule edits them.
     try:
-        spans = {pin.place: 0 for pin in own_pins(file, project, wanted)}
-        spans |= {at: file.position(at.start)[0] for at in own_pythons(file, project, wanted)}
+        part = _part_at(file, declared, context)
     except SourceError:
-        return False
-    line = next((n for span, n in spans.items() if span.start <= place.start < span.end), None)
-    moves = _moves_for(file, context)
-    if line is None or Part(file.path, line) in moves.holds:
-        return False
-    return all(
-        moves.codes[part] <= {rule.code for rule in context._replace(path=part.path).rules()}
-        and not context.settings.excludes(part.path, project.root)
-        for part in moves.reached_from(Part(file.path, line))
+        return None
+    if not part or part in (moves := _moves_for(file, context)).holds:
+        return None
+    is_selected = all(
+        moves.codes[each] <= {rule.code for rule in context._replace(path=each.path).rules()}
+        and not context.settings.excludes(each.path, project.root)
+        for each in moves.reached_from(part)
     )
+    parts = tuple((part.path, code) for code in sorted(moves.codes[part]))
+    return Together(_name(context), parts) if is_selected else None
+
+
+def _part_at(file: TextFile, declared: Declaration, context: Context) -> Part | None:
+    project, wanted, line = context.project, target_of(context), declared.line or 0
+    if declared.kind == "Python":
+        lines = (file.position(place.start)[0] for place in own_pythons(file, project, wanted))
+        return Part(file.path, line) if line in lines else None
+    for found, place, _ in own_pins(file, project, wanted):
+        first, last = (file.position(offset)[0] for offset in place)
+        if found.text == declared.text and first <= line <= last:
+            # The fix moves the cap of `>=2.1,<2.3`, and leaves its floor.
+            clauses = (clause for option in found.alternatives() or [] for clause in option)
+            return None if any(c.operator[0] == ">" for c in clauses) else Part(file.path)
+    return None
+
+
+def _name(context: Context) -> str:
+    return f"the move to torch {context.target}"
 
 
 def _in_its_set(fix: Fix | NoFix, line: int, file: TextFile, context: Context) -> Fix | NoFix:
@@ -60,10 +80,9 @@ def _in_its_set(fix: Fix | NoFix, line: int, file: TextFile, context: Context) -
     if hold := moves.holds.get(part):
         return _told(hold, file, context.project)
     parts = {(p.path, code) for p in (part, *moves.needs[part]) for code in moves.codes[p]}
-    name = f"the move to torch {context.target}"
     stale = file.fact(_lock_of)
     return fix._replace(
-        together=[Together(name, tuple(sorted(parts)))],
+        together=[Together(_name(context), tuple(sorted(parts)))],
         warning=f"`{stale}` no longer matches; make it again." if stale else None,
     )
 

@@ -38,12 +38,13 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
 
 def _blocking(file: TextFile, context: Context) -> Iterator[Report]:
     from torchfix_codemods.jobs.reading import jobs_in
-    from torchfix_codemods.rules.installs import _blockers, _pins
+    from torchfix_codemods.rules.installs import _blockers
+    from torchfix_codemods.rules.installs._requirements import ON_PURPOSE, is_on_purpose
 
     wanted, reports = target_of(context), {}
-    jobs = jobs_in(file, context.project) if not re.search(_pins.ON_PURPOSE, file.path.name) else []
+    jobs = jobs_in(file, context.project) if not re.search(ON_PURPOSE, file.path.name) else []
     for found in (r for job in jobs for r in job.requirements if r.name in BLOCKERS):
-        if found.written.is_here and not _pins.is_on_purpose(found):
+        if found.written.is_here and not is_on_purpose(found):
             if blocked := _blockers.blocks(found, wanted):
                 version = found.specifier.search(r"\d.*")
                 is_elsewhere = not found.written.is_verbatim(file.text) and found.dialect == "pip"
@@ -67,7 +68,7 @@ def _below_a_floor(file: TextFile, context: Context) -> Iterator[Report]:
         for _, together in job.installs:
             for found in together if any(map(_requirements.brings_torch, together)) else ():
                 floor = found.written.is_here and _beside.floor_above(found, wanted)
-                if floor and found.role != "build" and not _pins.is_on_purpose(found):
+                if floor and found.role != "build" and not _requirements.is_on_purpose(found):
                     needs = f"torch {wanted} needs {found.name} {floor} or newer"
                     reports[found.written.span] = Report(
                         found.written.span,

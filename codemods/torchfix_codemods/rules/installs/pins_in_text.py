@@ -65,10 +65,11 @@ def _check(code: str, file: TextFile, context: Context) -> Iterator[Report]:
 
 
 def _check_pythons(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.installs import _images, _swept
+    from torchfix_codemods.jobs.reading import parsed_jobs
+    from torchfix_codemods.rules.installs import _images
 
     wanted, reports = target_of(context), {}
-    for job in _swept.parsed_jobs(file, context.project) if wanted.images else ():
+    for job in parsed_jobs(file, context.project) if wanted.images else ():
         for image, python in _images.with_old_python(job, wanted):
             if image.tag.is_here and not _images.why_old(image, wanted):
                 reports[image.tag.span] = Report(

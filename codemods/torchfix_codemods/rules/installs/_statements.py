@@ -1,0 +1,234 @@
+"""What one file says of the releases of torch that get installed."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from torchfix.api import Declaration, OwnImage, Project, Release, SourceError, TextFile, release
+from torchfix.api.project_files import (
+    LOCK_FILES,
+    Located,
+    Requirement,
+    all_locked,
+    pip_requirement,
+    read_manifest,
+)
+from torchfix_codemods.jobs.installed_by import opened, whole_jobs
+from torchfix_codemods.jobs.job import Image, Job
+from torchfix_codemods.jobs.kinds import FILES, OTHER_LOCKS, RECORDS
+from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reading import kind_of
+from torchfix_codemods.jobs.unparsed import mentions
+from torchfix_codemods.jobs.unparsed.live_text import SOURCE
+from torchfix_codemods.releases.table import RELEASES
+from torchfix_codemods.rules.installs import _images
+from torchfix_codemods.rules.installs._requirements import (
+    FAMILY,
+    ON_PURPOSE,
+    applies,
+    brings_torch,
+    is_on_purpose,
+    stops_before,
+    wheel_of,
+)
+
+_KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
+_IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
+# As in `pytorch-version: [2.1, 2.4]`, `ARG TORCH=2.1` and `module load pytorch/2.1`.
+_NAMED_VERSIONS = (
+    r"""(?i)(?<![a-z-])(?:py)?torch(?:[-_]?ver(?:sion)?s?)?["']? *(?:==?|[:/])"""
+    r"""((?:[\s\[,"'-]*[12]\.\d[\w.+]*(?![\w.+]))+)"""
+)
+
+
+class Statement(NamedTuple):
+    declared: Declaration
+    reaches: frozenset[Path]  # Directories.
+    is_partial: bool = False  # The code is run on other releases too, so it is not today's.
+    is_required: bool = False  # It is one of the file's own requirements, and of torch itself.
+
+
+def statements(project: Project, file: TextFile, images: tuple[OwnImage, ...]) -> list[Statement]:
+    try:
+        found = list(dict.fromkeys(_Reader(project, file, images).all()))
+    except SourceError:
+        return []  # The file is named when it is checked itself.
+    is_meant = re.search(ON_PURPOSE, file.path.name)
+    return [each._replace(is_partial=True) for each in found] if is_meant else found
+
+
+class _Reader:
+    def __init__(self, project: Project, file: TextFile, images: tuple[OwnImage, ...]) -> None:
+        self._project, self._file, self._images = project, file, images
+        self._home = frozenset([served_by(project, file.path)])
+
+    def all(self) -> Iterator[Statement]:
+        file = self._file
+        if file.path.name in LOCK_FILES or re.search(OTHER_LOCKS, file.path.as_posix()):
+            return self._locked()
+        is_parsed = re.search(FILES, file.path.as_posix()) or kind_of(file) != "requirements"
+        jobs = whole_jobs(file, self._project) if is_parsed else []
+        by_job = {job: list(self._of_job(job)) for job in jobs}
+        found = [*(each for own in by_job.values() for each in own), *self._swept(jobs)]
+        # Beside a leg that takes the newest torch, the others are tests of old ones.
+        is_open = any(
+            job.is_leg
+            and any(map(brings_torch, job.requirements))
+            and not any(each.declared.is_exact for each in own)
+            for job, own in by_job.items()
+        )
+        return (each._replace(is_partial=each.is_partial or is_open) for each in found)
+
+    def _locked(self) -> Iterator[Statement]:
+        if self._file.path.name in LOCK_FILES:
+            versions = [found.specifier[2:] for found in all_locked(self._file, "torch")]
+        else:
+            versions = [*Located.whole(self._file.text).findall(_IN_OTHER_LOCKS)]
+        for version in {version.text: version for version in reversed(versions)}.values():
+            at = release(version.text)
+            found = Declaration("", f"torch=={version}", at, at[:2], "lock")
+            yield Statement(self._placed(found, version), self._home)
+
+    def _of_job(self, job: Job) -> Iterator[Statement]:
+        # Whatever is installed together runs on the same torch.
+        origins = {found.origin for found in job.requirements if found.origin}
+        installed = frozenset(served_by(self._project, origin) for origin in origins)
+        own = list(self._of_requirements(job.requirements, installed))
+        yield from own
+        if not any(each.declared.is_exact for each in own):
+            for image in job.images:
+                yield from self._of_image(image, installed | self._home)
+        for python, requirements in job.installs:
+            if python and not python.is_floor and (last := _last_for(python.version)):
+                if any(brings_torch(r) and applies(r, [python.version]) for r in requirements):
+                    text = "Python {}.{}".format(*python.version)
+                    found = Declaration("", text, (*last, 0), last, "Python")
+                    yield Statement(self._placed(found, python.place), installed | self._home, True)
+
+    def _of_requirements(
+        self, requirements: Iterable[Requirement], installed: frozenset[Path]
+    ) -> Iterator[Statement]:
+        family = [(r, _admitted(r)) for r in requirements if r.name in FAMILY and r.role != "build"]
+        torches = [found for r, found in family if r.name == "torch"]
+        has_open = any(not (found and found.newest) for found in torches)
+        has_pin = any(found and found.is_exact for found in torches)
+        for requirement, found in family:
+            is_torch = requirement.name == "torch"
+            if not found or not (found.newest or is_torch or not any(torches)):
+                continue  # Beside torch's own version, a companion's floor adds nothing.
+            is_partial = (
+                is_on_purpose(requirement)
+                or bool(found.newest and has_open and (requirement.marker or requirement.group))
+                or (has_pin and not is_torch)
+            )
+            if not is_torch and found.newest and any(torches):
+                found = found._replace(oldest=(*found.newest, 0))
+            if requirement.origin and (holder := opened(self._project, requirement.origin)):
+                place = holder.fact(_places).get(requirement.text)
+                yield Statement(self._placed(found, place, holder), installed, is_partial)
+            else:
+                is_required = is_torch and requirement.role in ("required", "extra")
+                found = self._placed(found, _place(requirement))
+                yield Statement(found, installed | self._home, is_partial, is_required)
+
+    def _of_image(self, image: Image, reaches: frozenset[Path]) -> Iterator[Statement]:
+        if has := _images.surely_has(image, self._images):
+            newest = _images.may_have(image, self._images)
+            found = Declaration("", f"{image.name}:{image.tag}", has, newest, "image")
+            yield Statement(self._placed(found, image.tag), reaches)
+
+    def _swept(self, jobs: list[Job]) -> Iterator[Statement]:
+        """What the parsers left, found by its shape."""
+        file = self._file
+        is_text = file.path.suffix != ".ipynb" and "\0" not in file.text
+        if not is_text or re.search(RECORDS, self._project.label(file.path)):
+            return
+        parsed = [image.tag for job in jobs for image in job.images]
+        parsed += (t for job in jobs for r in job.requirements for t in (r.written, r.specifier))
+        taken = {offset for text in parsed for offset in text.offsets}
+
+        def is_new(text: Located) -> bool:
+            is_free = text.is_here and taken.isdisjoint(set(text.offsets) - {-1})
+            taken.update(text.offsets)
+            return is_free
+
+        words = ("torch", *_images.other_words(self._images))
+        live = mentions.expanded(file, words)
+        found = [r for r in mentions.requirements(file, live, FAMILY) if is_new(r.written)]
+        for image in mentions.images(live, words):
+            if is_new(image.tag):
+                yield from self._of_image(image, self._home)
+        for values in live.findall(_NAMED_VERSIONS) if _names_what_it_installs(file) else ():
+            for value in filter(is_new, values.findall(r"(?<![\w.+])[12]\.\d+(?:\.\d+)?")):
+                if pin := pip_requirement(Located.join([Located("torch=="), value])):
+                    found.append(pin)
+        yield from self._of_requirements(found, frozenset())
+
+    def _placed(
+        self, found: Declaration, text: Located | None, file: TextFile | None = None
+    ) -> Declaration:
+        """There is no line where it comes from a script or an action that the file runs."""
+        file = file or self._file
+        line = file.position(text.span.start)[0] if text and text.is_here else None
+        place = self._project.label(file.path) + f":{line}" * bool(line)
+        return found._replace(place=place, path=file.path, line=line)
+
+
+def _names_what_it_installs(file: TextFile) -> bool:
+    """In source, or in the settings of an experiment, such a version is as often a record."""
+    if kind_of(file) == "yaml":
+        return any(part.startswith(".") for part in file.path.parts[-3:])
+    return not re.fullmatch(SOURCE, file.path.name) and kind_of(file) not in ("package", "conda")
+
+
+def _admitted(requirement: Requirement) -> Declaration | None:
+    """The releases of torch that a requirement of it or of a companion admits, without a place."""
+    name, wheel = requirement.name, wheel_of(requirement)
+    floor = wheel or requirement.floor()
+
+    def excludes(version: str) -> bool:
+        return wheel < release(version) if wheel else stops_before(requirement, version)
+
+    if name == "torch" and floor and excludes(f"{floor[0]}.{floor[1] + 1}.0"):
+        return Declaration("", requirement.text, floor, floor[:2], "pin")
+    newest = None
+    if excludes(_version_for(name, _KNOWN[-1])):
+        end = bisect_left(_KNOWN, True, key=lambda each: excludes(_version_for(name, each)))
+        newest = release(_KNOWN[max(end - 1, 0)])[:2]
+    if not floor:
+        return Declaration("", requirement.text, (*newest, 0), newest, "cap") if newest else None
+    if name != "torch":
+        fitting = (each for each in _KNOWN if release(_version_for(name, each, last=True)) >= floor)
+        floor = release(next(fitting, _KNOWN[-1]))
+    # One version of torchaudio may go with several of torch.
+    is_pin = newest and (newest <= floor[:2] or requirement.specifier.text.startswith("=="))
+    return Declaration("", requirement.text, floor, newest, "pin" if is_pin else "floor")
+
+
+def _version_for(package: str, torch: str, last: bool = False) -> str:
+    """The first version of torch or of a companion that goes with a release, or the last."""
+    if row := RELEASES.get(torch):
+        return row.pin(package) if last else row.first(package)
+    major, minor, _ = release(torch)
+    before_the_table = {"torchvision": f"0.{major * minor + 1}", "torchaudio": f"0.{major * minor}"}
+    return f"{before_the_table.get(package, torch)}.{99 * last}"
+
+
+def _last_for(python: Release) -> Release | None:
+    """The last release with wheels for a Python that later ones have dropped."""
+    kept = [name for name in _KNOWN if name not in RELEASES or RELEASES[name].pythons[0] <= python]
+    return None if kept[-1] == _KNOWN[-1] else release(kept[-1])[:2]
+
+
+def _place(requirement: Requirement) -> Located | None:
+    versions = (c.version for option in requirement.alternatives() or [] for c in option)
+    return next((text for text in (*versions, requirement.written) if text.is_here), None)
+
+
+def _places(file: TextFile) -> dict[str, Located | None]:
+    try:
+        return {r.text: _place(r) for r in read_manifest(file).requirements if r.name in FAMILY}
+    except SourceError:
+        return {}
