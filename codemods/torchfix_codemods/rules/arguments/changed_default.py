@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, bind, unpacked
-from torchfix_codemods.idioms.version_guards import depends_on_version
+from torchfix_codemods.idioms.version_guards import depends_on_version, runs_before
 from torchfix_codemods.releases.parameters import DEFAULTS
 
 _MATTERS = """A call leaves out an argument whose default is another on the target release.
 
 In 2.16, `torch.compiler.precompile.capture` traces with Dynamo unless it is given a `tracer`.
+Code that already runs on that release is left alone.
 """
 _HARMLESS = """A call leaves out an argument whose new default seldom makes a difference.
 
@@ -27,9 +28,11 @@ def _rule(name: str, doc: str, is_harmless: bool) -> Rule:
                 by_position = row.position is not None and len(call.args) > row.position
                 if by_position or row.keyword in bind(call) or unpacked(call):
                     continue
-                if context.targets(row.since) and not depends_on_version(module, call):
+                if not context.targets(row.since) or depends_on_version(module, call):
+                    continue
+                if runs_before(module, context, call, row.since) is not False:
                     message = f"in PyTorch {row.since} the default `{row.keyword}` {row.change}"
-                    yield Report(call, message, NoFix(row.advice))
+                    yield Report(call, message, NoFix(row.advice), since=row.since)
 
     trigger = Uses(*(name for row in rows for name in row.callables))
     return Rule(

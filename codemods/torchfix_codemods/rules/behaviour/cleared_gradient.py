@@ -10,8 +10,11 @@ weight.grad += update
 ```
 
 It looks only at what follows in the same function, and stops at any call that may compute
-gradients, so ordinary training loops are left alone. The fix is unsafe unless the object is known
-to be one of PyTorch's optimisers, since another `zero_grad` may not take the argument.
+gradients, so ordinary training loops are left alone.
+
+The fix is safe if a lock, pin or image, or `--from`, shows that the code runs on 1.x today, and the
+object is one of PyTorch's optimisers or modules. Another `zero_grad` may not take the argument.
+Code that runs on 2.0 or later gets no fix, and is reported only if it raises.
 """
 
 import ast
@@ -23,6 +26,7 @@ from torchfix.api import (
     Fix,
     Function,
     Module,
+    NoFix,
     Report,
     Rule,
     definition,
@@ -32,6 +36,7 @@ from torchfix.api import (
     words,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
+from torchfix_codemods.idioms.version_guards import runs_before
 
 _MAY_FILL = {
     "backward",
@@ -46,7 +51,8 @@ _MAY_FILL = {
 }
 _PARAMETERS = {"parameters", "params", "param", "weight", "weights", "bias"}
 _WRITES = {"add_", "addcmul_", "copy_", "fill_", "index_add_", "sub_"}
-_NOTE = "it assumes that this is PyTorch's own `zero_grad`"
+_NOT_OWN = "check that this `zero_grad` takes `set_to_none=False`"
+_NOT_OLDER = "check that the gradients are meant to be zeros"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -58,17 +64,33 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         if not (gradient := _first_use(module, call, use.value)):
             continue
-        is_skipped = _is_tested(module, gradient)
+        is_skipped, is_older = (
+            _is_tested(module, gradient),
+            runs_before(module, context, call, "2.0"),
+        )
+        if is_skipped and is_older is False:
+            continue
         result = "is skipped" if is_skipped else "raises"
         message = (
             f"since PyTorch 2.0 this sets gradients to None, so the use of "
             f"`{module.code(gradient)}` on line {gradient.lineno} {result}"
         )
-        made = module.value(use.value)
-        is_known = (module.resolve(getattr(made, "func", made)) or "").startswith("torch.")
-        edit = AddArgument(call, "False", "set_to_none")
-        fix = Fix([edit], safe=is_known, note=None if is_known else _NOTE)
+        fix = _fix(module, call, use.value, is_older)
         yield Report(call, message, fix, severity="changes-results" if is_skipped else None)
+
+
+def _fix(module: Module, call: ast.Call, cleared: ast.expr, is_older: bool | None) -> Fix | NoFix:
+    if is_older is False:
+        return NoFix("pass `set_to_none=False` if zeros are meant")
+    made = module.value(cleared)
+    maker = (module.resolve(made.func) if isinstance(made, ast.Call) else None) or ""
+    # A function, such as `weight_norm`, may hand back a module of any class.
+    is_own = (
+        maker.startswith(("torch.optim.", "torch.nn.")) and maker.rpartition(".")[2][0].isupper()
+    )
+    note = _NOT_OWN if not is_own else None if is_older else _NOT_OLDER
+    edit = AddArgument(call, "False", "set_to_none")
+    return Fix([edit], safe=not note, note=note, needs_torch="1.7")
 
 
 def _first_use(module: Module, call: ast.Call, cleared: ast.expr) -> ast.Attribute | None:

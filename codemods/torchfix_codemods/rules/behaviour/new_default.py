@@ -6,10 +6,13 @@
 | `torch.hub.load` | 2.11 | It asks before it runs a new repository | `trust_repo=True` |
 | torchvision's `Resize` | 2.2 | It smooths tensors when it shrinks them | `antialias=False` |
 
-The fix is safe if the project is known to come from an earlier release, and nothing is reported if
-it comes from a later one: see `--from`. `Resize` is reported only for an earlier release, and only
-where it follows `ToTensor` or stands in a `Sequential`, since images were always smoothed. Trusting
-a repository is your decision, so that fix is always unsafe.
+The fix is safe if a lock, pin or image, or `--from`, shows that the code runs on an earlier release
+today. Nothing is reported if it runs on a later one. Where that is not known, as with only a
+floor, the fix is unsafe, and only what raises is reported: no `Resize`, and no export in a project
+that has `onnxscript`.
+
+`Resize` counts only where it follows `ToTensor` or stands in a `Sequential`, since images were
+always smoothed. Trusting a repository is your decision, so that fix is always unsafe.
 """
 
 import ast
@@ -24,6 +27,7 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    Severity,
     Uses,
     bind,
     last_name,
@@ -35,6 +39,7 @@ from torchfix_codemods.releases import index
 
 _FOR_DYNAMO = {"dynamic_shapes", "custom_translation_table", "report", "optimize", "verify"}
 _FOR_DYNAMO |= {"external_data", "artifacts_dir", "profile", "dump_exported_program"}
+_TRANSFORMS = "torchvision.transforms."
 _TRUSTED = ("facebookresearch", "facebookincubator", "pytorch", "fairinternal")
 
 
@@ -71,73 +76,94 @@ def _resizes_tensors(module: Module, call: ast.Call) -> bool:
 
 class _Default(NamedTuple):
     since: str
-    callables: tuple[str, ...]
+    callable: str
     keyword: str
     old_value: str
-    came: str  # The first release that has the keyword.
     change: str
     applies: Callable[[Module, ast.Call], bool]
+    position: int | None = None  # Where it can be given without its keyword.
     is_silent: bool = False  # It changes results, and raises nothing.
+    new_dependency: str | None = None  # Without this package, the call raises.
     caution: str | None = None
 
 
 _DEFAULTS = (
     _Default(
         "2.9",
-        ("torch.onnx.export",),
+        "torch.onnx.export",
         "dynamo",
         "False",
-        "2.5",
-        "uses another exporter, which needs onnxscript and cannot export every model",
+        "uses a new exporter",
         _is_for_old_exporter,
+        is_silent=True,
+        new_dependency="onnxscript",
     ),
     _Default(
         "2.11",
-        ("torch.hub.load",),
+        "torch.hub.load",
         "trust_repo",
         "True",
-        "1.12",
-        "asks before it first runs this repository, and raises if there is no terminal",
+        "asks to trust this repository, and raises with no terminal",
         _is_untrusted,
-        caution="the repository's code then runs without a question, as it did before",
+        caution="it runs the repository's code unasked, as before",
     ),
-    _Default(
-        "2.2",
-        ("torchvision.transforms.Resize", "torchvision.transforms.RandomResizedCrop"),
-        "antialias",
-        "False",
-        "1.13",
-        "smooths the tensors that it shrinks, so a trained model sees other inputs",
-        _resizes_tensors,
-        is_silent=True,
+    *(
+        _Default(
+            "2.2",
+            _TRANSFORMS + name,
+            "antialias",
+            "False",
+            "smooths the tensors that it shrinks, so a model sees other inputs",
+            _resizes_tensors,
+            position,
+            is_silent=True,
+        )
+        for name, position in (("Resize", 3), ("RandomResizedCrop", 4))
     ),
 )
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for row in _DEFAULTS:
-        for call in module.calls(*row.callables) if context.targets(row.since) else ():
-            if row.keyword in bind(call) or unpacked(call) or not row.applies(module, call):
+        for call in module.calls(row.callable) if context.targets(row.since) else ():
+            by_position = row.position is not None and len(call.args) > row.position
+            if by_position or row.keyword in bind(call) or unpacked(call):
                 continue
-            is_older = runs_before(module, context, call, row.since)
-            if is_older or (is_older is None and not row.is_silent):
-                name = row.callables[0] if len(row.callables) == 1 else last_name(call.func)
-                yield Report(
-                    call,
-                    f"since PyTorch {row.since} `{name}` {row.change}",
-                    _fix(module, call, row, bool(is_older)),
-                    severity="changes-results" if row.is_silent else None,
-                    since=row.since,
-                )
+            if row.applies(module, call):
+                yield from _report(module, context, call, row)
+
+
+def _report(module: Module, context: Context, call: ast.Call, row: _Default) -> Iterator[Report]:
+    if (is_older := runs_before(module, context, call, row.since)) is False:
+        return
+    message = f"since PyTorch {row.since} `{row.callable.removeprefix(_TRANSFORMS)}` {row.change}"
+    fix = _fix(module, call, row, bool(is_older))
+    if row.new_dependency and not _is_installed(context, row.new_dependency):
+        # Where no file says which torch is installed, none shows what else is.
+        severity: Severity = "breaks" if context.today.supported else "warns"
+        yield Report(call, f"{message}, which needs {row.new_dependency}", fix, severity, row.since)
+    elif not row.is_silent:
+        yield Report(call, message, fix, since=row.since)
+    elif is_older:
+        yield Report(call, message, fix, "changes-results", row.since)
+
+
+def _is_installed(context: Context, package: str) -> bool:
+    from torchfix_codemods.jobs.reach import files_serving
+
+    paths = files_serving(context.project, context.path.parent)
+    return any(context.project.mentions(path, (package,)) for path in paths)
 
 
 def _fix(module: Module, call: ast.Call, row: _Default, is_older: bool) -> Fix | NoFix:
-    if index.takes(row.callables[0], row.keyword, module.target) is False:
+    having = [name for name in index.releases() if index.takes(row.callable, row.keyword, name)]
+    if module.target not in having:
         return NoFix("the old way is gone; check the result")
-    note = row.caution or (None if is_older else f"it goes back to the way before {row.since}")
+    unsure = f"`{row.keyword}={row.old_value}` is right only for code from an earlier release"
+    note = row.caution or (None if is_older else unsure)
     edit = AddArgument(call, row.old_value, row.keyword)
-    return Fix([edit], safe=not note, note=note, needs_torch=row.came)
+    return Fix([edit], safe=not note, note=note, needs_torch=having[0])
 
 
-_CALLABLES = Uses(*(name for row in _DEFAULTS for name in row.callables))
+_CALLABLES = Uses(*(row.callable for row in _DEFAULTS))
 rule = Rule("TOR559", "new-default", __doc__, (_CALLABLES,), check)

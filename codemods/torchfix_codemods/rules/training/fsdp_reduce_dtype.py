@@ -10,6 +10,9 @@ policy = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.bfl
 
 To take the more precise reduction instead, write `reduce_dtype=torch.float32`.
 
+The fix is safe if a lock, pin or image, or `--from`, shows that the code runs on an earlier release
+today, and unsafe if that is not known.
+
 ### Reported, not fixed
 
 - `param_dtype` is computed in the call, so repeating it would run that code twice.
@@ -17,7 +20,9 @@ To take the more precise reduction instead, write `reduce_dtype=torch.float32`.
 ### Left alone
 
 - FSDP1's `MixedPrecision`, which keeps its default.
-- `param_dtype=torch.float32`, and calls with `*args` or `**kwargs`, which may hold `reduce_dtype`.
+- Code that already runs on 2.15 or later.
+- `param_dtype=torch.float32`, or the default dtype.
+- Calls with `*args` or `**kwargs`, which may hold `reduce_dtype`.
 - Calls with `param_dtype_override_fn`, which were written for 2.15.
 """
 
@@ -38,33 +43,48 @@ from torchfix.api import (
     is_none,
     unpacked,
 )
-from torchfix_codemods.idioms.version_guards import is_guarded
+from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
 
 _POLICY = [
     f"torch.distributed.{home}.MixedPrecisionPolicy"
     for home in ("fsdp", "fsdp._fully_shard", "fsdp._fully_shard._fsdp_api", "_composable.fsdp")
 ]
-_FULL_PRECISION = ("torch.float32", "torch.float")
+_FULL_PRECISION = ("torch.float32", "torch.float", "torch.get_default_dtype")
 _REPEATABLE_CALLS = ("builtins.getattr", "torch.cuda.is_bf16_supported")
-_MESSAGE = (
-    "without `reduce_dtype`, PyTorch 2.15 reduces gradients in the dtype of the weights, "
-    "not in `param_dtype`"
-)
+_MESSAGE = "PyTorch 2.15 reduces gradients in the dtype of the weights, not in `param_dtype`"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for call in module.calls(*_POLICY):
         given = bind(call, ("param_dtype", "reduce_dtype"))
         param, reduce = given.get("param_dtype"), given.get("reduce_dtype")
-        if not param or is_none(module.value(param)) or module.resolve(param) in _FULL_PRECISION:
+        if not param or _is_full_precision(module, module.value(param)):
             continue
         is_unset = is_none(module.value(reduce)) if reduce else not unpacked(call)
-        if is_unset and "param_dtype_override_fn" not in given:
-            if not is_guarded(module, call, "MixedPrecisionPolicy"):
-                yield Report(call, _MESSAGE, _fix(module, call, param, reduce))
+        if not is_unset or "param_dtype_override_fn" in given:
+            continue
+        if not is_guarded(module, call, "MixedPrecisionPolicy"):
+            if (is_older := runs_before(module, context, call, "2.15")) is not False:
+                note = _doubt(module, is_older)
+                yield Report(call, _MESSAGE, _fix(module, call, param, reduce, note))
 
 
-def _fix(module: Module, call: ast.Call, param: ast.expr, reduce: ast.expr | None) -> Fix | NoFix:
+def _is_full_precision(module: Module, dtype: ast.expr) -> bool:
+    return is_none(dtype) or module.resolve(getattr(dtype, "func", dtype)) in _FULL_PRECISION
+
+
+def _doubt(module: Module, is_older: bool | None) -> str | None:
+    if not is_older:
+        return "the old `reduce_dtype` is right only for code from an earlier release"
+    for copy in module.calls("dataclasses.replace", "copy.replace"):
+        if "param_dtype" in bind(copy):
+            return f"give the copy on line {copy.lineno} its own `reduce_dtype`"
+    return None
+
+
+def _fix(
+    module: Module, call: ast.Call, param: ast.expr, reduce: ast.expr | None, note: str | None
+) -> Fix | NoFix:
     if module.resolve(call.func) is None:
         return NoFix("the name may mean another class here; pass `reduce_dtype` to FSDP2's")
     if reduce and not is_none(reduce):
@@ -73,11 +93,9 @@ def _fix(module: Module, call: ast.Call, param: ast.expr, reduce: ast.expr | Non
         )
     if not all(_is_repeatable(module, part) for part in ast.walk(param)):
         return NoFix("put `param_dtype` in a variable, and pass that as `reduce_dtype` too")
-    note = "this keeps what 2.14 does; `torch.float32` is more precise, at twice the traffic"
-    if reduce:
-        code = module.code(param) if param.lineno == param.end_lineno else ast.unparse(param)
-        return Fix([Replace(reduce, code)], note=note)
-    return Fix([AddArgument(call, ast.unparse(param), "reduce_dtype")], note=note)
+    code = module.code(param) if param.lineno == param.end_lineno else ast.unparse(param)
+    edit = Replace(reduce, code) if reduce else AddArgument(call, code, "reduce_dtype")
+    return Fix([edit], safe=not note, note=note)
 
 
 def _is_repeatable(module: Module, node: ast.AST) -> bool:
