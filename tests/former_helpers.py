@@ -1,4 +1,4 @@
-"""The load helpers that the first release wrote into users' code."""
+"""The load helpers that earlier releases wrote into users' code."""
 
 import ast
 
@@ -6,7 +6,11 @@ from harness import FIXTURES
 
 
 def former_helper(case, name):
-    """`case` is "entries" or "block"."""
+    """`case` is "entries", "block" or "names"."""
     text = (FIXTURES / f"before/TOR501/leave_former_helpers/{case}.py").read_text()
     function = next(node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef))
     return ast.get_source_segment(text, function).replace(function.name, name) + "\n"
+
+
+def released_helper():
+    return former_helper("names", "_safe_globals")

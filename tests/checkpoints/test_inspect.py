@@ -273,7 +273,7 @@ def test_folder_is_searched_by_name_and_by_content(tmp_path):
 )
 @pytest.mark.parametrize("choice", ["always", "auto"])
 def test_checkpoints_decide_the_wrap(tmp_path, name, wrapped, choice):
-    options = ["--checkpoints", SAVED / name, "--nested-tensors", choice]
+    options = ["--checkpoints", SAVED / name, "--wrap-loads", choice]
     result = torchfix(write(tmp_path, {"a.py": LOAD}), "--diff", *options)
     assert ("safe_globals" in result.out) == wrapped
     assert "--checkpoints" not in result.err

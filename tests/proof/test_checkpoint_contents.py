@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from former_helpers import former_helper
-from harness import torchfix, write
+from former_helpers import former_helper, released_helper
+from harness import FIXTURES, contents, torchfix, write
 from proof.run import ANCIENT, NEW, NEXT, OLD
 from proof.torches import before_and_after, shell
 from saved_contents import CONTENTS, RESUME, project
@@ -35,7 +35,8 @@ def test_verdict_agrees_with_the_load(torches, tmp_path, value, outcome):
 
 
 def test_package_resumes_on_every_release(tmp_path):
-    _, after = before_and_after(tmp_path, "before/TOR501/fix_package")
+    files = contents(FIXTURES / "before/TOR501/fix_package") | {"requirements.txt": "torch>=2.4"}
+    _, after = before_and_after(tmp_path, files)
     command = "python train.py && python -c \"import shop.serve as s; print(s.weights('last.pt'))\""
     outputs = {shell(release, command, after) for release in (ANCIENT, OLD, NEW, NEXT)}
     assert len(outputs) == 1
@@ -56,59 +57,81 @@ print(torch.load("last.pt"))
     assert shell(NEW, "python train.py", after) == "started\nConfig(rate=1)\n"
 
 
-def test_a_name_that_is_not_installed_is_passed_over(torches, tmp_path):
-    saver = "import omegaconf, torch\ntorch.save({'x': omegaconf.OmegaConf.create()}, 'last.pt')\n"
-    _, after = before_and_after(tmp_path, {"train.py": saver, "resume.py": RESUME})
-    assert "omegaconf.dictconfig.DictConfig" in (after / "resume.py").read_text()
-    program = "import torch, resume\ntorch.save({'x': 1}, 'last.pt')\nresult = resume.resume()"
-    assert torches.run(OLD, program, after).value == 1
-
-
 def test_omegaconf(torches, tmp_path):
     saver = """
 import torch
 from omegaconf import OmegaConf
 torch.save({"x": OmegaConf.create({"a": [1, {"b": "${a.0}"}]})}, "last.pt")
 """
-    before, after = before_and_after(tmp_path, {"train.py": saver, "resume.py": RESUME})
+    files = {"train.py": saver, "resume.py": RESUME}
+    before, after = before_and_after(tmp_path, files, "--unsafe-fixes")
     program = "import train, resume\nresult = resume.resume().a[1].b"
     assert torches.run(NEW, program, before).error == "UnpicklingError"
     assert torches.run(NEW, program, after).value == 1
 
 
-@pytest.mark.parametrize("needed", ["0", "argparse.Namespace()"], ids=["short", "with-names"])
-def test_streams_and_nested_blocks_with_old_jagged_tensors(torches, tmp_path, needed):
-    """Each stream is read once, and dynamo is imported in the middle of a load."""
-    reader = f"""
-import argparse, torch
-def save(path):
-    torch.save({needed}, path)
-def inner(stream):
-    return torch.load(stream)
-def read(streams):
-    return [inner(next(streams)), torch.load(next(streams))]
+CRAFTED = """
+import os, struct, numpy as np, torch
+from numpy._core.multiarray import scalar
+class Call:
+    def __init__(self, *reduced): self.reduced = reduced
+    def __reduce__(self): return self.reduced
+secret = os.environ["SECRET"] = "secret"
+{}
+torch.save({{"x": crafted}}, "last.pt")
+import resume
+result = secret in str(resume.resume())
 """
-    _, after = before_and_after(tmp_path, {"reader.py": reader})
-    saving = """
-import torch
-rows = [torch.arange(2), torch.arange(3)]
-torch.save([torch.nested.nested_tensor(rows, layout=torch.jagged) for _ in range(3)], "a.pt")
+POINTER = """
+objects = Call(np.dtype, ("O",)), (1,)
+disguised = Call(np.dtype, ("f8", False, True), (3, "<", objects, None, None, -1, -1, 0))
+crafted = Call(scalar, (Call(np.dtype, ([("a", disguised)],)), struct.pack("<Q", id(secret))))
 """
-    assert torches.run(OLD, saving, after).error is None
-    program = """
-import io, reader, torch
-streams = (io.BytesIO(open("a.pt", "rb").read()) for _ in range(2))
-loaded = reader.read(streams)
-torch.save(loaded, io.BytesIO())
-result = [len(x.values()) for tensors in loaded for x in tensors]
+VARIABLE = """
+from omegaconf import OmegaConf
+crafted = Call(dict, (OmegaConf.create({"a": "${oc.env:SECRET}"}),))
 """
-    assert [run.value for run in torches.on_each(program, after).values()] == [[5] * 6] * 3
 
 
-def test_former_helper_still_works_and_gets_the_names_beside_it(torches, tmp_path):
-    helper = former_helper("block", "_nested_tensor_safe_globals")
-    load = "with _nested_tensor_safe_globals():\n    result = torch.load('a.pt').rate\n"
-    script = f"import argparse, torch\n{helper}\ntorch.save(argparse.Namespace(rate=1), 'a.pt')\n"
-    before, after = before_and_after(tmp_path, {"a.py": script + load})
-    assert torches.run(NEW, "from a import result", before).error == "UnpicklingError"
-    assert torches.run(NEW, "from a import result", after).value == 1
+@pytest.mark.parametrize(
+    ("saved", "crafting"),
+    [("numpy.float64(1)", POINTER), ("omegaconf.OmegaConf.create()", VARIABLE)],
+    ids=["numpy", "omegaconf"],
+)
+def test_names_that_give_a_file_something_are_not_allowed_by_default(
+    torches, tmp_path, saved, crafting
+):
+    train = f"import numpy, omegaconf, torch\ntorch.save({{'x': {saved}}}, 'last.pt')\n"
+    for options, outcome in (([], ("UnpicklingError", None)), (["--unsafe-fixes"], (None, True))):
+        folder = write(tmp_path / str(len(options)), {"train.py": train, "resume.py": RESUME})
+        torchfix(folder, "--fix", *options)
+        run = torches.run(NEW, CRAFTED.format(crafting), folder)
+        assert (run.error, run.result) == outcome, run.details
+
+
+def test_a_file_under_the_name_that_is_loaded(torches, tmp_path):
+    saving = "import argparse, torch\ntorch.save({'x': argparse.Namespace(a=1)}, 'last.pt')"
+    assert torches.run(NEW, saving, write(tmp_path, {"resume.py": RESUME})).error is None
+    assert torchfix(tmp_path, "upgrade", "--allow-dirty").status == 0
+    assert torches.run(NEW, "import resume\nresult = resume.resume().a", tmp_path).value == 1
+
+
+def test_earlier_helpers_still_work(torches, tmp_path):
+    scripts = {
+        "a.py": (released_helper(), "_safe_globals('argparse.Namespace')"),
+        "b.py": (
+            former_helper("block", "_nested_tensor_safe_globals"),
+            "_nested_tensor_safe_globals()",
+        ),
+    }
+    for name, (helper, block) in scripts.items():
+        load = f"with {block}:\n    result = torch.load('a.pt').rate\n"
+        saving = "torch.save(argparse.Namespace(rate=1), 'a.pt')\n"
+        write(tmp_path, {name: f"import argparse, torch\n{helper}\n{saving}{load}"})
+    assert torchfix(tmp_path).status == 0
+    assert torches.run(NEW, "from a import result", tmp_path).value == 1
+    assert torches.run(NEW, "from b import result", tmp_path).error == "UnpicklingError"
+    assert "Fixed 1 finding" in torchfix(tmp_path, "--fix", "--checkpoints", "a.pt").out
+    assert (
+        torches.run(NEW, "from b import result", tmp_path, PYTHONDONTWRITEBYTECODE="1").value == 1
+    )

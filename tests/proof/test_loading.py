@@ -10,9 +10,7 @@ pytestmark = pytest.mark.proves("TOR501")
 
 ROWS = [[0, 1], [0, 1, 2]]
 READER = {"reader.py": "import torch\n\n\ndef read(path):\n    return torch.load(path)\n"}
-HELPERS = pytest.mark.parametrize(
-    "minimum", ["2.14", "2.4"], ids=["plain-helper", "guarded-helper"]
-)
+FORMS = pytest.mark.parametrize("minimum", ["2.14", "2.4"], ids=["block", "added-once"])
 
 
 def reading(path):
@@ -34,7 +32,7 @@ torch.save({{"x": torch.eye(2)}}, "plain.pt")
     return folder
 
 
-@HELPERS
+@FORMS
 @pytest.mark.parametrize("layout", ["jagged", "strided"])
 def test_checkpoint_from_2_14(torches, saved, tmp_path, layout, minimum):
     before, after = before_and_after(tmp_path, READER, "--min-torch", minimum)
@@ -67,26 +65,10 @@ def test_in_a_newly_started_interpreter(saved, tmp_path):
     assert [shell(release, "python main.py", after) for release in RELEASES] == [f"{ROWS}\n"] * 3
 
 
-@pytest.fixture(scope="module")
-def dynamos_own(torches, saved):
-    """`_DimRange`, and the entries of the modules that dynamo imports in turn."""
-    code = """
-import torch
-old = set(torch.serialization.get_safe_globals())
-import torch._dynamo
-result = sorted(entry.__name__ for entry in set(torch.serialization.get_safe_globals()) - old)
-"""
-    return {release: run.value for release, run in torches.on_each(code, saved).items()}
-
-
-@HELPERS
+@FORMS
 @pytest.mark.parametrize("own_entries", ["[Namespace]", "[Namespace, NestedTensor, _rebuild_njt]"])
-def test_allowlist_loses_nothing_and_gains_only_dynamos_entries(
-    torches, saved, dynamos_own, tmp_path, minimum, own_entries
-):
-    nesting = "\n\ndef nested(path):\n    return read(path), torch.load(path)\n"
-    files = {"reader.py": READER["reader.py"] + nesting}
-    _, after = before_and_after(tmp_path, files, "--min-torch", minimum)
+def test_allowlist_loses_nothing(torches, saved, tmp_path, minimum, own_entries):
+    _, after = before_and_after(tmp_path, READER, "--min-torch", minimum)
     program = f"""
 import sys
 from argparse import Namespace
@@ -94,18 +76,51 @@ import torch
 import reader
 from torch.nested._internal.nested_tensor import NestedTensor, _rebuild_njt
 
-torch.serialization.add_safe_globals({own_entries})
 early = "torch._dynamo" in sys.modules
+import torch._dynamo
+torch.serialization.add_safe_globals({own_entries})
 old, random_state = set(torch.serialization.get_safe_globals()), torch.get_rng_state()
-reader.nested({str(saved / f"jagged-{OLD}.pt")!r})
+reader.read({str(saved / f"jagged-{OLD}.pt")!r})
 new = set(torch.serialization.get_safe_globals())
-alias = torch._dynamo.decorators._DimRange, "_DimRange"
-gained = sorted(entry.__name__ for entry in new - old if entry != alias)
-result = early, len(old - new), gained, torch.equal(random_state, torch.get_rng_state())
+result = early, len(old - new), new == old, torch.equal(random_state, torch.get_rng_state())
 """
-    for release, run in torches.on_each(program, after).items():
-        early, lost, gained, same_random_state = run.value
-        assert (early, lost, gained, same_random_state) == (False, 0, dynamos_own[release], True)
+    for run in torches.on_each(program, after).values():
+        early, lost, is_as_before, same_random_state = run.value
+        assert (early, lost, same_random_state) == (False, 0, True)
+        assert is_as_before or minimum == "2.4"
+
+
+@pytest.mark.parametrize("content", ["argparse.Namespace(a=1)", "jagged"])
+def test_loads_in_threads(torches, saved, tmp_path, content):
+    reader = (
+        READER["reader.py"]
+        + """
+from concurrent.futures import ThreadPoolExecutor
+def read_all(paths):
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(read, paths))
+"""
+    )
+    files, path = {"reader.py": reader}, saved / f"jagged-{OLD}.pt"
+    if content != "jagged":
+        files["train.py"] = f"import argparse, torch\ntorch.save({content}, 'a.pt')\n"
+        path = "a.pt"
+    _, after = before_and_after(tmp_path, files)
+    assert content == "jagged" or torches.run(OLD, "import train", after).error is None
+    program = f"import sys, reader\nsys.setswitchinterval(1e-6)\nresult = len(reader.read_all([{str(path)!r}] * 300))"
+    assert [run.value for run in torches.on_each(program, after).values()] == [300] * 3
+
+
+def test_round_trip_copies_any_model(torches, tmp_path):
+    before, after = before_and_after(tmp_path, "before/TOR501/round_trips.py")
+    program = """
+import torch, round_trips
+net = torch.nn.Sequential(torch.nn.GRU(1, 1))
+result = [str(copy) == str(net) for copy in (round_trips.fix_copy(net), round_trips.fix_copy_in_a_block(net, "cpu"))]
+"""
+    assert torches.run(NEW, program, before).error == "UnpicklingError"
+    runs = torches.on_each(program, after, (ANCIENT, *RELEASES))
+    assert [run.value for run in runs.values()] == [[True, True]] * 4
 
 
 def test_project_that_supports_2_4(torches, saved, tmp_path):
@@ -131,7 +146,7 @@ def test_every_shape(torches, saved, tmp_path, fixture):
 import inspect, types
 path = {str(saved / f"strided-{OLD}.pt")!r}
 import {fixture} as fixture
-given = dict(paths=[path], new=True, flag=True, names=[], net=types.SimpleNamespace(load_state_dict=len))
+given = dict(paths=[path], new=True, flag=True, plain=False, names=[], net=types.SimpleNamespace(load_state_dict=len))
 result = []
 for name in {functions}:
     function = getattr(fixture, name)
@@ -147,6 +162,19 @@ for name in {functions}:
     assert [run.value for run in torches.on_each(program, after).values()] == [
         original[OLD].value
     ] * 3
+
+
+def test_loads_that_no_block_can_hold(torches, saved, tmp_path):
+    before, after = before_and_after(tmp_path, "before/TOR501/beyond_a_block.py")
+    program = f"""
+import beyond_a_block as loads
+paths = [{str(saved / f"strided-{OLD}.pt")!r}]
+lazy = loads.fix_generator_expression, loads.fix_passed_as_value, loads.fix_yield
+files = [*(next(each(paths)) for each in lazy), loads.fix_lambda()(*paths), loads.fix_partial()(*paths)]
+result = [file["w"] for file in files]
+"""
+    assert torches.run(NEW, program, before).error == "UnpicklingError"
+    assert [run.value for run in torches.on_each(program, after).values()] == [[1] * 5] * 3
 
 
 def test_shared_helper_whatever_is_imported_first(torches, saved, tmp_path):

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-# Stands for NumPy's arrays, scalars and dtypes, whose names differ between its releases.
-NUMPY = "numpy"
+# Each stands for several names, which differ between NumPy's releases.
+NUMPY_DTYPES, NUMPY_SCALARS, NUMPY_ARRAYS = "numpy.dtype", "numpy.generic", "numpy.ndarray"
 
 Shape = Literal["dict", "state-dict", "object"]
 
@@ -13,8 +13,9 @@ class Needed(NamedTuple):
     """An entry for the allowlist."""
 
     name: str
-    is_safe: bool  # It only holds data, so allowing it lets no file run code.
+    hazard: str = ""  # What allowing it lets a hostile file do. Empty if nothing.
     home: Path | None = None  # The project's file that defines it.
+    is_pickled_so: bool = True  # Or else `name` is only how the source spells it.
 
 
 class DeadEnd(NamedTuple):
@@ -22,6 +23,14 @@ class DeadEnd(NamedTuple):
 
     what: str
     remedy: str
+
+
+class Location(NamedTuple):
+    """What the source shows of a file's path."""
+
+    names: frozenset[str] = frozenset()  # With `*` for what is computed. Empty unless all show.
+    variables: frozenset[str] = frozenset()  # Those that it passes through.
+    is_in_memory: bool = False
 
 
 class Checkpoint(NamedTuple):
@@ -33,9 +42,11 @@ class Checkpoint(NamedTuple):
     unlisted: frozenset[str] = frozenset()  # Objects with parts whose classes are not known.
     is_seen: bool = True  # Nothing in it is unknown.
     has_nested_tensors: bool = False
-    file_names: frozenset[str] = frozenset()
+    location: Location = Location()
     shapes: frozenset[Shape] = frozenset()  # Empty if unknown.
-    keys: frozenset[str] | None = None  # Of the dict that it is, if all are known.
-    saver: Path | None = None  # The file that saves it,
-    function: str = ""  # the function,
-    option: str | None = None  # and the option that holds its path, such as `args.cache`.
+    keys: frozenset[str] = frozenset()  # Of the dict that it is,
+    has_other_keys: bool = True  # which may have more.
+    saver: Path | None = None  # The file that saves it.
+
+    def needs_something(self) -> bool:
+        return bool(self.needed or self.dead_ends or self.unlisted or self.has_nested_tensors)

@@ -1,10 +1,16 @@
-"""The names that are safe to allow: each builds data from data, and does nothing else."""
+"""What a hostile file gains when a name is allowed."""
 
 import re
 
-from torchfix_codemods.checkpoints.contents import NUMPY
+from torchfix_codemods.checkpoints.contents import (
+    NUMPY_ARRAYS,
+    NUMPY_DTYPES,
+    NUMPY_SCALARS,
+    Needed,
+)
 
 DTENSOR = "torch.distributed.tensor.DTensor"  # Importing it makes PyTorch allow its parts.
+# Each builds data from data, and does nothing else.
 _BY_MODULE = {
     "argparse": "Namespace",
     "array": "array",
@@ -13,17 +19,6 @@ _BY_MODULE = {
     "datetime": "date datetime time timedelta timezone",
     "decimal": "Decimal",
     "fractions": "Fraction",
-    "numpy": "bool bool_ float16 float32 float64 int8 int16 int32 int64 uint8",
-    "numpy.random._generator": "Generator",
-    "numpy.random._mt19937": "MT19937",
-    "numpy.random._pcg64": "PCG64",
-    "numpy.random.bit_generator": "SeedSequence __pyx_unpickle_SeedSequence",
-    "numpy.random.mtrand": "RandomState",
-    "omegaconf.base": "ContainerMetadata Metadata",
-    "omegaconf.dictconfig": "DictConfig",
-    "omegaconf.listconfig": "ListConfig",
-    "omegaconf.nodes": "AnyNode BooleanNode BytesNode EnumNode FloatNode IntegerNode PathNode "
-    "StringNode",
     "pathlib": "PosixPath PurePosixPath PureWindowsPath WindowsPath",
     "pathlib._local": "PosixPath PurePosixPath PureWindowsPath WindowsPath",
     "random": "Random",
@@ -32,19 +27,25 @@ _BY_MODULE = {
     "typing": "Any",
     "uuid": "UUID",
 }
-# They call what they are given, but that has to be on the allowlist itself.
-_NUMPY_RANDOM = "__bit_generator_ctor __generator_ctor __randomstate_ctor"
 SAFE = frozenset(
-    f"{module}.{name}"
-    for module, names in (_BY_MODULE | {"numpy.random._pickle": _NUMPY_RANDOM}).items()
-    for name in names.split()
-) | {NUMPY, DTENSOR}
+    f"{module}.{name}" for module, names in _BY_MODULE.items() for name in names.split()
+) | {DTENSOR}
 
-_OF_NUMPY = re.compile(
-    r"numpy\.(ndarray|dtype|dtypes\.\w+|_?core\.multiarray\.(_reconstruct|scalar))"
-)
+# Even a scalar's names will do: a file can give a dtype a state that makes its bytes a pointer.
+_HAZARDS = {"numpy": "read memory through NumPy", "omegaconf": "read the environment"}
+_OF_NUMPY = {
+    r"numpy\.(dtype|dtypes\.\w+)": NUMPY_DTYPES,
+    r"numpy\._?core\.multiarray\.scalar": NUMPY_SCALARS,
+    r"numpy\.(ndarray|_?core\.multiarray\._reconstruct)": NUMPY_ARRAYS,
+}
 
 
-def entry_for(pickled: str) -> str:
-    """What to allow for a name in a file."""
-    return NUMPY if _OF_NUMPY.fullmatch(pickled) else pickled
+def entry_for(name: str) -> Needed:
+    """For a name that the project does not define."""
+    name = next((entry for each, entry in _OF_NUMPY.items() if re.fullmatch(each, name)), name)
+    hazard = _HAZARDS.get(name.partition(".")[0], calling(name.rpartition(".")[2]))
+    return Needed(name, "" if name in SAFE else hazard)
+
+
+def calling(name: str) -> str:
+    return f"call `{name}` with values of its own"

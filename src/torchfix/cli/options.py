@@ -78,13 +78,12 @@ def selection_options(command: _Command) -> _Command:
         *(
             click.option(
                 f"--{name}",
-                *[f"--{former}"] * bool(former),
                 type=click.Choice(choices),
                 help=f"{text} Default: {choices[0]}.",
             )
             if choices
             else click.option(f"--{name}", metavar="NAME", help=text)
-            for name, choices, text, former in options_of(rule_set().built_in())
+            for name, choices, text, _ in options_of(rule_set().built_in())
         ),
         click.option(
             "--changed",

@@ -35,7 +35,7 @@ from torchfix.splitting.remotes import Route, find_route
 from torchfix.splitting.repository import Repository
 from torchfix.splitting.survey import Survey
 from torchfix.splitting.titles import FIELDS, check_form, with_titles
-from torchfix.splitting.work import Piece, shared_files
+from torchfix.splitting.work import Piece
 from torchfix_codemods.rollout import pull_requests
 
 _EPILOG = (
@@ -140,7 +140,6 @@ def split(
     pieces = survey.pieces(paths or (".",), jobs)
     subject_of = partial(by_each, [cuts[key] for key in keys])
     groups = make_groups(pieces, subject_of, max_files, branches.by_file() if max_files else {})
-    groups = [g._replace(files=[*g.files, *shared_files(root, g.files)]) for g in groups]
     groups = with_titles(groups, title, pull_requests.topic, lambda n: survey.context(n).target)
     files = (file for piece in pieces for file in piece)
     work = [(survey.context(f.name), f.outcome.fixed, f.outcome.remaining) for f in files]

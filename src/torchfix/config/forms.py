@@ -14,7 +14,7 @@ class Option(NamedTuple):
     name: str
     choices: tuple[str, ...]  # The first is the default. Without any, it takes a dotted name.
     help: str
-    former_name: str | None = None  # It is still accepted.
+    former_name: str | None = None  # Settings that were stored under it are still read.
 
 
 class Form(NamedTuple):

@@ -32,7 +32,8 @@ class NoFix(NamedTuple):
 class Remark(NamedTuple):
     """In place of a fix: it is no finding, and its message is said once, at the end of a run.
 
-    `{count}` in the message stands for the number of places that made the remark.
+    `{count}` in the message stands for the number of places that made the remark, and `{s}` for
+    the ending of a plural.
     """
 
 
@@ -58,4 +59,7 @@ def abridged(names: Sequence[str], limit: int) -> str:
 
 def tallied(remarks: Iterable[str]) -> list[str]:
     """Each remark once, with its number filled in."""
-    return [text.replace("{count}", str(number)) for text, number in Counter(remarks).items()]
+    return [
+        text.replace("{count}", str(number)).replace("{s}", "s" * (number > 1))
+        for text, number in Counter(remarks).items()
+    ]

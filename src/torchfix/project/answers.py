@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from torchfix.analysis.parsing import MAX_BYTES
 from torchfix.formats import disk
 from torchfix.model.reads import Question, Reads
 from torchfix.project.project import Project
@@ -118,7 +119,7 @@ class Answers:
             found = os.path.realpath(name)
         else:
             found = [test(name) for test in (os.path.lexists, os.path.isfile, os.path.isdir)]
-        content = project.read(name, limit=None) if kind == "read" else b""
-        if not stamp(name, self._began):  # It raises for what changed during the run.
-            stamp(os.path.dirname(name), self._began)
-        return digest(content, found)
+        content = project.read(name) if kind == "read" else b""
+        # It raises for what changed during the run.
+        stamps = stamp(name, self._began) or stamp(os.path.dirname(name), self._began)
+        return digest(content, found, stamps if len(content) > MAX_BYTES else ())

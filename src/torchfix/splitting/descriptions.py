@@ -19,7 +19,6 @@ MAX_BODY = 65_536
 
 _MAX_MESSAGES = 10
 MAY_DEPEND = "What your own codemods changed in one branch may depend on another."
-_SHARED = " (a new helper, which the fixes import)"
 _EXAMPLE = re.compile(r"```\w*\n[^`]+\n```$", re.MULTILINE)
 _ORDERS = {
     "after": "**Merge {} first.**",
@@ -141,15 +140,9 @@ def _changes(group: Group, docs: Docs, limit: int | None) -> Iterator[str]:
         telling = [m for m in messages if any(f"{s}`" not in why for s in re.findall("`(.*?)`", m))]
         particulars = " ".join(map(_sentence, telling[:_MAX_MESSAGES]))
         yield from filter(None, [heading, why, particulars, _list(lines, limit)])
-    others = [
-        f"- {code(file.name)}" + _SHARED * file.is_shared
-        for file in group.changed
-        if not file.outcome.fixed
-    ]
+    others = [f"- {code(file.name)}" for file in group.changed if not file.outcome.fixed]
     if others:
         yield from ["### Other files that these fixes edit", _list(others, limit)]
-    if any(file.is_shared for file in group.files):
-        yield "Any other branch that needs a new helper adds the same bytes, which git merges."
 
 
 def _checks(group: Group, limit: int | None) -> Iterator[str]:

@@ -34,7 +34,7 @@ def with_conditions(
             place = wait.on.relative_to(root).as_posix() + (f":{wait.line}" if wait.line else "")
             found.append((order, wait.reason, other, place))
         for other, names in others.items():
-            both = (f.name for f in group.changed if f.name in names and not f.is_shared)
+            both = (f.name for f in group.changed if f.name in names)
             found += (
                 ("may conflict with", _OVERLAP, other, n) for n in both if other != group.branch
             )

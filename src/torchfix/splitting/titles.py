@@ -38,7 +38,7 @@ def with_titles(
     for group in groups:
         outcomes = [file.outcome for file in group.files]
         findings = [f for o in outcomes for f in (o.fixed if group.changed else o.remaining)]
-        names = [file.name for file in group.changed or group.files if not file.is_shared]
+        names = [file.name for file in group.changed or group.files]
         topics = [text for text, _ in Counter(map(topic, findings)).most_common()]
         title = form.format(
             what=_listed(topics, 3 if len(topics) == 3 else 2) or "unchecked files",

@@ -16,7 +16,6 @@ class File(NamedTuple):
     name: str  # From the root of the repository.
     new: bytes | None  # None if no fix changes it.
     outcome: Outcome  # Empty if it changes only as part of another file's fix.
-    is_shared: bool = False  # A new file that each branch which needs it adds.
 
 
 Piece = Sequence[File]
@@ -27,12 +26,6 @@ def edited_elsewhere(outcome: Outcome) -> list[Path]:
     return [Path(os.path.realpath(insertion.path)) for insertion in outcome.insertions]
 
 
-def shared_files(root: Path, files: Sequence[File]) -> list[File]:
-    """The new files that every branch which needs them adds. git merges equal additions."""
-    added = {i.path: i.text for file in files for i in file.outcome.insertions if i.shared}
-    return [File(p.relative_to(root).as_posix(), added[p], Outcome(), True) for p in sorted(added)]
-
-
 def pieces_of_work(root: Path, outcomes: dict[str, Outcome]) -> list[Piece]:
     """Sorted by name, as are the files of each."""
     files = {n: File(n, o.change.new if o.change else None, o) for n, o in outcomes.items()}
@@ -40,8 +33,6 @@ def pieces_of_work(root: Path, outcomes: dict[str, Outcome]) -> list[Piece]:
     insertions = []
     for name, outcome in outcomes.items():
         for insertion, path in zip(outcome.insertions, edited_elsewhere(outcome), strict=True):
-            if insertion.shared:
-                continue
             insertions.append(insertion._replace(path=path))
             other = path.relative_to(root).as_posix()
             links[name].add(other)

@@ -1,4 +1,4 @@
-"""The project's own classes: whether one only holds data, and the names it is pickled under."""
+"""The project's own classes: what a file can do with one, and the names it is pickled under."""
 
 import ast
 import re
@@ -7,51 +7,105 @@ from pathlib import Path
 
 from torchfix.api import Function, Module, Project, executed, last_name
 from torchfix_codemods.checkpoints.contents import Needed
+from torchfix_codemods.checkpoints.safe_names import calling
 from torchfix_codemods.checkpoints.source.files import Code, Files
 
-_DATA_DECORATORS = {"dataclass", "define", "frozen", "s"}
+_DATA_DECORATORS = re.compile(r"dataclasses\.dataclass|attrs?\.(attrs|dataclass|define|frozen|s)")
+_INERT_DECORATORS = re.compile(
+    r"builtins\.(classmethod|property|staticmethod)|enum\.unique|typing\.final"
+    r"|functools\.cached_property|abc\.abstractmethod"
+)
 _DATA_BASES = re.compile(
     r"enum\.\w+|typing\.NamedTuple|collections\.namedtuple|argparse\.Namespace"
     r"|types\.SimpleNamespace"
 )
 _INERT_BASES = re.compile(r"builtins\.(int|float|object|str)|typing\.Generic|abc\.ABC")
-# A file can make these run, with values of its choice.
-_HOOKS = {
-    *("__call__", "__del__", "__getattr__", "__init__", "__new__", "__post_init__"),
-    *("__setattr__", "__setstate__", "_missing_"),
-}
-_WORK = {"backward", "load", "main", "parse_args", "parse_known_args", "save"}
-_HARMLESS = re.compile(
-    r"\w+Error|__\w*init__|Path|all|any|bool|dict|float|format|get|int|isinstance|items|len|list"
-    r"|lower|max|min|round|sorted|str|super|tuple|upper"
+_INERT_CALLS = re.compile(
+    r"builtins\.(dict|float|frozenset|int|list|set|tuple)|enum\.auto|pathlib\.Path"
+    r"|collections\.OrderedDict|dataclasses\.field|attrs?\.(Factory|field|ib)"
 )
+_CALLED_KEYWORDS = ("converter", "default_factory", "factory", "on_setattr", "validator")
+# What the functions that PyTorch allows by default look up on their arguments.
+_LOOKED_UP = {"_untyped_storage", "device", "dtype", "items", "keys", "to", "untyped_storage"}
+_MAX_NESTING = 4
+_WORK = {"backward", "load", "main", "parse_args", "parse_known_args", "save"}
 
 
-def only_holds_data(files: Files, cls: Code) -> bool:
+def is_data_class(files: Files, cls: Code) -> bool:
     classes, foreign = files.lineage(cls)
-    members = [member for each in classes for member in getattr(each.node, "body", ())]
-    hooks = [member for member in members if isinstance(member, Function) and member.name in _HOOKS]
-    calls = (node for hook in hooks for node in ast.walk(hook) if isinstance(node, ast.Call))
-    decorators = (d for each in classes for d in getattr(each.node, "decorator_list", ()))
-    return (
-        (
-            any(last_name(getattr(d, "func", d)) in _DATA_DECORATORS for d in decorators)
-            or any(map(_DATA_BASES.fullmatch, foreign))
-        )
-        and all(_DATA_BASES.fullmatch(base) or _INERT_BASES.fullmatch(base) for base in foreign)
-        and all(_HARMLESS.fullmatch(last_name(call.func)) for call in calls)
+    decorators = (name for each in classes for name in _decorators(each))
+    is_marked = any(map(_DATA_DECORATORS.fullmatch, decorators))
+    return (is_marked or any(map(_DATA_BASES.fullmatch, foreign))) and all(
+        _DATA_BASES.fullmatch(base) or _INERT_BASES.fullmatch(base) for base in foreign
     )
 
 
-def entries_of(files: Files, definition: Code, name: str, is_safe: bool) -> Iterator[Needed]:
+def hazard_of(files: Files, definition: Code, depth: int = 0) -> str:
+    """Empty for a data class in which a file can set no code of the project's going."""
+    name = getattr(definition.node, "name", "")
+    if not isinstance(definition.node, ast.ClassDef) or not is_data_class(files, definition):
+        return calling(name)
+    for cls in files.lineage(definition)[0]:
+        assert isinstance(cls.node, ast.ClassDef)
+        others = (each for each in _decorators(cls) if not _DATA_DECORATORS.fullmatch(each))
+        if cls.node.keywords or not all(map(_INERT_DECORATORS.fullmatch, others)):
+            return calling(name)
+        for member in map(cls.at, cls.node.body):
+            if isinstance(member.node, Function):
+                if _can_be_set_off(member):
+                    return f"run `{name}.{member.node.name}`"
+            elif not all(_is_inert(files, member.at(n), depth) for n in _called(member.node)):
+                return calling(name)
+    return ""
+
+
+def _decorators(definition: Code) -> list[str]:
+    decorators = getattr(definition.node, "decorator_list", ())
+    return [definition.module.resolve(getattr(d, "func", d)) or "" for d in decorators]
+
+
+def _can_be_set_off(method: Code) -> bool:
+    """By making the object, setting its state, or giving it to something else that is allowed."""
+    name = getattr(method.node, "name", "")
+    if name in ("__repr__", "__str__"):
+        return not all(_is_text_call(node) for node in _called(method.node))
+    is_special = name.startswith("_") and name.endswith("_")
+    is_plain = all(map(_INERT_DECORATORS.fullmatch, _decorators(method)))
+    return is_special or name in _LOOKED_UP or not is_plain
+
+
+def _is_text_call(callee: ast.expr) -> bool:
+    return last_name(callee) in ("format", "join", "lower", "repr", "str", "upper")
+
+
+def _called(member: ast.AST) -> Iterator[ast.expr]:
+    """Also the factories, converters and validators that a field names."""
+    for call in (node for node in ast.walk(member) if isinstance(node, ast.Call)):
+        given = [each.value for each in call.keywords if each.arg in _CALLED_KEYWORDS]
+        given += call.args * (last_name(call.func) == "Factory")
+        yield from (each for each in [call.func, *given] if not isinstance(each, ast.Lambda))
+
+
+def _is_inert(files: Files, callee: Code, depth: int) -> bool:
+    found = files.named(callee)
+    return bool(found) and all(
+        _INERT_CALLS.fullmatch(each)
+        if isinstance(each, str)
+        else depth < _MAX_NESTING and not hazard_of(files, each, depth + 1)
+        for each in found
+    )
+
+
+def entries_of(files: Files, definition: Code, name: str) -> Iterator[Needed]:
     """A script's classes are pickled as `__main__`'s, and under its own name when imported."""
-    project, path, module = files.project, definition.path, definition.module
-    modules = files.fact(_imported_as, path)
+    path, module = definition.path, definition.module
+    modules = files.fact(imported_as, path)
     if not modules and not is_script(module):
-        modules = _spellings(project, path)[:1]
+        modules = module_names(files.project, path)[:1]
     if not modules or (is_script(module) and "save" in module.text):
         modules = [*modules, "__main__", *["__mp_main__"] * ("spawn" in module.text)]
-    return (Needed(f"{each}.{name}", is_safe, path) for each in modules)
+    hazard = hazard_of(files, definition)
+    return (Needed(f"{each}.{name}", hazard, path) for each in modules)
 
 
 def is_script(module: Module) -> bool:
@@ -66,7 +120,7 @@ def works_when_imported(module: Module) -> bool:
     return any(last_name(call.func) in _WORK for call in calls)
 
 
-def _spellings(project: Project, path: Path) -> list[str]:
+def module_names(project: Project, path: Path) -> list[str]:
     """The module's name from each folder that may be on `sys.path`, the likeliest first."""
     stem = path.parent if path.stem == "__init__" else path.with_suffix("")
     bases = [base for base in stem.parents if base.is_relative_to(project.root)]
@@ -74,9 +128,9 @@ def _spellings(project: Project, path: Path) -> list[str]:
     return [".".join(stem.relative_to(base).parts) for base in bases]
 
 
-def _imported_as(files: Files, path: Path) -> list[str]:
+def imported_as(files: Files, path: Path) -> list[str]:
     """By the text of the imports alone, since parsing every importer is slow."""
-    spellings = _spellings(files.project, path)
+    spellings = module_names(files.project, path)
     word = spellings[0].rpartition(".")[2] if spellings else path.stem
     naming = rf"(?=(?:[^\n(]*|[^\n(]*\([^)]*)\b{re.escape(word)}\b)"
     names = files.matches(word, rf"(?m)^[ \t]*from +{naming}([\w.]+)")

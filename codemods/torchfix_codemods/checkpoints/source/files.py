@@ -12,6 +12,7 @@ from torchfix.api import Facts, Function, Module, Project, last_name
 
 MAX_FILES = 200  # Parsed for one file that saves. What lies beyond them counts as not seen.
 _MAX_RE_EXPORTS = 6
+_MAX_CALLING_FILES = 12  # What a function that is used everywhere is given says nothing.
 
 
 class Code(NamedTuple):
@@ -82,6 +83,15 @@ class Files(Facts):
         """None of them if they are more than `limit`."""
         paths = self.paths_mentioning(pattern)
         return filter(None, map(self.open, paths if len(paths) <= limit else ()))
+
+    def calling(self, name: str, home: Path) -> Iterator[Code]:
+        """Those that may call what `home` defines. A common name has to come with its module's."""
+        word = re.escape(name)
+        paths = self.paths_mentioning(rf"{word}(?:[(,)]| as )(?<!def {word}.)")
+        if len(paths) > _MAX_CALLING_FILES:
+            stem = re.escape(home.parent.name if home.stem == "__init__" else home.stem)
+            paths = sorted({*paths} & {*self.paths_mentioning(rf"{stem}\b")})
+        return filter(None, map(self.open, paths if len(paths) <= _MAX_CALLING_FILES else ()))
 
     def matches(self, word: str, pattern: str) -> set[str]:
         """What the pattern's group takes, in the files that have the word."""

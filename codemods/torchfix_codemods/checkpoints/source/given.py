@@ -1,20 +1,23 @@
 """A file that was inspected, judged by the classes that the project defines."""
 
-import ast
 import re
 from pathlib import Path
 
-from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Needed
+from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Location, Needed
 from torchfix_codemods.checkpoints.inspection import NESTED, Inspection
-from torchfix_codemods.checkpoints.safe_names import DTENSOR, SAFE, entry_for
-from torchfix_codemods.checkpoints.source.classes import only_holds_data
+from torchfix_codemods.checkpoints.safe_names import DTENSOR, entry_for
+from torchfix_codemods.checkpoints.source.classes import hazard_of, is_script
 from torchfix_codemods.checkpoints.source.files import Files
 
+MAIN = ("__main__", "__mp_main__")
 _EXCEPTION = DeadEnd("", "it holds an exception; `torchfix inspect` prints the code that allows it")
 
 
-def from_inspection(files: Files, name: str, found: Inspection, target: str) -> Checkpoint:
-    checkpoint = Checkpoint(name, file_names=frozenset([Path(name).name]))
+def from_inspection(
+    files: Files, name: str, found: Inspection, target: str, reader: Path
+) -> Checkpoint:
+    """`reader` is the file with the load."""
+    checkpoint = Checkpoint(name, location=Location(frozenset([Path(name).name])))
     verdict = found.on(target)
     if verdict.reason:
         return checkpoint._replace(dead_ends=frozenset([DeadEnd("", verdict.reason)]))
@@ -22,24 +25,35 @@ def from_inspection(files: Files, name: str, found: Inspection, target: str) -> 
         return checkpoint
     if any(pickled.startswith("exceptions.") for pickled in found.allowlist):
         return checkpoint._replace(dead_ends=frozenset([_EXCEPTION]))
-    entries = {entry_for(pickled) for pickled in found.allowlist if pickled not in NESTED}
-    entries.update([DTENSOR] * ("torch.distributed.tensor" in found.imports))
+    names = [pickled for pickled in found.allowlist if pickled not in NESTED]
+    names += [DTENSOR] * ("torch.distributed.tensor" in found.imports)
     return checkpoint._replace(
-        needed=frozenset(Needed(e, e in SAFE or _is_own_data_class(files, e)) for e in entries),
+        needed=frozenset(_entry(files, pickled, reader) for pickled in names),
         has_nested_tensors=bool(found.nested_tensors),
     )
 
 
-def _is_own_data_class(files: Files, pickled: str) -> bool:
-    """Every class of the project that the name can mean must only hold data."""
-    module, _, name = pickled.rpartition(".")
-    classes = []
-    for file in files.mentioning(rf"class {re.escape(name)}\b"):
-        stem = file.path.parent if file.path.stem == "__init__" else file.path.with_suffix("")
-        if module in ("__main__", "__mp_main__") or stem.as_posix().endswith(
-            "/" + module.replace(".", "/")
-        ):
-            classes += [file.at(b.node) for b in file.module.scopes.bindings(file.node, name)]
-    return bool(classes) and all(
-        isinstance(cls.node, ast.ClassDef) and only_holds_data(files, cls) for cls in classes
-    )
+def _entry(files: Files, pickled: str, reader: Path) -> Needed:
+    """Every definition of the project's that the name can mean must be harmless."""
+    project, (module, _, name) = files.project, pickled.rpartition(".")
+    if project.paths.is_external(module) and module not in MAIN:
+        return entry_for(pickled)
+    paths = project.search(files.folder, rf"(?:class|def) {re.escape(name)}\b")
+    paths += project.imported_files(module, reader)[-1:]
+    definitions = [
+        file.at(binding.node)
+        for file in filter(None, map(files.open, (p for p in paths if _may_be(module, p))))
+        if module not in MAIN or is_script(file.module)
+        for binding in file.module.scopes.bindings(file.node, name)
+        if not binding.imported
+    ]
+    if not definitions:
+        return entry_for(pickled)
+    nearest = min(definitions, key=lambda each: (each.path != reader, project.is_test(each.path)))
+    hazards = (hazard_of(files, each) for each in definitions)
+    return Needed(pickled, next(filter(None, hazards), ""), nearest.path)
+
+
+def _may_be(module: str, path: Path) -> bool:
+    stem = path.parent if path.stem == "__init__" else path.with_suffix("")
+    return module in MAIN or stem.as_posix().endswith("/" + module.replace(".", "/"))

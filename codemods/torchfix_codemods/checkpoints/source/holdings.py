@@ -4,19 +4,21 @@ import ast
 import re
 from collections.abc import Iterable
 
-from torchfix.api import argument_values, last_name
+from torchfix.api import last_name
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Needed
 from torchfix_codemods.checkpoints.dangers import runs_code
 from torchfix_codemods.checkpoints.pickles import Global
-from torchfix_codemods.checkpoints.safe_names import SAFE
+from torchfix_codemods.checkpoints.safe_names import SAFE, entry_for
 from torchfix_codemods.checkpoints.source import classes, library
 from torchfix_codemods.checkpoints.source.files import Code
 from torchfix_codemods.checkpoints.source.origins import Origin, Origins
-from torchfix_codemods.checkpoints.source.parts import entries
 
 _MAX_VALUES = 5000
 _LAYER = re.compile(r"torch\.nn\.(\w+\.)*(?P<name>[A-Z]\w+)")
-_MODELS = re.compile(r"torch\.(compile|hub\.load|nn\.Module)|(torchvision\.models|timm)\..*")
+_MODELS = re.compile(
+    r"torch\.(compile|nn\.Module)|timm\.(\w+\.)*create_model"
+    r"|torchvision\.models\.(\w+\.)*(?!list_|get_(model_\w+|weight)$)[a-z]\w+"
+)
 _DATA = ("math.", "os.environ", "os.sep", "sys.argv", "sys.float_info", "sys.max", "sys.version")
 _OWN_PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
 
@@ -33,7 +35,7 @@ class Holdings:
         self._pending: list[tuple[Origin, str | None]] = []
 
     def of(self, value: Code) -> Checkpoint:
-        self._add([value], None)
+        self._add(self._origins.of(value), None)
         done: set[Origin] = set()
         for origin, owner in self._pending:
             if origin not in done and len(done) < _MAX_VALUES:
@@ -48,21 +50,20 @@ class Holdings:
             self._has_nested_tensors,
         )
 
-    def _add(self, values: Iterable[Code], owner: str | None) -> None:
-        self._pending += [(origin, owner) for v in values for origin in self._origins.of(v)]
+    def _add(self, parts: Iterable[Origin], owner: str | None) -> None:
+        self._pending += [(origin, owner) for origin in parts]
 
     def _allow(self, names: Iterable[str]) -> None:
-        self._needed.update(Needed(name, name in SAFE) for name in names)
+        self._needed.update(map(entry_for, names))
+
+    def _allow_as_spelled(self, names: Iterable[str]) -> None:
+        """The module that defines each, and so its name in the file, is not known."""
+        self._needed.update(entry_for(name)._replace(is_pickled_so=False) for name in names)
 
     def _visit(self, origin: Origin, owner: str | None) -> None:
-        kind, code, of = origin
-        if kind == "display":
-            self._add((code.at(part) for _, part in entries(code.node)), owner)
-        elif kind == "added":
-            self._add([code], owner)
-        elif kind == "fields":
-            for whole in self._origins.of(code):
-                self._parts(whole, owner)
+        kind, code, of, _ = origin
+        if kind in ("display", "added", "fields"):
+            self._parts(origin, owner)
         elif kind == "unknown":
             self._unknown(code, owner)
         elif kind == "itself":
@@ -74,48 +75,31 @@ class Holdings:
 
     def _unknown(self, code: Code, owner: str | None) -> None:
         self._is_seen = False
-        guess = library.guess(code)
-        if guess == library.ARGUMENTS:
-            for file in self._files.mentioning(r"parse_(known_)?args\("):
-                self._foreign(Origin("made", file, guess), guess, owner)
-                break
-        elif guess:
-            self._foreign(Origin("made", code, guess), guess, owner)
+        if known := library.known_by_use(code):
+            self._foreign(Origin("made", code, known), known, owner)
         elif owner and (isinstance(code.node, ast.Call) or _is_called(code)):
             self._unlisted.add(owner)
 
     def _parts(self, whole: Origin, owner: str | None) -> None:
-        kind, code, of = whole
-        if kind == "made" and isinstance(of, Code):
-            self._add(self._origins.fields(whole), owner)
-        elif of == library.ARGUMENTS:
-            self._pending += [(option, owner) for option in self._origins.options(code)]
-        elif kind == "added":
-            self._add([code], owner)
-        elif kind == "unknown":
-            self._is_seen = False
-            if library.guess(code) == library.ARGUMENTS:
-                for file in self._files.mentioning(r"parse_(known_)?args\("):
-                    self._parts(Origin("made", file, library.ARGUMENTS), owner)
-                    break
-        if kind == "made" and isinstance(of, str) and isinstance(code.node, ast.Call):
-            if not last_name(code.node.func).startswith("parse"):
-                self._add(map(code.at, argument_values(code.node)), owner)
+        self._add(self._origins.parts(whole), owner)
 
     def _reference(self, code: Code, of: Code | str | None) -> None:
         """A class or function is pickled as its name. So is a constant of another package."""
         if isinstance(of, Code):
             name = getattr(of.node, "name", "")
-            is_safe = isinstance(of.node, ast.ClassDef) and classes.only_holds_data(self._files, of)
-            self._needed.update(classes.entries_of(self._files, of, name, is_safe))
+            self._needed.update(classes.entries_of(self._files, of, name))
         elif of and runs_code(Global(*of.rpartition(".")[::2])) and not of.startswith(_DATA):
-            self._dead_ends.add(DeadEnd(f"`{of}`, which can run code", "save its name as text"))
+            self._dead_ends.add(
+                DeadEnd(
+                    f"`{of.removeprefix('builtins.')}` (it can run code)", "save its name as text"
+                )
+            )
         elif of and of.startswith(("torch.__version__", "datetime.")):
             self._allow(library.entries_for(of) or ())
-        elif of in SAFE or re.fullmatch(
-            r"torch\.(nn|optim)\.[\w.]+|torch\.(relu|tanh|sigmoid)", of or ""
-        ):
+        elif of in SAFE:
             self._allow([str(of)])
+        elif re.fullmatch(r"torch\.(nn|optim)\.[\w.]+|torch\.(relu|tanh|sigmoid)", of or ""):
+            self._allow_as_spelled([str(of)])
         elif not (of or "").startswith(("torch.", "numpy.", *_DATA)):
             self._is_seen = False
 
@@ -129,12 +113,12 @@ class Holdings:
             if not chooses:
                 return self._dead_ends.add(found)
         if cls.module.tree.scope(cls.node) is not cls.module.tree.root:
-            what = f"a `{name}`, which is defined inside another class"
+            what = f"the inner class `{name}`"
             return self._dead_ends.add(DeadEnd(what, "move the class to the top of its file"))
-        is_safe = classes.only_holds_data(self._files, cls)
-        self._needed.update(classes.entries_of(self._files, cls, name, is_safe))
-        listed = owner or (None if is_safe else f"a `{name}`")
-        if chooses or (not is_safe and any(_has_unknown_parts(base) for base in foreign)):
+        self._needed.update(classes.entries_of(self._files, cls, name))
+        is_data = classes.is_data_class(self._files, cls)
+        listed = owner or (None if is_data else f"a `{name}`")
+        if chooses or (not is_data and any(_has_unknown_parts(base) for base in foreign)):
             self._is_seen = False
             self._unlisted.update([listed] if listed else [])
         if not chooses and not any(base.startswith("enum.") for base in foreign):
@@ -154,15 +138,15 @@ class Holdings:
             if called.startswith(("argparse.", "collections.", "types.", "datetime.")):
                 self._parts(origin, owner)
         elif layer and called != library.MODEL:
-            self._allow([called, *library.INNER_LAYERS.get(layer["name"], "").split()])
+            self._allow_as_spelled([called, *library.INNER_LAYERS.get(layer["name"], "").split()])
             self._parts(origin, owner or "a whole model")
         else:
             self._is_seen = False
-            is_class = called.rpartition(".")[2][:1].isupper()
+            is_class = re.fullmatch(r"[A-Z]\w*[a-z]\w*", called.rpartition(".")[2])
             if _MODELS.fullmatch(called):
                 self._unlisted.add(owner or "a whole model")
             elif is_class and not runs_code(Global(*called.rpartition(".")[::2])):
-                self._allow([called])
+                self._allow_as_spelled([called])
                 self._unlisted.add(owner or f"a `{called.rpartition('.')[2]}`")
             elif owner:
                 self._unlisted.add(owner)

@@ -4,7 +4,12 @@ import ast
 import re
 
 from torchfix.api import Module, dotted, last_name
-from torchfix_codemods.checkpoints.contents import NUMPY, DeadEnd
+from torchfix_codemods.checkpoints.contents import (
+    NUMPY_ARRAYS,
+    NUMPY_DTYPES,
+    NUMPY_SCALARS,
+    DeadEnd,
+)
 from torchfix_codemods.checkpoints.source.files import Code
 
 ARGUMENTS = "argparse.Namespace"
@@ -20,7 +25,7 @@ def _set(text: str, prefix: str = "") -> frozenset[str]:
 
 # What a method of this name returns, whatever it is called on.
 METHODS = {
-    "numpy": "numpy.ndarray",
+    "numpy": NUMPY_ARRAYS,
     "parse_args": ARGUMENTS,
     "parse_intermixed_args": ARGUMENTS,
     "parse_known_args": KNOWN_ARGUMENTS,
@@ -29,7 +34,7 @@ PLAIN_METHODS = _set("""
     as_posix decode format get_state getstate hexdigest isoformat item join keys lower numel size
     strftime strip timestamp tolist total_seconds upper
 """)
-PLAIN_ATTRIBUTES = _set("__name__ days device ndim seconds shape stem suffix value")
+PLAIN_ATTRIBUTES = _set("__name__ days device nbytes ndim seconds shape size stem suffix value")
 SAME_OBJECT = _set("""
     bfloat16 clone copy cpu cuda detach double eval float half items requires_grad_ to train values
 """)
@@ -44,9 +49,18 @@ _OMEGACONF = """
     omegaconf.base.ContainerMetadata omegaconf.base.Metadata collections.defaultdict typing.Any
     builtins.dict builtins.int builtins.list
 """
+_SCALARS = f"{NUMPY_DTYPES} {NUMPY_SCALARS}"
+_ARRAYS = f"{_SCALARS} {NUMPY_ARRAYS}"  # What is taken from an array is often a scalar.
 _BIT_GENERATOR = f"""
-    {NUMPY} numpy.random._pickle.__bit_generator_ctor numpy.random.bit_generator.SeedSequence
+    {_ARRAYS} numpy.random._pickle.__bit_generator_ctor numpy.random.bit_generator.SeedSequence
     numpy.random.bit_generator.__pyx_unpickle_SeedSequence
+"""
+# Each gives a scalar, or with an axis an array.
+_REDUCTIONS = r"numpy\.(nan)?(argmax|argmin|average|max|mean|median|min|prod|std|sum|var)"
+_MAKES_ARRAYS = """
+    abs arange argsort array asarray clip concatenate cumsum empty empty_like exp eye frombuffer
+    fromfile full full_like hstack linspace loadtxt log ndarray ones ones_like random.get_state
+    random.permutation reshape round sort sqrt stack transpose unique vstack zeros zeros_like
 """
 # A pattern for the function or class that is called, and the entries that its result needs.
 _RESULTS = {
@@ -69,7 +83,8 @@ _RESULTS = {
         numpy.random._pickle.__generator_ctor numpy.random._generator.Generator""",
     r"numpy\.random\.RandomState": f"""{_BIT_GENERATOR} numpy.random._mt19937.MT19937
         numpy.random._pickle.__randomstate_ctor numpy.random.mtrand.RandomState""",
-    r"(numpy|scipy\.(stats|special)|sklearn\.metrics)\..*": NUMPY,
+    rf"numpy\.(bool_|double|generic|(complex|float|u?int)\d+)|{_REDUCTIONS}": _SCALARS,
+    rf"numpy\.({'|'.join(_MAKES_ARRAYS.split())})": _ARRAYS,
     r"torch\.(nn\.(parameter\.)?Parameter|Size|\w*Tensor|nn\.Module\.state_dict)": "",
     r"torch\.(?!load$|compile$|jit\.|hub\.)([a-z_]\w*\.)*[a-z_]\w*": "",
 }
@@ -91,7 +106,7 @@ INNER_LAYERS = {
         torch.nn.TransformerDecoderLayer""",
 }
 
-_DICT_SUBCLASS = DeadEnd("a `{}`, which is a subclass of `dict`", "save it as plain dicts")
+_DICT_SUBCLASS = DeadEnd("a `{}` (a subclass of `dict`)", "save it as plain dicts")
 _DEAD_ENDS = {
     r"torch\.optim\.(\w+\.)*[A-Z]\w*": DeadEnd(
         "an optimiser or scheduler object", "save its `state_dict()`"
@@ -102,7 +117,7 @@ _DEAD_ENDS = {
 _DEAD_BASES = _DEAD_ENDS | {
     r"builtins\.dict|collections\.(Counter|OrderedDict|defaultdict)|typing\.Dict": _DICT_SUBCLASS,
     r"builtins\.list|typing\.List|collections\.deque": DeadEnd(
-        "a `{}`, which is a subclass of `list`", "save `list(...)` of it"
+        "a `{}` (a subclass of `list`)", "save `list(...)` of it"
     ),
 }
 FILLED = {
@@ -111,8 +126,6 @@ FILLED = {
     ),
     "collections.deque": DeadEnd("a `deque`", "save `list(...)` of the `deque`"),
 }
-
-OPTIONS = _set("args opt opts options flags FLAGS hparams")
 
 
 def entries_for(called: str) -> list[str] | None:
@@ -131,7 +144,14 @@ def dead_end(name: str, subclass: str | None = None) -> DeadEnd | None:
 
 
 def is_numpy(called: str) -> bool:
-    return called.startswith("numpy.") and entries_for(called) == [NUMPY]
+    return " ".join(entries_for(called) or ()) in (_SCALARS, _ARRAYS)
+
+
+def result_of(called: str, call: ast.AST) -> str:
+    """The name that stands for what a call of it returns."""
+    if isinstance(call, ast.Call) and re.fullmatch(_REDUCTIONS, called):
+        return NUMPY_ARRAYS if call.args[1:] or call.keywords else called
+    return called
 
 
 def keeps_kind(made_by: object, member: str) -> bool:
@@ -143,24 +163,21 @@ def keeps_kind(made_by: object, member: str) -> bool:
     return is_numpy(made_by) or made_by.startswith(("omegaconf.", "datetime."))
 
 
-def guess(code: Code) -> str | None:
-    """What a variable that cannot be followed is, by how its function uses it or by its name."""
-    return code.module.fact(_guess, code.node)
+def known_by_use(code: Code) -> str | None:
+    """What a variable that cannot be followed is, by the methods that its function calls on it."""
+    return code.module.fact(_known_by_use, code.node)
 
 
-def _guess(module: Module, node: ast.AST) -> str | None:
+def _known_by_use(module: Module, node: ast.AST) -> str | None:
     name = dotted(node)
-    scope = module.tree.body_scope(node) if name else None
+    bindings = module.reaching(node).bindings if name and isinstance(node, ast.expr) else []
     used = set()
-    for use in module.uses(last_name(node)) if scope else ():
+    for use in module.uses(last_name(node)) if name else ():
         holder = module.tree.parent(use)
         if isinstance(holder, ast.Attribute) and dotted(use) == name:
-            if module.tree.body_scope(use) is scope or isinstance(use, ast.Attribute):
-                if holder.attr == "param_groups" or module.call_of(holder):
+            if holder.attr == "param_groups" or module.call_of(holder):
+                if module.reaching(use).bindings == bindings:
                     used.add(holder.attr)
-    is_named_so = re.search(r"(?i)optim|sched", last_name(node))
-    if "param_groups" in used or ("step" in used and ("zero_grad" in used or is_named_so)):
+    if "param_groups" in used or used >= {"step", "zero_grad"}:
         return OPTIMIZER
-    if not used.isdisjoint(("eval", "named_parameters", "parameters")):
-        return MODEL
-    return ARGUMENTS if last_name(node).rpartition("_")[2] in OPTIONS else None
+    return None if used.isdisjoint(("eval", "named_parameters", "parameters")) else MODEL

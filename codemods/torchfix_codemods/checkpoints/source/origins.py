@@ -1,18 +1,21 @@
 """Where a value comes from: followed back through names, attributes, calls and files."""
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchfix.api import (
     Function,
+    argument_values,
     default_of,
     dotted,
     enclosing_class,
+    end,
     last_name,
+    lineage,
     positional_names,
+    start,
     string,
 )
 from torchfix_codemods.checkpoints.source import library, parts
@@ -20,7 +23,6 @@ from torchfix_codemods.checkpoints.source.files import Code, Files, Frame
 
 _MAX_DEPTH = 60
 _RECEIVER_DEPTH = 12  # The whole history of a model is too dear for finding one method.
-_MAX_CALLING_FILES = 12  # What a function that is used everywhere is given says nothing.
 _MAX_STEPS = 5000  # For one save.
 _VAGUE = {f"builtins.{name}" for name in ("dict", "list", "object", "set", "tuple", "type")}
 _DISPLAYS = ast.Dict | ast.List | ast.Set | ast.Tuple
@@ -39,6 +41,7 @@ class Origin(NamedTuple):
     ]
     code: Code
     of: Code | str | None = None
+    without: frozenset[object] = frozenset()  # The keys whose first values were replaced since.
 
 
 class Origins:
@@ -86,9 +89,12 @@ class Origins:
             case ast.Name() | ast.Attribute():
                 return self._variable(code, node)
             case ast.Subscript():
-                key = node.slice.value if isinstance(node.slice, ast.Constant) else None
                 whole = self.of(code.at(node.value))
-                return whole if isinstance(node.slice, ast.Slice) else self.items(code, whole, key)
+                if isinstance(node.slice, ast.Slice):
+                    return whole
+                if isinstance(node.slice, ast.Constant):
+                    return self.items(code, whole, node.slice.value)
+                return self._some_items(code, whole)
             case ast.Call():
                 return self._result(code, node)
             case ast.arg():
@@ -111,10 +117,16 @@ class Origins:
         if any(origin.kind == "made" for origin in found):
             excluded = [*self._excluded(code, node)]
             found = [o for o in found if o.kind != "made" or _class_key(o.of) not in excluded]
-        # The name and its uses say most where they stand closest to the save.
-        if any(origin.kind == "unknown" for origin in found) and library.guess(code):
+        # Its uses say most where they stand closest to the save.
+        if any(origin.kind == "unknown" for origin in found) and library.known_by_use(code):
             found = [Origin("unknown", code) if o.kind == "unknown" else o for o in found]
-        return [*found, *self._additions(code, self._variable_scope(code, node))]
+        scope, name = self._variable_scope(code, node), dotted(node)
+        earlier = module.fact(parts.replacements, name, scope) if name else []
+        replaced = frozenset(key for key, place in earlier if end(place) <= start(node))
+        if None in replaced:
+            return [Origin("unknown", code)]
+        kept = (o for o in found if o.kind != "added" or o.of not in replaced)
+        return [*(_without(origin, replaced) for origin in kept), *self._additions(code, scope)]
 
     def _excluded(self, code: Code, variable: ast.Name | ast.Attribute) -> Iterator[object]:
         """The classes that an `isinstance` has ruled out for it here."""
@@ -170,25 +182,84 @@ class Origins:
                 earlier = code.module.reaching(parent.target, parent).bindings
                 return self._all(code, [parent.value, *(binding.node for binding in earlier)])
             case ast.Tuple() | ast.List():
+                loop = code.module.tree.parent(parent)
+                if isinstance(loop, ast.For | ast.comprehension) and _method(loop.iter) == "items":
+                    return self._iterated(code, loop) if position else [Origin("plain", code)]
                 return self.items(code, self._assigned(code.at(parent)), position)
             case ast.For() | ast.comprehension() if field == "target":
-                return self.items(code, self.of(code.at(parent.iter)), None)
+                return self._iterated(code, parent)
             case ast.withitem():
                 return self.of(code.at(parent.context_expr))
         return [Origin("unknown", code)]
+
+    def _iterated(self, code: Code, loop: ast.For | ast.comprehension) -> list[Origin]:
+        whole = self.of(code.at(loop.iter))
+        if _method(loop.iter) not in ("items", "values") and any(map(_is_mapping, whole)):
+            return [Origin("plain", code)]
+        if parts.has_filter(code.module, loop):
+            return self._some_items(code, whole)
+        return self.items(code, whole, None)
+
+    def _some_items(self, code: Code, whole: list[Origin]) -> list[Origin]:
+        """A list's items are taken to be alike. Which of a mapping's are chosen is not known."""
+        is_mixed = any(origin.kind == "fields" or _is_record(origin) for origin in whole)
+        return [Origin("unknown", code)] if is_mixed else self.items(code, whole, None)
+
+    def parts(self, whole: Origin) -> list[Origin]:
+        """All that a container or an object holds."""
+        kind, code, of, without = whole
+        if kind == "added":
+            return self.of(code)
+        if kind == "fields":
+            owners = (each for each in self.of(code) if each.kind != "fields")
+            kept = (each for each in owners if each.kind != "added" or each.of not in without)
+            return [part for each in kept for part in self.parts(_without(each, without))]
+        if kind == "display":
+            return self._entries(whole)
+        if kind != "made":
+            return [Origin("unknown", code.at(code.module.tree.root))] * (kind == "unknown")
+        if isinstance(of, Code):
+            found = [origin for field in self.fields(whole) for origin in self.of(field)]
+        else:
+            found = self.options(code) if of == library.ARGUMENTS else []
+            if isinstance(code.node, ast.Call) and not last_name(code.node.func).startswith(
+                "parse"
+            ):
+                dropped = [k.value for k in code.node.keywords if k.arg in without]
+                found += self._all(
+                    code, (v for v in argument_values(code.node) if v not in dropped)
+                )
+        before = [whole._replace(without=frozenset())]
+        gone = {old for key in without for old in self._attribute(code, before, str(key))}
+        return [origin for origin in found if origin not in gone]
+
+    def _entries(self, display: Origin) -> list[Origin]:
+        """An unpacked mapping loses the keys that are written after it."""
+        found: list[Origin] = []
+        later = set(display.without)
+        for key, part in reversed([*parts.entries(display.code.node)]):
+            origins = self.of(display.code.at(part))
+            if key == "**":
+                found += (_without(origin, frozenset(later)) for origin in origins)
+            elif key not in later:
+                found += origins
+                later.update([key] * isinstance(key, str))
+        return found
 
     def items(self, code: Code, whole: Iterable[Origin], key: object) -> list[Origin]:
         """What a container holds under `key`, or under any if that is None."""
         found: list[Origin] = []
         for origin in whole:
-            kind, inner, of = origin
+            kind, inner, of, without = origin
+            if key in without:
+                continue
             if kind == "added":
                 found += self.of(inner) if of is None or key in (None, of) else []
             elif kind == "display":
                 for own, part in parts.entries(inner.node):
                     if own == "**":
                         found += self.items(code, self.of(inner.at(part)), key)
-                    elif key is None or own is None or own == key:
+                    elif own not in without and (key is None or own is None or own == key):
                         found += self.of(inner.at(part))
             elif kind == "fields":
                 found += self._attribute(code, self.of(inner), str(key)) if key else [origin]
@@ -205,7 +276,9 @@ class Origins:
     def _attribute(self, code: Code, owners: Iterable[Origin], name: str) -> list[Origin]:
         found: list[Origin] = []
         for origin in owners:
-            kind, inner, of = origin
+            kind, inner, of, without = origin
+            if name in without:
+                continue
             if kind == "added":
                 found += self.of(inner) if of == name else []
             elif name == "__dict__" and isinstance(code.node, ast.Attribute):
@@ -236,7 +309,10 @@ class Origins:
         if isinstance(call, ast.Call) and not self.files.method(instance.of, "__init__"):
             # The `__init__` that a dataclass gets.
             given = [k.value for k in call.keywords if name in (None, k.arg)]
-            yield from map(instance.code.at, [*call.args * (name is None), *given])
+            members = (m for cls in classes[::-1] for m in getattr(cls.node, "body", ()))
+            order = [last_name(m.target) for m in members if isinstance(m, ast.AnnAssign)]
+            given += [a for i, a in enumerate(call.args) if name in (None, *order[i : i + 1])]
+            yield from map(instance.code.at, given)
         for cls in classes:
             scopes, within = cls.module.scopes, cls._replace(frame=frame)
             for member in getattr(cls.node, "body", ()):
@@ -347,27 +423,31 @@ class Origins:
 
     def callers(self, function: Code) -> list[Frame]:
         """The calls of a function, in its own file and in the others."""
-        tree, node = function.module.tree, function.node
+        module, node = function.module, function.node
         assert isinstance(node, Function)
-        owner = tree.parent(node)
-        name = getattr(owner, "name", "") if node.name == "__init__" else node.name
-        own = function._replace(node=tree.root, frame=None)
-        is_local = isinstance(tree.body_scope(node), Function)
-        pattern = rf"{re.escape(name)}[(,)](?<!def {re.escape(name)}.)"
-        others = () if is_local else self.files.mentioning(pattern, _MAX_CALLING_FILES)
-        frames = []
-        for file in dict.fromkeys([own, *others]):
-            uses = [*file.module.uses(name), *file.module.uses("__init__") * (name != node.name)]
-            for use in uses:
-                if call := file.module.call_of(use):
-                    targets = self._targets(file.at(call), file.at(use))
-                    frames += [frame for _, frame in targets if frame.function is node]
-                elif spawned := parts.spawned(file, use):
-                    if any(getattr(n, "node", 0) is node for n in self.files.named(file.at(use))):
-                        frames.append(Frame(node, file.at(spawned[0]), spawned[1]))
+        owner, names = module.tree.parent(node), [node.name]
+        if node.name == "__init__":  # The classes that inherit it are called too.
+            heirs = (c for c in module.tree.all(ast.ClassDef) if owner in lineage(module, c))
+            names = [heir.name for heir in heirs]
+        files = [function._replace(node=module.tree.root, frame=None)]
+        if not isinstance(module.tree.body_scope(node), Function):
+            files += (file for name in names for file in self.files.calling(name, function.path))
+        frames: list[Frame] = []
+        for file in dict.fromkeys(files):
+            for use in file.module.uses_or_aliases(*{*names, node.name}):
+                frames += self._calls_through(file.at(use), node)
         return frames
 
-    def _targets(self, call: Code, callee: Code) -> Iterator[tuple[Code, Frame]]:
+    def _calls_through(self, use: Code, function: ast.AST) -> Iterator[Frame]:
+        assert isinstance(use.node, ast.expr)
+        if call := use.module.call_of(use.node):
+            targets = self.targets(use.at(call), use)
+            yield from (frame for _, frame in targets if frame.function is function)
+        elif any(getattr(each, "node", None) is function for each in self.files.named(use)):
+            for given, skipped in parts.handed_on(use.module, use.node):
+                yield Frame(function, use.at(given), skipped)
+
+    def targets(self, call: Code, callee: Code) -> Iterator[tuple[Code, Frame]]:
         """The functions of the project that a call enters."""
         node = callee.node
         if isinstance(node, ast.Attribute) and not self.files.named(callee):
@@ -385,7 +465,7 @@ class Origins:
                         skipped = int("staticmethod" not in decorators)
                         yield method, Frame(method.node, call, skipped, self._construction(owner))
             return
-        for kind, _, target in self.of(callee):
+        for kind, _, target, _ in self.of(callee):
             if kind == "itself" and isinstance(target, Code):
                 if isinstance(target.node, Function):
                     yield target, Frame(target.node, call, 0)
@@ -400,7 +480,7 @@ class Origins:
         if made := library.METHODS.get(name):
             return [Origin("made", code, made)]
         is_own = f"def {name}(" in code.module.text or self.files.defines_function(name)
-        if is_own and (targets := list(self._targets(code, code.at(callee)))):
+        if is_own and (targets := list(self.targets(code, code.at(callee)))):
             return [origin for target in targets for origin in self._returns(*target)]
         if name == "state_dict":
             return [Origin("made", code, library.STATE_DICT)]
@@ -424,7 +504,7 @@ class Origins:
             return self.of(callee.at(callee.node.body))
         found: list[Origin] = []
         arguments = getattr(code.node, "args", [])
-        for kind, _, target in self.of(callee):
+        for kind, _, target, _ in self.of(callee):
             if kind != "itself" or target is None:
                 found += [Origin("unknown", code)] * (kind not in ("plain", "added"))
             elif isinstance(target, Code) and isinstance(target.node, Function):
@@ -432,7 +512,9 @@ class Origins:
             elif isinstance(target, Code):
                 found.append(Origin("made", code, target))
             elif target in library.COPIES:
-                found += self._all(code, arguments[-1:] if target == "typing.cast" else arguments)
+                copied = self._all(code, arguments[-1:] if target == "typing.cast" else arguments)
+                given = frozenset(k.arg for k in getattr(code.node, "keywords", []) if k.arg)
+                found += (_without(origin, given) for origin in copied)
                 is_dict = target.lower().endswith("dict")
                 found += [Origin("display", code)] * (is_dict or not arguments)
             elif target in library.AS_DICT and arguments:
@@ -446,7 +528,7 @@ class Origins:
                         found += self._called(value, value)
                 found.append(Origin("unknown", code))  # The annotation says the rest.
             else:
-                found.append(Origin("made", code, target))
+                found.append(Origin("made", code, library.result_of(target, code.node)))
         return found or [Origin("unknown", code)]
 
     def _returns(self, function: Code, frame: Frame) -> list[Origin]:
@@ -459,6 +541,25 @@ class Origins:
         found = self._all(function._replace(frame=frame), returned)
         annotation = getattr(function.node, "returns", None)
         return self._typed(function, found or [Origin("unknown", frame.call)], annotation)
+
+
+def _without(origin: Origin, keys: frozenset[object]) -> Origin:
+    has_keys = keys and origin.kind in ("display", "fields", "made")
+    return origin._replace(without=origin.without | keys) if has_keys else origin
+
+
+def _method(node: ast.expr) -> str:
+    return last_name(node.func) if isinstance(node, ast.Call) else ""
+
+
+def _is_mapping(origin: Origin) -> bool:
+    is_written = isinstance(origin.code.node, ast.Dict | ast.DictComp)
+    return origin.kind == "fields" or (origin.kind == "display" and is_written)
+
+
+def _is_record(origin: Origin) -> bool:
+    entries = parts.entries(origin.code.node) if origin.kind == "display" else ()
+    return sum(isinstance(key, str) for key, _ in entries) > 1
 
 
 def _class_key(cls: Code | str | None) -> object:

@@ -62,6 +62,41 @@ def changes(module: Module, name: str, scope: ast.AST) -> list[tuple[bool, ast.e
     return found
 
 
+def replacements(module: Module, name: str, scope: ast.AST) -> list[tuple[str | None, ast.AST]]:
+    """The keys of a variable that get another value or none, each with its statement.
+
+    None is for a loop over the variable that may do so to any key.
+    """
+    tree = module.tree
+    found: list[tuple[str | None, ast.AST]] = []
+    for use in module.uses(name.rpartition(".")[2]) if name != "self" else ():
+        holder = tree.parent(use)
+        if not isinstance(holder, ast.Subscript | ast.Attribute) or holder.value is not use:
+            continue
+        call = module.call_of(holder) if last_name(holder) == "pop" else None
+        is_set = not isinstance(holder.ctx, ast.Load) or (call and call.args)
+        if not is_set or dotted(use) != name or not tree.contains(scope, use):
+            continue
+        if isinstance(use, ast.Name) and module.scopes.owner(use.id, use) is not scope:
+            continue
+        index = call.args[0] if call else getattr(holder, "slice", None)
+        key = string(index) if index else last_name(holder)
+        loops = (link.parent for link in tree.links_in_function(use))
+        iterated = (part for f in loops if isinstance(f, ast.For) for part in ast.walk(f.iter))
+        if key or name in map(dotted, iterated):
+            found.append((key, tree.statement(use)))
+    return found
+
+
+def has_filter(module: Module, loop: ast.For | ast.comprehension) -> bool:
+    """Whether a test of each item decides what becomes of it."""
+    own = {last_name(part) for part in ast.walk(loop.target)} - {""}
+    body = loop.body if isinstance(loop, ast.For) else [module.tree.parent(loop)]
+    tests = [node.test for node in executed(*body) if isinstance(node, ast.If | ast.IfExp)]
+    tests += getattr(loop, "ifs", [])
+    return any(last_name(part) in own for test in tests for part in ast.walk(test))
+
+
 def given_for(frame: Frame, parameter: ast.arg) -> list[tuple[str | None, Code]] | None:
     """What a call passes for a parameter, with any keyword. None if it may be unpacked."""
     function, call = frame.function, frame.call.node
@@ -124,11 +159,17 @@ def destinations(call: ast.Call) -> set[str]:
     return {(string(name) or "").lstrip("-").replace("-", "_") for name in names}
 
 
-def spawned(file: Code, use: ast.expr) -> tuple[ast.Tuple, int] | None:
-    """The arguments of a function that is run in other processes, and how many precede them."""
-    call = file.module.tree.parent(use)
-    call = file.module.tree.parent(call) if isinstance(call, ast.keyword) else call
-    for keyword in getattr(call, "keywords", ()):
+def handed_on(module: Module, use: ast.expr) -> Iterator[tuple[ast.Call | ast.Tuple, int]]:
+    """The arguments of a function given to `partial` or to a process, and how many precede them."""
+    call = module.tree.parent(use)
+    call = module.tree.parent(call) if isinstance(call, ast.keyword) else call
+    if not isinstance(call, ast.Call):
+        return
+    for keyword in call.keywords:
         if keyword.arg == "args" and isinstance(keyword.value, ast.Tuple):
-            return keyword.value, int("spawn" in words(last_name(getattr(call, "func", call))))
-    return None
+            yield keyword.value, int("spawn" in words(last_name(call.func)))
+    match module.tree.parent(call):
+        case ast.Assign([ast.Name(name) as target]) if last_name(call.func) == "partial":
+            for later in filter(None, map(module.call_of, module.uses(name))):
+                if any(each.node is target for each in module.reaching(later.func).bindings):
+                    yield later, len(call.args) - 1

@@ -2,27 +2,27 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Function, Module, Project, bind, dotted, enclosing_class, last_name, string
-from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Shape
+from torchfix.api import Function, Module, Project, bind, dotted, enclosing_class
+from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Location, Shape
 from torchfix_codemods.checkpoints.source import library
-from torchfix_codemods.checkpoints.source.files import MAX_FILES, Code, Files, Frame
+from torchfix_codemods.checkpoints.source.files import MAX_FILES, Code, Files
 from torchfix_codemods.checkpoints.source.holdings import Holdings
+from torchfix_codemods.checkpoints.source.locations import locate
 from torchfix_codemods.checkpoints.source.origins import Origins
 from torchfix_codemods.checkpoints.source.parts import entries, given_for
+from torchfix_codemods.checkpoints.source.round_trips import saves_read_back
+from torchfix_codemods.idioms.loading import LOAD, SAVE
 
-SAVE = ("torch.save", "torch.serialization.save", "torch_xla.core.xla_model.save")
 _MAY_SAVE = (
     r"save\b(?:(?<=torch\.save)|(?<=\bth\.save)|(?<=\bt\.save)|(?<=xm\.save)"
     r"|(?<=serialization\.save)|(?<=accelerator\.save))"
 )
 _IMPORTS_SAVE = r"from torch(\.serialization)? import .*\bsave\b"
 _PARAMETERS = ("obj", "f", "pickle_module", "pickle_protocol")
-_FILE_NAME = re.compile(r"[\w-]+(\.[a-z]+)+$")
 _PROTOCOL = DeadEnd("pickle protocol 4 or later", "drop `pickle_protocol`")
-_PATH_MAKERS = ("Path", "join", "joinpath", "open", "str")
 _MAX_WRAPPERS = 3
 LARGE_FOLDER = 2000  # Python files. Following one save can search them a hundred times.
 
@@ -52,10 +52,10 @@ def folder_of_saves(project: Project, load: Path, aliases: tuple[str, ...]) -> P
     """Its sub-project, unless that has more saves than are read. It then holds many programs."""
     whole = project.sub_project(load)
     has_many = len(project.fact(_own_savers, whole, aliases)) > MAX_FILES
-    return _around(project, load) if has_many else whole
+    return around(project, load) if has_many else whole
 
 
-def _around(project: Project, path: Path) -> Path:
+def around(project: Project, path: Path) -> Path:
     """The widest folder in a file's sub-project that is not large, or else the file's own."""
     whole = project.sub_project(path)
     folders = [folder for folder in path.parents if folder.is_relative_to(whole)]
@@ -72,7 +72,7 @@ def saves_in(
     module: Module, project: Project, path: Path, aliases: tuple[str, ...]
 ) -> list[Checkpoint]:
     """Also for a file that `saves_of` does not read, or not as it is now."""
-    files = Files(project, _around(project, path))
+    files = Files(project, around(project, path))
     return list(_saves(files, files.add(path, module), aliases))
 
 
@@ -82,10 +82,16 @@ def _saves(files: Files, file: Code, aliases: tuple[str, ...]) -> Iterator[Check
     for use in module.uses("save"):
         if (dotted(use) or "").endswith("accelerator.save") and (call := module.call_of(use)):
             calls.append(call)
+    loads = module.calls(*LOAD) if "BytesIO" in module.text else ()
+    copies = {save for load in loads for save in saves_read_back(module, load)}
     for call in calls:
-        origins = Origins(files)
-        for arguments in _unwrapped(origins, _arguments(file.at(call)), _MAX_WRAPPERS):
-            yield _checkpoint(origins, arguments)
+        yield from written_by(files, file.at(call)) if call not in copies else ()
+
+
+def written_by(files: Files, save: Code) -> Iterator[Checkpoint]:
+    origins = Origins(files)
+    for arguments in _unwrapped(origins, _arguments(save), _MAX_WRAPPERS):
+        yield _checkpoint(origins, arguments)
 
 
 def _arguments(call: Code) -> dict[str, Code]:
@@ -133,14 +139,14 @@ def _checkpoint(origins: Origins, given: dict[str, Code]) -> Checkpoint:
     if "pickle_protocol" in given and _is_too_new(origins, given["pickle_protocol"]):
         found = found._replace(dead_ends=found.dead_ends | {_PROTOCOL})
     shapes, keys = _shapes(origins, value)
+    named = frozenset(key for key in keys if isinstance(key, str) and key != "**")
     return found._replace(
         place=place_of(origins.files.project, value),
         saver=value.path,
-        option=option_in(given["f"].node) if "f" in given else None,
-        file_names=file_names(*given["f"][1:]) if "f" in given else frozenset(),
+        location=locate(origins.files, given["f"]) if "f" in given else Location(),
         shapes=shapes,
-        keys=keys,
-        function=getattr(value.module.tree.body_scope(value.node), "name", ""),
+        keys=named,
+        has_other_keys=shapes != {"dict"} or not named or named != keys,
     )
 
 
@@ -154,77 +160,35 @@ def place_of(project: Project, code: Code) -> str:
 def _is_too_new(origins: Origins, protocol: Code) -> bool:
     if ast.unparse(protocol.node) == "-1":
         return True
-    for _, code, of in origins.of(protocol):
+    for _, code, of, _ in origins.of(protocol):
         number = code.node.value if isinstance(code.node, ast.Constant) else None
         if of in ("pickle.HIGHEST_PROTOCOL", "pickle.DEFAULT_PROTOCOL") or number in (4, 5):
             return True
     return False
 
 
-def _shapes(origins: Origins, value: Code) -> tuple[frozenset[Shape], frozenset[str] | None]:
-    shapes: set[Shape] = set()
+def _shapes(origins: Origins, value: Code) -> tuple[frozenset[Shape], set[object]]:
+    """What it may be, which is nothing if that is unknown, and its keys as `entries` gives them."""
+    shapes: set[Shape | None] = set()
     keys: set[object] = set()
-    for kind, code, of in origins.of(value):
-        guess = library.guess(code) if kind == "unknown" else None
+    found = list(origins.of(value))
+    for kind, code, of, _ in found:
         if of == library.STATE_DICT:
             shapes.add("state-dict")
         elif kind == "display" and isinstance(code.node, ast.Dict | ast.DictComp | ast.Call):
             shapes.add("dict")
-            keys.update(key for key, _ in entries(code.node))
+            for key, part in entries(code.node):
+                inner = origins.of(code.at(part)) if key == "**" else []
+                found += (each for each in inner if each.kind == "display" and each not in found)
+                keys.add(key)
         elif kind == "added":
             keys.add(of)
         elif kind == "fields":
             shapes.add("dict")
             keys.add(None)
-        elif kind in ("made", "display") or guess == library.MODEL:
-            if isinstance(of, str) and of.islower() and library.entries_for(of) is None:
-                return frozenset(), None
-            shapes.add("object")
+        elif kind in ("made", "display"):
+            is_vague = isinstance(of, str) and of.islower() and library.entries_for(of) is None
+            shapes.add(None if is_vague else "object")
         elif kind == "unknown":
-            return frozenset(), None
-    is_known = shapes == {"dict"} and all(isinstance(k, str) and k != "**" for k in keys)
-    return frozenset(shapes), frozenset(map(str, keys)) if is_known and keys else None
-
-
-def option_in(path: ast.AST) -> str | None:
-    name = dotted(path) or ""
-    return name if name.partition(".")[0] in library.OPTIONS and "." in name else None
-
-
-def file_names(module: Module, path: ast.AST, frame: Frame | None = None) -> frozenset[str]:
-    """The last parts that a path may have. Empty unless the source spells out every one."""
-    names = set(_last_parts(Code(Path(), module, path, frame), _MAX_WRAPPERS * 2))
-    return frozenset() if None in names else frozenset(filter(None, names))
-
-
-def _last_parts(code: Code, levels: int) -> Iterable[str | None]:
-    match node := code.node:
-        case ast.Constant() | ast.JoinedStr():
-            text = string(
-                node.values[-1] if isinstance(node, ast.JoinedStr) and node.values else node
-            )
-            is_whole = isinstance(node, ast.Constant) or "/" in (text or "")
-            name = (text or "").rpartition("/")[2]
-            return [name if is_whole and _FILE_NAME.match(name) else None]
-        case ast.BinOp(op=ast.Div()):
-            return _last_parts(code.at(node.right), levels)
-        case ast.BinOp(op=ast.Add(), right=ast.Constant(value=str(text))) if "/" in text:
-            return _last_parts(code.at(node.right), levels)
-        case ast.Call(args=[first, *_] as parts) if last_name(node.func) in _PATH_MAKERS:
-            last = first if last_name(node.func) == "open" else parts[-1]
-            return _last_parts(code.at(last), levels)
-        case ast.Name() if levels:
-            found: list[str | None] = []
-            for binding in code.module.reaching(node).bindings:
-                holder = code.module.tree.parent(binding.node)
-                value = binding.value or getattr(holder, "context_expr", None)
-                frame = code.frame
-                if value:
-                    found += _last_parts(code.at(value), levels - 1)
-                elif isinstance(binding.node, ast.arg) and frame:
-                    given = given_for(frame, binding.node)
-                    found += _last_parts(given[0][1], levels - 1) if given else [None]
-                else:
-                    found.append(None)
-            return found or [None]
-    return [None]
+            shapes.add("object" if library.known_by_use(code) else None)
+    return frozenset(() if None in shapes else filter(None, shapes)), keys

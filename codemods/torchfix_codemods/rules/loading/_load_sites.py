@@ -6,20 +6,19 @@ from typing import cast
 
 from torchfix.api import (
     Condition,
-    Function,
     Module,
-    NoFix,
     bind,
     executed,
     is_none,
     is_try,
     last_name,
+    start,
     string,
+    unpacked,
 )
-from torchfix_codemods.idioms.handlers import expects_exception
-
-LOAD = ("torch.load", "torch.serialization.load")
-FROM_URL = ("torch.hub.load_state_dict_from_url", "torch.utils.model_zoo.load_url")
+from torchfix_codemods.idioms.handlers import caught, enclosing_contexts, expects_exception
+from torchfix_codemods.idioms.loading import FROM_URL, LOAD
+from torchfix_codemods.idioms.version_guards import is_dead, may_depend_on_version
 
 _PARAMETERS = ("f", "map_location", "pickle_module")
 _ONLY_LOOKS = (
@@ -29,15 +28,53 @@ _ONLY_LOOKS = (
     "unittest.mock.",
     "functools.wraps",
 )
-_OWN_STATEMENT = "move the load to a statement of its own, then run torchfix again"
-_OWN_FUNCTION = "call `torch.load` in a small function of its own, then run torchfix again"
+
+
+def restricted_loads(module: Module) -> list[ast.expr]:
+    """The uses of `torch.load` that can be refused on the target, and are not meant to be."""
+    return [
+        use
+        for use in sorted({*module.references(*LOAD), *module.aliased(*LOAD)}, key=start)
+        if may_be_restricted(module, use)
+        if not is_expected_to_fail(module, use)
+        if not is_fallback(module, use) and not is_dead(module, use)
+    ]
+
+
+def indirect_loads(module: Module) -> list[ast.expr]:
+    """The functions of other packages that seem to pass their arguments to `torch.load`."""
+    calls = [call for call in module.calls(*FROM_URL) if "weights_only" in bind(call)]
+    for call in module.tree.all(ast.Call) if "torch_load" in module.text else ():
+        if "torch_load" in last_name(call.func) and module.resolve(call.func):
+            own = module.imported(call.func)
+            if not (own and own.module.references(*LOAD)) and not module.alias_of(call.func):
+                calls.append(call)
+    return [call.func for call in calls if may_be_restricted(module, call.func)]
+
+
+def is_expected_to_fail(module: Module, load: ast.expr) -> bool:
+    return any(expects_exception(module, block) for block in enclosing_contexts(module, load))
+
+
+def serves_old_torch(module: Module) -> bool:
+    """Whether the file takes care that its loads run on releases of several ages."""
+    loads = module.references(*LOAD)
+    return any(is_fallback(module, use) or may_depend_on_version(module, use) for use in loads)
+
+
+def is_surely_restricted(module: Module, use: ast.expr) -> bool:
+    """For a use that may be. Its caller may choose otherwise."""
+    if not (call := module.call_of(use)):
+        return False
+    flag = bind(call).get("weights_only")
+    return isinstance(module.value(flag), ast.Constant) if flag else not unpacked(call)
 
 
 def may_be_restricted(module: Module, use: ast.expr) -> bool:
     """Whether this use of the function can end in a load with the allowlist in force."""
     call = module.call_of(use)
     if call:
-        return _restricts(module, bind(call, _PARAMETERS))
+        return _restricts(module, bind(call, _PARAMETERS)) and not _unpacks_false(module, call)
     _, parent, field, _ = module.tree.link(use)
     if isinstance(parent, ast.keyword):
         parent = module.tree.parent(parent)
@@ -49,6 +86,12 @@ def may_be_restricted(module: Module, use: ast.expr) -> bool:
     if isinstance(parent, ast.Assign):  # Calls through a plain alias are found in their own right.
         return not all(isinstance(target, ast.Name) for target in parent.targets)
     return not isinstance(parent, ast.Attribute | ast.Compare | ast.Expr) and field != "test"
+
+
+def _unpacks_false(module: Module, call: ast.Call) -> bool:
+    """As in code that passes the argument only to the releases that have it."""
+    text = " ".join(ast.unparse(part) for each in unpacked(call) for part in module.sources(each))
+    return "'weights_only': False" in text or "weights_only=False" in text
 
 
 def _restricts(module: Module, arguments: dict[str, ast.expr]) -> bool:
@@ -98,7 +141,9 @@ def has_unrestricted_fallback(module: Module, use: ast.expr) -> bool:
         for _, parent, field, _ in module.tree.links_besides_ifs(use)
         if is_try(parent) and field == "body"
         for handler in cast(ast.Try, parent).handlers
-        if not handler.type or last_name(handler.type) != "TypeError"
+        if not handler.type
+        or not caught(module, handler.type).isdisjoint(("BaseException", "Exception"))
+        or "UnpicklingError" in module.code(handler.type)
     ]
     return any(
         module.tree.contains(handler, other) and not may_be_restricted(module, other)
@@ -107,25 +152,21 @@ def has_unrestricted_fallback(module: Module, use: ast.expr) -> bool:
     )
 
 
-def obstacle(module: Module, use: ast.expr, is_traced: bool = False) -> NoFix | None:
+def block_obstacle(module: Module, use: ast.expr) -> str | None:
     """Why a block around the statement would not be right."""
     tree = module.tree
     statement = tree.statement(use)
-    if not is_traced and module.resolve(use) is None and not module.alias_of(use):
-        return NoFix("this name does not always mean `torch.load`; call `torch.load` directly")
     if not module.call_of(use):
-        return NoFix(f"it is passed on, to be called elsewhere; {_OWN_FUNCTION}")
+        return "it is passed on, to be called elsewhere"
     for _, parent, field, _ in tree.links(use):
         if parent is statement:
             break
         if isinstance(parent, ast.GeneratorExp) or (
             isinstance(parent, ast.Lambda) and field == "body"
         ):
-            return NoFix(f"a block here could end before the load runs; {_OWN_FUNCTION}")
-    if isinstance(statement, Function | ast.ClassDef):
-        return NoFix(f"a block would have to hold the whole definition; {_OWN_STATEMENT}")
+            return "a block here could end before the load runs"
     if hasattr(statement, "body") or isinstance(statement, ast.Match):
-        return NoFix(f"a block would have to hold the whole body below; {_OWN_STATEMENT}")
+        return "a block would have to hold the whole body below"
     if any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in executed(statement)):
-        return NoFix(f"the block would stay open while other code runs; {_OWN_STATEMENT}")
+        return "a block would stay open while other code runs"
     return None

@@ -1,92 +1,114 @@
 """What a load still lacks, by all the evidence."""
 
 import ast
-from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from torchfix.api import Context, Module
-from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Needed
-from torchfix_codemods.checkpoints.source.classes import works_when_imported
-from torchfix_codemods.rules.loading._allowlists import allowed_at
-from torchfix_codemods.rules.loading._load_sites import has_unrestricted_fallback
-from torchfix_codemods.rules.loading._pairing import Pairing
-
-_Key = TypeVar("_Key", str, DeadEnd)
+from torchfix.api import Context, Module, bind
+from torchfix_codemods.checkpoints.contents import Checkpoint, Needed
+from torchfix_codemods.rules.loading._allowlists import Allowed, Allowlists
+from torchfix_codemods.rules.loading._load_sites import (
+    has_unrestricted_fallback,
+    is_surely_restricted,
+)
+from torchfix_codemods.rules.loading._nested_tensors import uses_nested_tensors
+from torchfix_codemods.rules.loading._pairing import Evidence, Paired, Pairing
+from torchfix_codemods.rules.loading._stored_files import StoredFiles
+from torchfix_codemods.rules.loading._traced_files import TracedFiles
 
 
 class Needs(NamedTuple):
-    """Each thing comes with the place that saves it."""
-
-    safe: dict[str, str]
-    unreviewed: dict[str, str]
-    dead_ends: dict[DeadEnd, str]
-    unlisted: dict[str, str]
-    lacks_nested_tensors: bool  # They are not allowed yet,
-    has_nested_tensors: bool  # and there is a sign of them.
-    is_seen: bool
-    elsewhere: list[str]  # Saves that it is unlikely to read, and could not.
+    lacking: list[Evidence]  # Each checkpoint with only what is not allowed yet.
+    wants_precaution: bool  # Against nested tensors, of which nothing is known.
+    is_passed_over: bool  # Nothing is allowed for it, and no file shows that nothing has to be.
 
 
-def needs_of(
-    module: Module, context: Context, pairing: Pairing, load: ast.expr, helper: str
-) -> Needs:
-    given = pairing.given_for(load)
-    saved = pairing.saved_for(load)
-    # Their safe names alone would not let such a file load, so they would only be clutter.
-    elsewhere = list(filter(_is_hard, pairing.unlikely(load, saved)))
-    likely = [each for each in saved if each not in elsewhere]
-    allowed = allowed_at(module, context, load, helper)
-    needs = Needs(
-        safe={},
-        unreviewed={},
-        dead_ends={},
-        unlisted={},
-        lacks_nested_tensors=not allowed.nested_tensors,
-        has_nested_tensors=any(each.has_nested_tensors for each in given + saved),
-        is_seen=bool(given or saved) and all(each.is_seen for each in given or saved),
-        elsewhere=[each.place for each in elsewhere],
-    )
-    for checkpoint in given + likely:
-        for entry in sorted(_spelled(checkpoint.needed, context)):
-            if not allowed.covers(entry):
-                kind = needs.safe if entry.is_safe else needs.unreviewed
-                kind.setdefault(entry.name, checkpoint.place)
-        _note(needs.dead_ends, checkpoint.dead_ends, checkpoint)
-        # A file lists every class, and so, one may trust, does an allowlist of the user's.
-        if not given and not allowed.lists_classes:
-            _note(needs.unlisted, checkpoint.unlisted, checkpoint)
-    if has_unrestricted_fallback(module, load):
-        return needs._replace(unreviewed={}, dead_ends={}, unlisted={})
-    return needs
+class Assessor:
+    """For the loads of one file."""
 
+    def __init__(
+        self, module: Module, context: Context, loads: list[ast.expr], scope: str, helper: str
+    ) -> None:
+        self._module, self._context, self._scope = module, context, scope
+        self._pairing = Pairing(module, context)
+        self.files, self.file = self._pairing.files, self._pairing.file
+        self.traced = TracedFiles(self.files, module, context, loads)
+        self.allowlists = Allowlists(self.files, self.file, context, helper)
+        self._stored = StoredFiles(self.files, self.file, context)
 
-def _is_hard(saved: Checkpoint) -> bool:
-    return bool(saved.dead_ends or saved.unlisted) or not all(e.is_safe for e in saved.needed)
+    def needs_of(self, load: ast.expr) -> Needs:
+        allowed, is_hidden = self.allowlists.at(load), load in self.traced.hidden
+        call = self._module.call_of(load)
+        if allowed.has_everything and not (call and "weights_only" in bind(call)) and not is_hidden:
+            return Needs([], False, False)
+        # The user has seen to these, so only a file that is refused all the same is news.
+        is_seen_to = allowed.is_opaque or has_unrestricted_fallback(self._module, load)
+        read = self.traced.read_by.get(load, [])
+        named = [] if self.allowlists.has_former_helper(load) else self._stored.named_by(load)
+        files = [*read, *(named or self._stored.given_for(load))]
+        paired = Paired([]) if is_hidden or is_seen_to else self._pairing.paired(load)
+        saves = [
+            Evidence(self._from_source(saved, allowed, bool(read)), is_certain)
+            for saved, is_certain in paired.saves
+            if not (files and saved.unlisted) and (paired.is_same_file or not named)
+        ]
+        if has_unrestricted_fallback(self._module, load):
+            files = []
+        is_restricted = is_hidden or is_surely_restricted(self._module, load)
+        evidence = [*saves, *(Evidence(each, True) for each in files)]
+        lacking = [
+            Evidence(rest, is_certain and (is_restricted or each in read))
+            for each, is_certain in evidence
+            if (rest := self._not_allowed(each, allowed)).needs_something()
+        ]
+        if is_hidden or allowed.has_nested_tensors or not self._context.targets("2.15"):
+            return Needs(lacking, False, False)
+        is_plain = paired.is_same_file and all(each.checkpoint.is_seen for each in saves)
+        is_known = bool(files) or is_plain or "checkpoints" in self._context.settings.evidence
+        wants = self._wants_precaution(is_known, is_seen_to, bool(paired.saves))
+        return Needs(lacking, wants, not (lacking or wants or files or is_seen_to or allowed.words))
 
+    def _wants_precaution(self, is_known: bool, is_seen_to: bool, is_paired: bool) -> bool:
+        project, path = self._context.project, self._context.path
+        if self._scope == "always" and "checkpoints" not in self._context.settings.evidence:
+            return True
+        if is_known:
+            return False
+        folder = project.root if self._scope == "auto" else project.sub_project(path)
+        if project.fact(uses_nested_tensors, folder):
+            return True
+        has_writer = is_paired or is_seen_to or bool(self._pairing.saves)
+        return self._scope != "auto" and not has_writer
 
-def _note(into: dict[_Key, str], found: Iterable[_Key], checkpoint: Checkpoint) -> None:
-    for each in sorted(found):
-        into.setdefault(each, checkpoint.place)
+    def _from_source(self, saved: Checkpoint, allowed: Allowed, is_traced: bool) -> Checkpoint:
+        """The source errs towards more names, so where the user has a list of such, that counts."""
+        saved = saved if is_traced else self.traced.completed(saved)
+        has_numpy = not allowed.words.isdisjoint(("dtype", "ndarray"))
+        needed = (
+            each
+            for each in self._for_this_file(saved)
+            if not (has_numpy and each.name.startswith("numpy.") and "random" not in each.name)
+        )
+        unlisted = frozenset() if allowed.lists_classes else saved.unlisted
+        return saved._replace(needed=frozenset(needed), unlisted=unlisted)
 
+    def _for_this_file(self, saved: Checkpoint) -> Iterator[Needed]:
+        return (each for each in saved.needed if not self._is_of_a_test(each))
 
-def _spelled(needed: frozenset[Needed], context: Context) -> set[Needed]:
-    """A file names its own classes through `__name__`, so that it is never imported twice."""
-    found = set()
-    for entry in needed:
-        module, _, name = entry.name.rpartition(".")
-        if entry.home == context.path:
-            found.add(Needed(f"{{__name__}}.{name}", entry.is_safe))
-            is_imported = any(e.home == entry.home and e.name[:2] != "__" for e in needed)
-            if module[:2] != "__" or (module == "__main__" and not is_imported):
-                continue
-        found.add(Needed(entry.name, entry.is_safe and not _would_start(entry, context)))
-    return found
+    def _is_of_a_test(self, entry: Needed) -> bool:
+        home = entry.home
+        return bool(home and self._context.project.is_test(home) and not self._context.is_test())
 
-
-def _would_start(entry: Needed, context: Context) -> bool:
-    """Whether importing the class would run a script that this file does not run already."""
-    project = context.project
-    if not entry.home or entry.name[:2] == "__":
-        return False
-    home = entry.home not in project.imported_by_text(context.path) and project.module(entry.home)
-    return bool(home and works_when_imported(home))
+    def _not_allowed(self, checkpoint: Checkpoint, allowed: Allowed) -> Checkpoint:
+        needed = {
+            each for each in checkpoint.needed if not allowed.covers(each, self._context.path)
+        }
+        of_tests = {
+            f"a `{e.name.rpartition('.')[2]}` of a test" for e in needed if self._is_of_a_test(e)
+        }
+        is_nested = checkpoint.has_nested_tensors and self._context.targets("2.15")
+        return checkpoint._replace(
+            needed=frozenset(needed),
+            unlisted=checkpoint.unlisted | of_tests,
+            has_nested_tensors=is_nested and not allowed.has_nested_tensors,
+        )

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterable
-from functools import cached_property
 
 from torchfix.api import Context, Event, Module, traced_line
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd
@@ -18,9 +17,11 @@ TRACED_FILE = "a traced file"
 
 
 class TracedFiles:
-    def __init__(self, module: Module, context: Context, loads: Iterable[ast.expr]) -> None:
+    def __init__(
+        self, files: Files, module: Module, context: Context, loads: Iterable[ast.expr]
+    ) -> None:
         """`loads` are the restricted ones that the source shows."""
-        self._module, self._context = module, context
+        self._files, self._module, self._context = files, module, context
         self.read_by: dict[ast.expr, list[Checkpoint]] = {}
         self.hidden: list[ast.expr] = []  # What is called on a line that loads out of sight.
         self.uncalled: dict[ast.AST, Checkpoint] = {}  # The same for a line with no call.
@@ -62,15 +63,12 @@ class TracedFiles:
                     return True
         return False
 
-    @cached_property
-    def _files(self) -> Files:
-        project = self._context.project
-        return Files(project, project.sub_project(self._context.path))
-
     def _checkpoint(self, event: Event) -> Checkpoint:
         pickles = [Pickle.from_summary(event.facts)]
         found = judge(Contents("zip" if event.facts["format"] == "zip" else "legacy", pickles))
-        return from_inspection(self._files, TRACED_FILE, found, self._context.target)
+        return from_inspection(
+            self._files, TRACED_FILE, found, self._context.target, self._context.path
+        )
 
 
 def _has(saved: Checkpoint, name: str) -> bool:

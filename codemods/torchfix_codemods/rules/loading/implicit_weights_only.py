@@ -30,9 +30,10 @@ from torchfix.api import (
     is_none,
     unpacked,
 )
+from torchfix_codemods.idioms.loading import LOAD
 from torchfix_codemods.idioms.unpacking import unpacks
 from torchfix_codemods.idioms.version_guards import depends_on_version
-from torchfix_codemods.rules.loading._load_sites import LOAD, is_fallback
+from torchfix_codemods.rules.loading._load_sites import is_fallback
 
 _FLAG = "weights_only"
 _MESSAGE = "`torch.load` without `weights_only` can run code from the file before PyTorch 2.6"

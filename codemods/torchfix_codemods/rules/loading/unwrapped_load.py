@@ -1,47 +1,45 @@
 """`torch.load` refuses whatever is not on its allowlist. Since PyTorch 2.6 that means an
-`argparse.Namespace`, a NumPy value or a config object, and since 2.15 nested tensors too. Every
-restricted load is wrapped in a `safe_globals` block for nested tensors and what its files hold:
+`argparse.Namespace`, a NumPy value or a config object, and since 2.15 nested tensors too. The fix
+allows what the load's file holds, and no more:
 
 ```python
-with _safe_globals("argparse.Namespace", "numpy"):
+with torch.serialization.safe_globals([(argparse.Namespace, "argparse.Namespace")]):
     state = torch.load(path)
 ```
 
-What they hold comes from the project's calls of `torch.save`, from the files given to
-`--checkpoints`, and from a [trace](trace.md), which also shows the calls that load through another
-package. A package gets the helper once, as `_safe_load.py`, and a lone script gets a copy.
-It does nothing before torch 2.6, and `weights_only` is never added or changed.
-[Checkpoints](checkpoints.md) has the details, the options and the limits.
+An entry is a pair because leaving a block removes its entries, whoever else had added them. Where a
+block will not do, as with threads or a torch before 2.6, the file calls `add_safe_globals` once.
 
-### What a wrap costs
-
-Besides those listed, it allows three names that 2.15 took off the default allowlist. Only a jagged
-tensor from before 2.15 makes it import `torch._dynamo`. No `safe_globals` block is thread-safe.
+What a file holds comes from the `torch.save` that writes it, from the file itself, and from a
+[trace](trace.md). With no such evidence, a load is left alone if its sub-project saves checkpoints
+and uses no nested tensors. Any other is wrapped for nested tensors, as a precaution that imports
+`torch._dynamo`. [Checkpoints](checkpoints.md) has the details, the options and the limits.
 
 ### Safe fixes
 
-Names that only hold data: the standard library's data types, NumPy, OmegaConf's containers, and
-the project's own data classes and enums.
+- Names that give a hostile file nothing: the standard library's data types, and the project's enums
+  and data classes that have no hooks.
+- `weights_only=False`, where a function loads the buffer that it has just saved.
 
 ### Unsafe fixes
 
-Any other class, such as those of a whole model. The fix lists them. A file can then call each
-with arguments of its choice, so read the list.
+- NumPy values, even scalars: their names let a file read the process's memory. Saving `float(x)` or
+  a tensor avoids that.
+- OmegaConf's containers, through which a file can read the environment.
+- Any other class, such as those of a whole model, or one with a setter or a `__post_init__`.
+- `weights_only=False` in `__setstate__`, whose bytes come from a pickle.
 
 ### Reported, not fixed
 
 - What no allowlist lets through: a filled `defaultdict`, a `deque`, a subclass of `dict` or `list`,
-  an optimiser object, `pickle_protocol=4` or later, and any name that can run code.
+  an optimiser object, `pickle_protocol=4` or later, and any name that can run code. Change the save,
+  and pass `weights_only=False` for old files that you trust.
 - An object whose classes the source does not all show. `--checkpoints` then lists them.
-- A load in a lambda, a generator expression, a default argument, a statement that yields or
-  awaits, or the header of a `for`, `if`, `while` or `with`; `torch.load` passed as a value.
-- In sub-projects that use nested tensors: loaders from elsewhere named like `torch_load`, and
-  `torch.hub.load_state_dict_from_url` with `weights_only`.
 
 ### Left alone
 
-- Unrestricted loads: `weights_only=False`, or a `pickle_module`.
-- Loads for which nested tensors and all other names are allowed already.
+- Unrestricted loads, and those that are tried again without the restriction.
+- Loads whose names the project allows already.
 - Fallbacks for releases that lack `safe_globals` or `weights_only`.
 - Tests that expect the load to be refused.
 """
@@ -49,19 +47,19 @@ with arguments of its choice, so read the list.
 from collections.abc import Iterator
 
 from torchfix.api import TRACED, Context, Module, Option, Report, Rule, Uses
-from torchfix_codemods.rules.loading._load_sites import FROM_URL, LOAD
+from torchfix_codemods.idioms.loading import FROM_URL, LOAD
 
 WRAP_LOADS = Option(
     "wrap-loads",
-    ("always", "auto", "never"),
-    "Which loads TOR501 wraps; auto means those whose checkpoints need it.",
+    ("default", "always", "auto", "never"),
+    "Which loads TOR501 wraps. auto: those that need it. default: also those of unknown files.",
     former_name="nested-tensors",
 )
 
-SHARED_HELPER = Option(
+NAMED_HELPER = Option(
     "nested-tensor-helper",
     (),
-    "The dotted name of a helper for TOR501 to import everywhere.",
+    "The dotted name of your own helper, with which TOR501 allows nested tensors.",
 )
 
 
@@ -70,7 +68,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
     choice = context.settings.choice
     if choice(WRAP_LOADS) != "never":
-        yield from reports(module, context, choice(WRAP_LOADS), choice(SHARED_HELPER))
+        yield from reports(module, context, choice(WRAP_LOADS), choice(NAMED_HELPER))
 
 
 rule = Rule(
@@ -79,7 +77,7 @@ rule = Rule(
     doc=__doc__,
     triggers=((Uses(*LOAD, *FROM_URL), "torch_load", TRACED),),
     check=check,
-    options=(WRAP_LOADS, SHARED_HELPER),
+    options=(WRAP_LOADS, NAMED_HELPER),
     since="2.6",
     settled="weights_only=False",
 )

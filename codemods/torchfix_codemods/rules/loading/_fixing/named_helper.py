@@ -1,4 +1,4 @@
-"""Importing the project's own nested-tensor helper, where each module would else get a copy."""
+"""Using the helper for nested tensors that the settings name."""
 
 import ast
 from collections.abc import Sequence
@@ -8,22 +8,26 @@ from pathlib import Path
 from torchfix.api import (
     Context,
     Edit,
+    Fix,
     Function,
     InsertAfter,
     InsertBefore,
     Module,
     Unprovable,
+    WrapInWith,
     default_of,
     executed,
     last_name,
+    spell,
     start,
 )
+from torchfix_codemods.rules.loading._load_sites import block_obstacle
 
 _BLOCKS = {"safe_globals", "nullcontext", "ExitStack"}
-_SEE = "`torchfix explain TOR501` shows what to put in it"
+_SEE = "see `explain TOR501`"
 
 
-class SharedHelper:
+class NamedHelper:
     def __init__(
         self, module: Module, context: Context, name: str, loads: Sequence[ast.expr]
     ) -> None:
@@ -34,8 +38,31 @@ class SharedHelper:
         self.name = name
         self._package, _, self._function = name.rpartition(".")
         self._found = module.neighbours.definition(name)
-        self.code = self._found.module.code(self._found.binding.node) if self._found else ""
-        self.path = self._found.path if self._found else None
+
+    @property
+    def takes_names(self) -> bool:
+        """Whether it also allows the dotted names that it is given."""
+        function = self._found.binding.node if self._found else None
+        rest = function.args.vararg if isinstance(function, ast.FunctionDef) else None
+        return rest is not None and rest.arg == "names"
+
+    def fix(self, use: ast.expr, names: Sequence[str], is_for_old_torch: bool) -> Fix:
+        if why := block_obstacle(self._module, use):
+            raise Unprovable(f"{why}; give the load a statement of its own")
+        spelling = spell(self._module, "torch.serialization.safe_globals", use)
+        if not self.returns_block and (is_for_old_torch or not spelling):
+            raise Unprovable(
+                f"`safe_globals` may be missing here; make `{self.name}` return the block"
+            )
+        name, edits = self.spelled(use)
+        block = "{}({})".format(name, ", ".join(f'"{each}"' for each in names))
+        if spelling and not self.returns_block:
+            block, edits = f"{spelling.code}({block})", [*edits, *spelling.edits]
+        edits = [*edits, WrapInWith(self._module.tree.statement(use), block)]
+        if not self._found:
+            note = f"`{self.name}` is not in this project; check that it returns a list"
+            return Fix(edits, safe=False, note=note)
+        return Fix(edits, needs_file=self._found.path)
 
     @cached_property
     def returns_block(self) -> bool:

@@ -1,0 +1,145 @@
+"""What other files allow for the whole process, and whether that has surely run."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from torchfix.api import Function, Module, Project, callers, is_try, start, string
+from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.idioms.loading import LOAD
+from torchfix_codemods.idioms.version_guards import may_depend_on_version
+from torchfix_codemods.rules.loading._lists import listed
+
+ADD = "add_safe_globals"
+SWITCH = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"  # It counts as an entry that covers everything.
+_MAX_PROGRAM = 300  # Files.
+_MAX_CALLS = 3
+_ON_IMPORT, _AS_SCRIPT, _NEVER = "", "__main__", "?"
+
+
+class Addition(NamedTuple):
+    path: Path
+    words: frozenset[str]
+    when: str  # One of the three above, or the function that makes it.
+
+
+def additions_in(module: Module) -> list[ast.Call]:
+    return module.calls(f"torch.serialization.{ADD}") if ADD in module.text else []
+
+
+def switches_in(module: Module) -> list[ast.AST]:
+    """Where it sets the variable that lifts the restriction."""
+    sites: list[ast.AST] = []
+    for node in module.tree.all(ast.Constant) if SWITCH in module.text else ():
+        match module.tree.statement(node):
+            case ast.Assign([ast.Subscript(slice=key)], value) | ast.Expr(
+                ast.Call(ast.Attribute(attr="setdefault"), [key, value])
+            ) if key is node and node.value == SWITCH:
+                sites += [node] * ((string(value) or "").lower() in ("1", "y", "yes", "true"))
+    return sites
+
+
+def is_for_all_loads(module: Module, site: ast.AST) -> bool:
+    """Whether it runs for the loads in the file's other functions."""
+    return _when(module, site) in (_ON_IMPORT, _AS_SCRIPT)
+
+
+def _when(module: Module, site: ast.AST, calls: int = _MAX_CALLS) -> str:
+    tests = [module.code(test) for test, _ in module.control.conditions(site)]
+    others = [test for test in tests if _AS_SCRIPT not in test and "hasattr" not in test]
+    if "clear_safe_globals" in module.text or (others and not may_depend_on_version(module, site)):
+        return _NEVER
+    function = module.tree.body_scope(site)
+    if not isinstance(function, Function):
+        return _AS_SCRIPT if any(_AS_SCRIPT in test for test in tests) else _ON_IMPORT
+    if any(module.tree.contains(function, load) for load in module.references(*LOAD)):
+        return _NEVER  # It is for that load.
+    ways = {_when(module, call, calls - 1) for call in callers(module, function) if calls}
+    return next((way for way in (_ON_IMPORT, _AS_SCRIPT) if way in ways), function.name)
+
+
+def added_under(project: Project, folder: Path) -> list[Addition]:
+    files = Files(project, folder)
+    paths = {*project.search(folder, ADD), *project.search(folder, SWITCH)}
+    return [each for path in sorted(paths) for each in _added_by(files, path)]
+
+
+def _added_by(files: Files, path: Path) -> Iterator[Addition]:
+    if file := files.open(path):
+        for call in additions_in(file.module):
+            yield Addition(path, listed(files, file.at(call)), _when(file.module, call))
+        for site in switches_in(file.module):
+            yield Addition(path, frozenset([SWITCH]), _when(file.module, site))
+
+
+def surely_added(files: Files, load: Code) -> frozenset[str]:
+    """By what the load's file imports, or in every program that imports that file."""
+    project, path, tree = files.project, load.path, load.module.tree
+    added = [each for each in project.fact(_added_near, path) if each.path != path]
+    if not added:
+        return frozenset()
+    is_at_once = not isinstance(tree.body_scope(load.node), Function)
+    own = _added_for(files, load.at(tree.root), added, load.node if is_at_once else None)
+    # A module that many use has some user that does not make the addition.
+    if is_at_once or len(project.program(path, limit=_MAX_PROGRAM)) > _MAX_PROGRAM:
+        return own
+    # What a file adds for loads of its own is no promise to the modules that it imports.
+    added = [each for each in added if not project.mentions(each.path, (r"torch\.load\(",))]
+    users = [each for each in project.dependents(path) if not project.is_test(each)]
+    imported = {other for each in users for other in project.imported_by_text(each)}
+    mains = filter(None, (files.open(each) for each in users if each not in imported))
+    by_main = [_added_for(files, main, added) for main in mains]
+    return own | frozenset.intersection(*by_main) if by_main else own
+
+
+def _added_near(project: Project, path: Path) -> list[Addition]:
+    """In its sub-project, and in what it imports from the others within two levels."""
+    folder = project.sub_project(path)
+    beyond = [each for each in project.imported_by_text(path) if not each.is_relative_to(folder)]
+    beyond += [further for each in beyond for further in project.imported_by_text(each)]
+    files, adding = Files(project, folder), (p for p in beyond if project.mentions(p, (ADD,)))
+    return [*project.kept(added_under, folder), *(a for p in adding for a in _added_by(files, p))]
+
+
+def _added_for(
+    files: Files, main: Code, added: list[Addition], until: ast.AST | None = None
+) -> frozenset[str]:
+    homes = {each.path for each in added}
+    run = _run_by(files, main, homes, until)
+    called = {
+        each.when for each in added if any(map(main.module.call_of, main.module.uses(each.when)))
+    }
+    return frozenset(
+        word
+        for each in added
+        if each.path in run
+        if each.when in (_ON_IMPORT, *called)
+        or (each.when == _AS_SCRIPT and each.path == main.path)
+        for word in each.words
+    )
+
+
+def _run_by(files: Files, main: Code, wanted: set[Path], until: ast.AST | None) -> set[Path]:
+    """The files that importing `main` runs. Only those that may lead to a wanted one are parsed."""
+    project = files.project
+    run = [main.path, *(folder / "__init__.py" for folder in main.path.parents)]
+    for path in run:
+        is_inside = path.is_relative_to(project.root) and not wanted <= {*run}
+        may_run = project.program(path, as_script=True, limit=_MAX_PROGRAM) if is_inside else ()
+        if not any(str(each) in may_run for each in wanted - {*run}):
+            continue
+        file = main if path == main.path else files.open(path)
+        for name in _imported_at_once(file.module, until if file is main else None) if file else ():
+            steps = project.paths.likeliest(name, str(path))
+            run += [Path(step.file) for step in steps if Path(step.file) not in run]
+    return set(run)
+
+
+def _imported_at_once(module: Module, until: ast.AST | None) -> Iterator[str]:
+    tree = module.tree
+    for alias, name in module.scopes.imported_by.items():
+        holder = tree.parent(tree.statement(alias))
+        is_plain = holder is tree.root or (is_try(holder) and tree.parent(holder) is tree.root)
+        if is_plain and (until is None or start(alias) < start(until)):
+            yield name

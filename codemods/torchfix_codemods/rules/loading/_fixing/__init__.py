@@ -1,0 +1,1 @@
+"""Writing the code that allows names at a load."""

@@ -1,0 +1,106 @@
+"""The fix for each load that needs names: which form it takes, and whether it is safe."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from torchfix.api import Context, Fix, NoFix, Unprovable
+from torchfix_codemods.checkpoints.contents import Needed
+from torchfix_codemods.checkpoints.source.given import MAIN
+from torchfix_codemods.rules.loading._fixing.edits import Allowing
+from torchfix_codemods.rules.loading._fixing.entries import NESTED, Entry, Speller
+from torchfix_codemods.rules.loading._fixing.named_helper import NamedHelper
+from torchfix_codemods.rules.loading._fixing.overlaps import is_threaded, may_reenter
+from torchfix_codemods.rules.loading._load_sites import block_obstacle, serves_old_torch
+from torchfix_codemods.rules.loading._needs import Assessor
+
+
+class Wanted(NamedTuple):
+    needed: frozenset[Needed]
+    has_nested_tensors: bool
+    is_certain: bool
+
+
+class Fixes:
+    def __init__(self, assessor: Assessor, context: Context, helper: str) -> None:
+        self._files, self._file, self._allowlists = (
+            assessor.files,
+            assessor.file,
+            assessor.allowlists,
+        )
+        self._module, self._context, self._helper = assessor.file.module, context, helper
+
+    def for_all(self, wanted: Mapping[ast.expr, Wanted]) -> dict[ast.expr, Fix | NoFix]:
+        if not wanted:
+            return {}
+        module, context = self._module, self._context
+        is_old = bool(context.support_before("2.6")) or serves_old_torch(module)
+        helper = NamedHelper(module, context, self._helper, [*wanted]) if self._helper else None
+        fixes: dict[ast.expr, Fix | NoFix] = {}
+        batches: dict[object, dict[ast.expr, list[Entry]]] = defaultdict(dict)
+        for load, each in wanted.items():
+            try:
+                fix = Fix([])
+                if helper:
+                    fix, each = self._with_helper(helper, load, each, is_old)
+                entries = self._entries(load, each)
+            except Unprovable as reason:
+                fixes[load] = NoFix(str(reason))
+                continue
+            fixes[load] = fix = _weighed(fix, each.needed, entries)
+            is_made = fix.safe or context.settings.unsafe_fixes
+            is_suppressed = "noqa" in module.lines[load.lineno - 1]
+            if entries:
+                batches[None if is_made and not is_suppressed else load][load] = entries
+        for batch in batches.values():
+            is_for_good = not is_old and any(map(self._needs_more_than_a_block, batch.items()))
+            allowing = Allowing(module, context, self._allowlists, batch, is_old, is_for_good)
+            for load in batch:
+                begun = fixes[load]
+                assert isinstance(begun, Fix)
+                try:
+                    fixes[load] = begun._replace(edits=[*begun.edits, *allowing.edits(load)])
+                except Unprovable as reason:
+                    fixes[load] = NoFix(str(reason))
+        return fixes
+
+    def _with_helper(
+        self, helper: NamedHelper, load: ast.expr, wanted: Wanted, is_old: bool
+    ) -> tuple[Fix, Wanted]:
+        """What the user's helper allows, and what is left."""
+        plain = {e for e in wanted.needed if not e.hazard and not e.name.startswith(MAIN)}
+        taken = plain if helper.takes_names else set()
+        if not taken and not wanted.has_nested_tensors:
+            return Fix([]), wanted
+        fix = helper.fix(load, sorted(entry.name for entry in taken), is_old)
+        return fix, wanted._replace(needed=wanted.needed - taken, has_nested_tensors=False)
+
+    def _entries(self, load: ast.expr, wanted: Wanted) -> list[Entry]:
+        needed = [*wanted.needed, *map(Needed, NESTED * wanted.has_nested_tensors)]
+        speller = Speller(self._files, self._file.at(load), self._context)
+        return list(speller.entries(needed, wanted.is_certain))
+
+    def _needs_more_than_a_block(self, item: tuple[ast.expr, list[Entry]]) -> bool:
+        load, entries = item
+        code = self._file.at(load)
+        return (
+            block_obstacle(self._module, load) is not None
+            or self._allowlists.is_added_anywhere(name for each in entries for name in each.names)
+            or may_reenter(self._files, code)
+            or is_threaded(self._files, code)
+        )
+
+
+def _weighed(fix: Fix, needed: frozenset[Needed], entries: list[Entry]) -> Fix:
+    hazards = sorted(
+        {each.hazard for each in needed} - {""}, key=lambda h: (h.startswith("call"), h)
+    )
+    if len(hazards) > 1 and hazards[0].startswith("call"):
+        hazards = ["call each class that it lists"]
+    notes = [
+        *(f"a hostile file could then {hazard}" for hazard in hazards),
+        *(each.doubt for each in entries),
+    ]
+    note = next(filter(None, notes), None)
+    return fix._replace(safe=False, note=note) if note else fix

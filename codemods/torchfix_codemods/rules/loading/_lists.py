@@ -1,0 +1,66 @@
+"""What the list that a call allows has in it."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from torchfix.api import Function, Module, last_name, string
+from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.parts import changes
+
+NESTED = "_rebuild_njt"
+# What earlier releases wrote into users' code. It allows nested tensors, and the names given to it.
+FORMER_HELPER = re.compile(r"(_safe_globals|_nested_tensor(_safe)?_globals)(_\d+)?")
+_OF_NUMPY = frozenset(("dtype", "scalar", "_reconstruct"))
+_MAX_FOLLOWED = 50  # Definitions, for one list.
+
+
+def written_list(module: Module, argument: ast.expr) -> ast.List | None:
+    """The list that it is, if nothing else adds to that."""
+    value = module.value(argument)
+    if isinstance(argument, ast.Name):
+        owner = module.scopes.owner(argument.id, argument)
+        if not owner or changes(module, argument.id, owner):
+            return None
+    return value if isinstance(value, ast.List) else None
+
+
+def listed(files: Files, call: Code) -> frozenset[str]:
+    """Also what the variables, functions and imported lists that it names spell."""
+    assert isinstance(call.node, ast.Call)
+    words: set[str] = set()
+    pending = [call]
+    for code in pending:
+        for part in map(code.at, ast.walk(code.node)):
+            text = string(part.node) or last_name(part.node)
+            words.update((text, text.rpartition(".")[2]))
+            if isinstance(part.node, ast.Name | ast.Attribute) and len(pending) < _MAX_FOLLOWED:
+                behind = list(_behind(files, part))
+                words.update(each.rpartition(".")[2] for each in behind if isinstance(each, str))
+                pending += [b for b in behind if isinstance(b, Code) and b not in pending]
+    if FORMER_HELPER.fullmatch(last_name(call.node.func)):
+        given = {string(argument) or "" for argument in call.node.args}
+        names = {last_name(call.node.func), NESTED, *(each.rpartition(".")[2] for each in given)}
+        return frozenset(names | (_OF_NUMPY if "numpy" in given else set()))
+    return frozenset(words - {""})
+
+
+def _behind(files: Files, name: Code) -> Iterator[Code | str]:
+    module, node = name.module, name.node
+    assert isinstance(node, ast.expr)
+    targets = [name.at(binding.node) for binding in module.reaching(node).bindings if binding.value]
+    for found in (*files.named(name), *targets):
+        if isinstance(found, str):
+            yield found
+        elif isinstance(found.node, ast.ClassDef):
+            yield found.node.name
+        elif isinstance(found.node, Function):
+            yield found
+        else:
+            tree = found.module.tree
+            yield found.at(tree.statement(found.node))
+            grown = changes(found.module, last_name(found.node), tree.scope(found.node))
+            yield from (found.at(change) for _, change, _ in grown)
+    for binding in module.reaching(node).bindings:
+        if isinstance(module.tree.parent(binding.node), ast.AugAssign):
+            yield name.at(module.tree.parent(binding.node))

@@ -1,0 +1,81 @@
+"""A load of what the same function, or the same class, has just put in memory."""
+
+import ast
+from collections.abc import Iterator
+
+from torchfix.api import (
+    AddArgument,
+    Context,
+    Edit,
+    Fix,
+    InsertBefore,
+    Report,
+    bind,
+    enclosing_class,
+    unpacked,
+)
+from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.round_trips import is_buffer, saves_read_back
+from torchfix_codemods.checkpoints.source.saves import written_by
+from torchfix_codemods.idioms.loading import LOAD, SAVE
+
+_MESSAGE = "since PyTorch 2.6 `torch.load` {} the object that was just saved to this buffer"
+_IN_STATE = "a pickle can call `__setstate__` with bytes of its own, which could then run any code"
+
+
+def is_round_trip(load: Code) -> bool:
+    """An author who spells out `weights_only` has chosen already."""
+    module, call = load.module, load.module.call_of(load.node)  # type: ignore[arg-type]
+    if not call or module.resolve(call.func) not in LOAD or unpacked(call) or call.args[2:]:
+        return False
+    if {"weights_only", "pickle_module"} & bind(call).keys():
+        return False
+    return bool(saves_read_back(module, call)) or _restores_own_state(load.at(call))
+
+
+def _is_in_setstate(code: Code) -> bool:
+    return getattr(code.module.tree.body_scope(code.node), "name", "") == "__setstate__"
+
+
+def _restores_own_state(call: Code) -> bool:
+    assert isinstance(call.node, ast.Call)
+    module, file = call.module, bind(call.node, ["f"]).get("f")
+    cls = enclosing_class(module, call.node)
+    if not file or not cls or not _is_in_setstate(call):
+        return False
+    bindings = module.reaching(file).bindings
+    made = [
+        file,
+        *(b.value or getattr(module.tree.parent(b.node), "context_expr", file) for b in bindings),
+    ]
+    saves = any(module.tree.contains(cls, save) for save in module.calls(*SAVE))
+    return saves and any(is_buffer(module, each) for each in made)
+
+
+def round_trip(files: Files, call: Code, context: Context) -> Iterator[Report]:
+    """No list can be right where callers choose what is copied, and the bytes are the program's."""
+    assert isinstance(call.node, ast.Call)
+    module = call.module
+    saves = saves_read_back(module, call.node)
+    written = [each for save in saves for each in written_by(files, call.at(save))]
+    is_refused = any(each.needs_something() for each in written)
+    is_given = any(_is_parameter(call, bind(save, ["obj"]).get("obj")) for save in saves)
+    if written and not is_refused and not is_given and all(each.is_seen for each in written):
+        return
+    edits: list[Edit] = [AddArgument(call.node, "False", "weights_only")]
+    statement = module.tree.statement(call.node)
+    if (
+        saves
+        and module.lines[statement.lineno - 1][: statement.col_offset].strip() == ""
+        and not hasattr(statement, "body")
+    ):
+        edits.append(InsertBefore(statement, "# Safe: the buffer holds only what was just saved."))
+    is_safe = not _is_in_setstate(call)
+    fix = Fix(edits, is_safe, None if is_safe else _IN_STATE, needs_torch="1.13")
+    message = _MESSAGE.format("refuses" if is_refused else "may refuse")
+    yield Report(call.node, message, fix, "breaks" if is_refused else "warns")
+
+
+def _is_parameter(code: Code, value: ast.expr | None) -> bool:
+    bindings = code.module.reaching(value).bindings if value else []
+    return any(isinstance(binding.node, ast.arg) for binding in bindings)

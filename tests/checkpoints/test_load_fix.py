@@ -1,0 +1,166 @@
+"""The code that TOR501 writes: its form, its place and its imports."""
+
+import pytest
+
+from harness import FIXTURES, contents, torchfix, write
+from load_fixes import HEAD, NAMESPACE, PARSED, RANGE, allowed, fixed_text, records
+from saved_contents import RESUME
+
+TRAIN = {"train.py": f"{HEAD}torch.save({{'x': {PARSED}}}, p)\n"}
+READ = 'import torch\n\n\ndef read(path):\n    return torch.load(path)["x"]\n'
+BLOCK = """import argparse
+
+import torch
+
+
+def read(path):
+    with torch.serialization.safe_globals([(argparse.Namespace, "argparse.Namespace")]):
+        return torch.load(path)["x"]
+"""
+ONCE = """import argparse
+
+import torch
+
+{}torch.serialization.add_safe_globals([argparse.Namespace])
+
+
+def read(path):
+    return torch.load(path)["x"]
+"""
+GUARD = 'if hasattr(torch.serialization, "add_safe_globals"):\n    '
+
+
+@pytest.mark.parametrize(
+    ("requirement", "expected"),
+    [
+        ("numpy", BLOCK),
+        ("torch>=2.6", BLOCK),
+        ("torch==2.14.1", BLOCK),
+        ("torch==2.5.1", ONCE.format("")),
+        ("torch>=2.0", ONCE.format(GUARD)),
+        ("torch==1.13.1", ONCE.format(GUARD)),
+    ],
+)
+def test_form_follows_the_oldest_torch(tmp_path, requirement, expected):
+    files = TRAIN | {"requirements.txt": requirement, "resume.py": READ}
+    assert fixed_text(tmp_path, files) == expected
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "from concurrent.futures import ThreadPoolExecutor\nThreadPoolExecutor().map(read, paths)",
+        "import threading\ndef work(): read(p)\nthreading.Thread(target=work).start()",
+        "import asyncio\nasyncio.to_thread(lambda: read(p))",
+        "import threading\nclass Loader(threading.Thread):\n    def run(self): read(self.p)",
+        "import fastapi\n@app.get('/')\ndef handle(): return read(p)",
+    ],
+)
+def test_threads_get_the_names_once(tmp_path, user):
+    files = TRAIN | {"resume.py": READ, "main.py": f"from resume import read\n{user}\n"}
+    assert fixed_text(tmp_path, files) == ONCE.format("")
+
+
+def test_threads_that_do_something_else_change_nothing(tmp_path):
+    main = "import threading\nfrom resume import read\nread(p)\nthreading.Thread(target=log)\n"
+    assert fixed_text(tmp_path, TRAIN | {"resume.py": READ, "main.py": main}) == BLOCK
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "for item in torch.load(p)['x']: pass",
+        "later = lambda: torch.load(p)['x']",
+        "def rows(): yield torch.load(p)['x']",
+        "def inner(): return torch.load(q)['x']\npair = inner(), torch.load(p)['x']",
+    ],
+)
+def test_so_does_a_load_that_no_block_can_hold(tmp_path, statement):
+    text = fixed_text(tmp_path, TRAIN | {"resume.py": f"import torch\n{statement}\n"})
+    assert (text.count("add_safe_globals"), text.count("with ")) == (1, 0)
+
+
+@pytest.mark.parametrize("requirement", ["", "torch>=2.0"])
+def test_the_one_list_grows(tmp_path, requirement):
+    assert allowed(tmp_path, TRAIN | {"requirements.txt": requirement}) == [NAMESPACE]
+    files = {"train.py": HEAD + f"torch.save({{'x': [{PARSED}, range(1)]}}, p)"}
+    files["resume.py"] = (tmp_path / "resume.py").read_text()
+    assert allowed(tmp_path, files) == [NAMESPACE | RANGE]
+
+
+def test_a_long_list_that_blocks_share_gets_a_name(tmp_path):
+    text = fixed_text(tmp_path, {"resume.py": READ + READ[13:].replace("read", "other")})
+    assert (text.count("_rebuild_njt,"), text.count("safe_globals(SAFE_GLOBALS)")) == (1, 2)
+
+
+def test_no_file_is_added(tmp_path):
+    files = TRAIN | {"kit/__init__.py": "", "kit/disk/__init__.py": "", "kit/disk/read.py": READ}
+    assert fixed_text(tmp_path, files | {".gitignore": "_*"}, "kit/disk/read.py") == BLOCK
+    assert contents(tmp_path).keys() == {*files, ".gitignore", "resume.py"}
+
+
+def test_a_name_that_is_taken_is_imported_under_another(tmp_path):
+    text = fixed_text(tmp_path, {"resume.py": "from util import NestedTensor\n" + READ})
+    assert "import NestedTensor as NestedTensor_" in text
+    assert "(NestedTensor_, " in text
+
+
+def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
+    main = "from util import NestedTensor\nfrom resume import *\n"
+    assert "NestedTensor_" in fixed_text(tmp_path, {"resume.py": READ, "main.py": main})
+
+
+def test_dynamo_is_imported_after_its_variables_are_set(tmp_path):
+    source = "import os\nimport torch\nos.environ['TORCHDYNAMO_DISABLE'] = '1'\ntorch.load(p)\n"
+    text = fixed_text(tmp_path, {"resume.py": source})
+    assert text.index("TORCHDYNAMO_DISABLE") < text.index("from torch._dynamo")
+
+
+MODE = "import enum\nclass Mode(enum.Enum):\n    A = 1\n"
+
+
+def saving(module):
+    return f"import torch\nimport {module}\ntorch.save({{'x': {module}.Mode.A}}, p)\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "line", "safety"),
+    [
+        ({"kinds.py": MODE}, "resume.py", "\nfrom kinds import Mode", "safe"),
+        ({"kinds.py": "import wandb\n" + MODE}, "resume.py", "    from kinds import Mode", "safe"),
+        ({"kinds.py": "import resume\n" + MODE}, "resume.py", "    from kinds import Mode", "safe"),
+        ({"kinds.py": f"{HEAD}{MODE}{PARSED}"}, "resume.py", "    from kinds import", "unsafe"),
+        ({"kinds.py": MODE, "bin/a.py": READ}, "bin/a.py", "    from kinds import", "unsafe"),
+        (
+            {"p/kinds.py": MODE, "p/__init__.py": "", "p/a.py": "from . import b\n" + READ},
+            "p/a.py",
+            "\nfrom .kinds import Mode",
+            "safe",
+        ),
+        (
+            {"p/kinds.py": MODE, "p/__init__.py": "", "p/q/__init__.py": "", "p/q/a.py": READ}
+            | {"run.py": "import sys\nsys.path.append('p')\nimport q.a\n"},
+            "p/q/a.py",
+            "    from p.kinds import Mode",
+            "unsafe",
+        ),
+    ],
+)
+def test_import_of_an_own_class(tmp_path, files, name, line, safety):
+    module = next(iter(files)).removesuffix(".py").replace("/", ".")
+    write(tmp_path, files | {"train.py": saving(module), "resume.py": READ})
+    assert [record["fix"]["applicability"] for record in records(tmp_path, name)] == [safety]
+    assert line in fixed_text(tmp_path, {"resume.py": READ}, name, "--unsafe-fixes")
+
+
+def test_files_fixed_one_at_a_time_end_as_in_one_run(tmp_path):
+    write(tmp_path, contents(FIXTURES / "before/TOR501/fix_package"))
+    for name in ("shop/serve.py", "train.py", "shop/io/checkpoints.py"):
+        assert torchfix(tmp_path, "--fix", name).status == 0
+    assert contents(tmp_path) == contents(FIXTURES / "after/TOR501/fix_package")
+
+
+def test_a_suppressed_load_leaves_no_import_behind(tmp_path):
+    other = "def other(p):\n    return torch.load(p)  # noqa: TOR501\n"
+    files = TRAIN | {"resume.py": RESUME + other + "torch.save(pathlib.Path(), 'a.pt')\n"}
+    assert allowed(tmp_path, files) == [NAMESPACE]
