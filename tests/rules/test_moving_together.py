@@ -13,6 +13,7 @@ DOCKER = f"FROM python:3.12\nRUN pip install -r requirements.txt {INDEX}\n"
 PAGE = "https://download.pytorch.org/whl/torch_stable.html"
 FLASH = "https://a.io/flash_attn-2.6.3+cu123torch2.4cxx11abiFALSE-cp310-cp310-linux_x86_64.whl"
 PACKAGE = '[project]\nname = "a"\nrequires-python = ">=3.9"\ndependencies = ["torch"]\n'
+FOR_THE_TARGET = PACKAGE.replace("torch", "torch>=2.15")
 UV = """[project]
 dependencies = ["torch==2.1.0"]
 [tool.uv.sources]
@@ -101,7 +102,7 @@ def test_pin_and_index_both_move(files, tmp_path):
                 "a.sh": f"pip install -r requirements-min.txt {INDEX}",
                 "requirements-min.txt": "torch<2",
             },
-            "may not have `torch<2`",
+            "may lack `torch<2`",
         ),
         (
             {
@@ -110,8 +111,8 @@ def test_pin_and_index_both_move(files, tmp_path):
             },
             "`triton==3.0` in `a.sh`",
         ),
-        ({"a.sh": f"ssh node '{INSTALL}'\n"}, "may not have `torch==2.1.0`"),
-        ({"a.sh": f"pip install torch==$1 {INDEX}\n"}, "may not have `torch==$1`"),
+        ({"a.sh": f"ssh node '{INSTALL}'\n"}, "may lack `torch==2.1.0`"),
+        ({"a.sh": f"pip install torch==$1 {INDEX}\n"}, "may lack `torch==$1`"),
         ({"pyproject.toml": UV + "[dependency-groups]\ncu118 = []\n"}, "`cu118` on line 7"),
         (
             {
@@ -121,7 +122,7 @@ def test_pin_and_index_both_move(files, tmp_path):
             f"Python 3.9 in `{CI}:4` has to move",
         ),
         (
-            {CI: workflow("pip install .", "3.9, 3.11"), "pyproject.toml": PACKAGE},
+            {CI: workflow("pip install .", "3.9, 3.11"), "pyproject.toml": FOR_THE_TARGET},
             f"Python 3.9 in `{CI}:4` has to move",
         ),
         (
@@ -148,7 +149,7 @@ def test_pin_and_index_both_move(files, tmp_path):
             {
                 CI: workflow("pip install -r requirements.txt", "3.9, 3.11"),
                 "requirements.txt": "torch\n",
-                "pyproject.toml": PACKAGE,
+                "pyproject.toml": FOR_THE_TARGET,
             },
             f"Python 3.9 in `{CI}:4` has to move",
         ),

@@ -65,6 +65,8 @@ def found(directory, files, *options):
         ({"requirements.txt": "torch>=2.0", "requirements-min.txt": "torch==2.0.0"}, False),
         ({"requirements.txt": 'torch>=2.0\ntorch==2.1.2; sys_platform == "darwin"'}, False),
         ({CI: LEGS.format("torch==2.0.1, torch")}, False),
+        ({CI: LEGS.format("torch==2.0.1"), "requirements.txt": "torch>=2.0"}, False),
+        ({"setup.py": 'requires = ["torch==1.7.0"] if DOCS else ["torch>=2.0"]'}, False),
         ({CI: LEGS.format("torch==2.0.1, torch==2.9.1")}, False),
         ({"Dockerfile": "FROM python:3.7\nRUN pip install torch"}, False),
         ({"Dockerfile": "FROM nvcr.io/nvidia/pytorch:23.12-py3"}, False),  # On its way to 2.2.

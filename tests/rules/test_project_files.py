@@ -160,7 +160,7 @@ def test_torch_of_an_image_or_a_user_is_not_called_unpinned(tmp_path):
         "setup.py": 'setup(python_requires=">=3.7")\n',
         "requirements/docs.txt": "torch\n",
     }
-    assert ["unpinned" in r["message"] for r in found(tmp_path, files, "TOR601")] == [False] * 2
+    assert ["pip stays" in r["message"] for r in found(tmp_path, files, "TOR601")] == [False] * 2
 
 
 def test_uv_finds_a_python_that_the_project_supports(tmp_path):
@@ -170,12 +170,12 @@ def test_uv_finds_a_python_that_the_project_supports(tmp_path):
 
 @pytest.mark.parametrize(
     ("pin", "ending"),
-    [("", "quietly stays on 2.14.1 there"), ("==2.4.1", "needs 3.11"), ("==2.15.0", "fails there")],
+    [("", "so pip stays on 2.14.1"), ("==2.4.1", "needs 3.11"), ("==2.15.0", "fails there")],
 )
 def test_message_says_what_happens(tmp_path, pin, ending):
     (record,) = found(tmp_path, {WORKFLOW: JOB.format(f"pip install torch{pin}")}, "TOR601")
     assert ending in record["message"]
-    assert ("unpinned" in record["message"]) == (not pin)
+    assert ("pip stays" in record["message"]) == (not pin)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_findings(tmp_path, files, expected):
         ("py39-lint", "deps = !lint: torch", []),
         ("py39-a, py312-a-b", "deps = a-b: torch", []),
         ("py39-b", "deps = a, b: torch", ["2 TOR601"]),
-        ("py3{10-12}", "deps = torch", ["2 TOR601"]),
+        ("py3{10-12}", "deps = torch>=2.15", ["2 TOR601"]),
         ("lint-py{39,312}", "deps = py{39,310}: torch", ["2 TOR601"]),
         ("a, b", "deps = b: torch\nbasepython =\n  a: python3.9\n  b: python3.12", []),
         ("py312", "deps = gpu: torch==2.4.0", ["5 TOR602"]),

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Project, is_file
+from torchfix.api import Project, Release, TextFile, is_file
 from torchfix.api.project_files import manifest_paths
 from torchfix_codemods.jobs.installed_by import project_files
 from torchfix_codemods.jobs.kinds import PACKAGING
+from torchfix_codemods.jobs.reading import is_ci
 
 # Folders that look after the project around them, even where they hold some Python.
 _SUPPORTING = re.compile(
@@ -27,6 +28,12 @@ def files_serving(project: Project, directory: Path) -> Iterator[Path]:
     """The project files that are for this directory or one above it, the nearest first."""
     for folder in (directory, *directory.parents):
         yield from project.fact(_by_directory).get(folder, ())
+
+
+def tests_the_floor(file: TextFile, project: Project, version: Release) -> bool:
+    """Whether it is a CI file, and that is the oldest of the releases that the project supports."""
+    declared = project.torch_declaration(file.path.parent) if is_ci(file) else None
+    return declared is not None and ">" in declared.text and declared.oldest[:2] == version[:2]
 
 
 def _by_directory(project: Project) -> dict[Path, list[Path]]:

@@ -65,6 +65,11 @@ def _kind(file: TextFile) -> str | None:
     return kind
 
 
+def is_ci(file: TextFile) -> bool:
+    """Its jobs test the code, and are not where that is deployed."""
+    return kind_of(file) in ("github", "gitlab", "tox")
+
+
 def jobs_in(file: TextFile, project: Project) -> list[Job]:
     return file.fact(_jobs, project)
 
@@ -78,16 +83,19 @@ def parsed_jobs(file: TextFile, project: Project) -> list[Job]:
 
 def _jobs(file: TextFile, project: Project) -> list[Job]:
     """A file is opened again as evidence for another, and is then not read twice."""
-    known, key, kind = project.fact(_known_jobs), (file.path, file.text), kind_of(file)
-    if not kind or key in known:
-        return known.get(key, [])
-    jobs = list(_READERS[kind](file, Workspace(project, file.path)))
-    if any(kind != "shell" or job.installs for job in jobs):  # Other scripts are many.
-        known[key] = jobs
+    known, key = project.fact(_first_opened), (file.path, file.text)
+    jobs = known.get(key, file).fact(_read, project)  # As a fact, it tells the cache what it read.
+    if any(kind_of(file) != "shell" or job.installs for job in jobs):  # Other scripts are many.
+        known.setdefault(key, file)
     return jobs
 
 
-def _known_jobs(_: Project) -> dict[tuple[Path, str], list[Job]]:
+def _read(file: TextFile, project: Project) -> list[Job]:
+    kind = kind_of(file)
+    return list(_READERS[kind](file, Workspace(project, file.path))) if kind else []
+
+
+def _first_opened(_: Project) -> dict[tuple[Path, str], TextFile]:
     return {}
 
 

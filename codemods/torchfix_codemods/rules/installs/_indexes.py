@@ -90,7 +90,7 @@ def _own_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Index]
     elif len({label.text for label in found.values()}) > 1:
         obstacle = "several indexes would become the same one"
     elif kept := _pin_that_stays(code, jobs, pins, wanted):
-        obstacle = f"the new index may not have `{kept.text}`, so raise that too"
+        obstacle = f"the new index may lack `{kept.text}`"
     elif lines := lines_with(file, old_cuda(wanted), Span(0, len(file.text)), besides):
         obstacle = f"line {lines[0]} has a CUDA version too"
     indexes, cuda = [], wanted.builds_for("cu")
@@ -132,7 +132,9 @@ def _to_index(
         return NoFix(f"{obstacle}; {by_hand}" if obstacle else by_hand)
     text = Located.whole(file.text)
     changes = [(text.group(page, "flag"), "--extra-index-url"), (text.group(page, "end"), build)]
-    return bump(file, changes, wanted.cuda_needs if build != "cpu" else "it is the CPU build")
+    return bump(
+        file, changes, wanted.cuda_needs if build != "cpu" else "check that the CPU build is meant"
+    )
 
 
 def _in_names(file: TextFile, code: Located) -> list[Located]:

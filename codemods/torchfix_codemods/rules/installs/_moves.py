@@ -21,8 +21,14 @@ from torchfix_codemods.rules.installs._beside import (
     old_cuda,
     old_machine,
 )
-from torchfix_codemods.rules.installs._indexes import own_indexes
-from torchfix_codemods.rules.installs._pins import blocking_clauses, code_of_pin, is_old, own_pins
+from torchfix_codemods.rules.installs._indexes import Index, own_indexes
+from torchfix_codemods.rules.installs._pins import (
+    Pin,
+    blocking_clauses,
+    code_of_pin,
+    is_old,
+    own_pins,
+)
 from torchfix_codemods.rules.installs._pythons import dotted, own_pythons
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
@@ -101,18 +107,19 @@ class Moves:
             pythons = own_pythons(file, project, wanted)
         except SourceError:
             return  # The file is named when it is checked itself.
-        for requirement, place, fix in pins:
+        for requirement, place, fix, _ in pins:
             self._add(whole, file, place, fix, code_of_pin(requirement), f"`{requirement.text}`")
         for index in indexes:
             self._add(whole, file, index.place, index.fix, "TOR604", f"`{index.label}`")
         for place, old in pythons.items():
             part, what = _python_part(file, old.python), f"Python {dotted(old.python.version)}"
             self._add(part, file, place, old.fix, "TOR601", what)
-        clauses = (blocking_clauses(r, wanted.first(r.name)) for r, _, _ in pins)
+        clauses = (blocking_clauses(r, wanted.first(r.name)) for r, *_ in pins)
         only_caps = not indexes and all(c.operator.startswith("<") for cs in clauses for c in cs)
-        fixes = [fix for *_, fix in (*pins, *indexes) if isinstance(fix, Fix)]
+        moving: list[Pin | Index] = [*pins, *indexes]
+        fixes = [each.fix for each in moving if isinstance(each.fix, Fix)]
         edited = [edit[0] for fix in fixes for edit in fix.edits if isinstance(edit[0], Span)]
-        places = frozenset([*(place for _, place, _ in (*pins, *indexes)), *edited])
+        places = frozenset([*(each.place for each in moving), *edited])
         texts = {pin.requirement.text for pin in pins}
         self._pins[file.path] = _Pins(texts, places, bool(indexes), only_caps)
 

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
+from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, release
 from torchfix.api.project_files import Clause, Located, Requirement, unreadable
 from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.reach import tests_the_floor
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import bound_to_torch
@@ -28,6 +29,7 @@ class Pin(NamedTuple):
     requirement: Requirement
     place: Span
     fix: Fix | NoFix
+    severity: Severity | None = None  # A test of an old release still passes.
 
 
 def code_of_pin(requirement: Requirement) -> str:
@@ -67,7 +69,9 @@ def _own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
     # The legs of a matrix are judged together, and anything else by itself.
     rivals: dict[object, list[tuple[Job, Requirement]]] = defaultdict(list)
     for job in jobs_in(file, project):
-        for requirement in job.requirements:
+        conditional = (r for r in job.requirements if r.name == "torch" and _is_conditional(r))
+        for_floor = {r.group for r in conditional if tests_the_floor(file, project, r.floor())}
+        for requirement in (r for r in job.requirements if r.group not in for_floor):
             if requirement.name in FAMILY and requirement.written.is_here:
                 if applies(requirement, wanted.pythons) and not is_on_purpose(requirement):
                     _validate(file, requirement)
@@ -90,6 +94,10 @@ def _own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
             elif requirement.name == "torch":
                 old_legs.add(job)
     return list(pins.values())
+
+
+def _is_conditional(requirement: Requirement) -> bool:
+    return bool(requirement.group) and requirement.role == "required"
 
 
 def _validate(file: TextFile, requirement: Requirement) -> None:
@@ -124,7 +132,7 @@ def _pin(file: TextFile, job: Job, requirement: Requirement, wanted: Torch, is_c
     if clauses and not written.is_verbatim(file.text) and clauses[0].version.is_here:
         place = clauses[0].version.span  # Where the variable gets its value.
     if is_choice:
-        return Pin(requirement, place, NoFix(f"no leg of the matrix has {new}; add one"))
+        return Pin(requirement, place, NoFix(f"no leg of the matrix has {new}; add one"), "warns")
     if obstacle := _obstacle(file, job, requirement, wanted):
         return Pin(requirement, place, NoFix(obstacle))
     changes = [change for clause in clauses for change in _raised(clause, new, wanted)]
@@ -145,7 +153,7 @@ def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> st
         return "choose the wheel of the new release for this Python and platform"
     if len(found.alternatives() or []) > 1 or any(c.operator == "!=" for c in clauses):
         return "it rules the release out on purpose, or lists several; rewrite it by hand"
-    if found.group and found.role == "required":
+    if _is_conditional(found):
         return "it is installed only under a condition; raise it, unless that tests an old release"
     if "rocm" in found.specifier.text:
         return f"choose the ROCm build that suits the GPUs: {wanted.rocm_choice}"

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile
+from torchfix.api import Fix, NoFix, Project, Release, Report, Span, TextFile, exists
 from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job, Python
-from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with
+from torchfix_codemods.jobs.reading import bump, is_ci, jobs_in, kind_of, lines_with
 from torchfix_codemods.releases.table import RELEASES, Torch
 from torchfix_codemods.rules.installs._beside import lacks_wheels
 from torchfix_codemods.rules.installs._images import why_old
@@ -28,8 +28,12 @@ class OldPython(NamedTuple):
 
     @property
     def family(self) -> list[Requirement]:
-        found = (r for r in self.job.requirements if r.name in FAMILY)
-        return [requirement for requirement in found if applies(requirement, [self.python.version])]
+        return _family(self.job, self.python)
+
+
+def _family(job: Job, python: Python) -> list[Requirement]:
+    found = (r for r in job.requirements if r.name in FAMILY and not is_on_purpose(r))
+    return [requirement for requirement in found if applies(requirement, [python.version])]
 
 
 def own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, OldPython]:
@@ -43,7 +47,15 @@ def _own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, 
     newest: dict[Span, Release] = {}  # Of each matrix, up to the one that a fix writes.
     old_legs: dict[Span, set[Release]] = defaultdict(set)
     too_old: dict[Span, list[Requirement]] = defaultdict(list)
-    for job in jobs_in(file, project):
+    jobs = jobs_in(file, project)
+    with_new_leg = {
+        job.extent
+        for job in jobs
+        for python, requirements in job.installs
+        if job.is_leg and python and python.version >= oldest
+        if any(map(brings_torch, requirements))
+    }
+    for job in jobs:
         for python, requirements in job.installs:
             if not python or python.version > oldest:
                 continue
@@ -54,6 +66,9 @@ def _own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, 
                 if not (has_torch and python.place.is_here) or file.fact(
                     _is_meant, job, project, wanted
                 ):
+                    continue
+                has_new = job.extent in with_new_leg or _is_library(file, job, python, wanted)
+                if has_new and _takes_an_older_torch(job, python, wanted):
                     continue
                 tags = (image.tag.offsets for image in job.images if why_old(image, wanted))
                 if any(python.place.offsets[0] in offsets for offsets in tags):
@@ -96,6 +111,28 @@ def _is_meant(file: TextFile, job: Job, project: Project, wanted: Torch) -> bool
     )
 
 
+def _is_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
+    """Whether it says that it supports old releases of torch, and the new Python too."""
+    # These lock one torch for the whole range of Pythons.
+    is_held = any(r.dialect == "poetry" for r in job.requirements) or any(
+        exists(file.path.with_name(name)) for name in ("poetry.lock", "pdm.lock")
+    )
+    has_floor = any(r.name == "torch" and r.floor() for r in _family(job, python))
+    admits_new = all(clause.admits(wanted.oldest_python) for clause in python.limits)
+    return (
+        python.is_floor and kind_of(file) == "package" and has_floor and admits_new and not is_held
+    )
+
+
+def _takes_an_older_torch(job: Job, python: Python, wanted: Torch) -> bool:
+    """Whether nothing pins torch, so that the install still works on that Python."""
+    family, last = _family(job, python), _last_torch(python.version)
+    if any(r.alternatives() is None or is_old(r, wanted) for r in family):
+        return False  # Pinned, though perhaps by a variable that is not known.
+    clauses = (c for r in family if r.name == "torch" for c in (r.alternatives() or [[]])[0])
+    return not last or all(clause.admits(last) for clause in clauses)
+
+
 def _too_old(_: TextFile, job: Job, python: Release, new: Release) -> list[Requirement]:
     """The requirements that have no wheels for the new Python."""
     row = next(row for row in RELEASES.values() if new in row.pythons)
@@ -109,21 +146,24 @@ def _too_old(_: TextFile, job: Job, python: Release, new: Release) -> list[Requi
     ]
 
 
-def message(found: OldPython, wanted: Torch) -> str:
-    job, python = found.job, found.python
+def report(file: TextFile, found: OldPython, wanted: Torch, has_other_pin: bool) -> Report:
+    job, python, family = found.job, found.python, found.family
     old, last = dotted(python.version), _last_torch(python.version)
     subject = f"Python {old} is allowed" if python.is_floor else f"Python {old} installs torch"
-    start = f"{subject}, but torch {wanted} needs {wanted.oldest_python}"
-    family = [requirement for requirement in found.family if not is_on_purpose(requirement)]
-    if any(r.alternatives() is None or is_old(r, wanted) for r in family):
-        return start  # Pinned, though perhaps by a variable that is not known.
-    clauses = (c for r in family if r.name == "torch" for c in (r.alternatives() or [[]])[0])
-    if last and not all(clause.admits(last) for clause in clauses):
-        return f"{start}, so the install fails there"
+    message = f"{subject}, but torch {wanted} needs {wanted.oldest_python}"
+    is_free = not has_other_pin and _takes_an_older_torch(job, python, wanted)
     has_own_torch = any("torch" in f"{image.name}{image.tag}" for image in job.images)
-    if has_own_torch or (python.is_floor and not any(r.written.is_here for r in family)):
-        return start  # The image or the package's user picks the torch.
-    return f"{start}. Torch is unpinned, so pip quietly stays on {last or 'an old release'} there"
+    # Otherwise the image or the package's user picks the torch.
+    if is_free and not has_own_torch:
+        if not python.is_floor or any(r.written.is_here for r in family):
+            message += f", so pip stays on {last or 'an old release'}"
+    elif not (is_free or has_other_pin):
+        if not any(r.alternatives() is None or is_old(r, wanted) for r in family):
+            message += ", so the install fails there"
+    # Such a job still passes, and such a package still installs on a newer Python.
+    admits_new = all(clause.admits(wanted.oldest_python) for clause in python.limits)
+    only_warns = is_free and (is_ci(file) or (python.is_floor and admits_new))
+    return Report(python.place.span, message, found.fix, "warns" if only_warns else None)
 
 
 def _last_torch(python: Release) -> str | None:

@@ -18,7 +18,7 @@ from torchfix.api.project_files import (
 from torchfix_codemods.jobs.installed_by import opened, whole_jobs
 from torchfix_codemods.jobs.job import Image, Job
 from torchfix_codemods.jobs.kinds import FILES, OTHER_LOCKS, RECORDS
-from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reach import served_by, tests_the_floor
 from torchfix_codemods.jobs.reading import kind_of
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
@@ -67,7 +67,8 @@ class _Reader:
     def all(self) -> Iterator[Statement]:
         file = self._file
         if file.path.name in LOCK_FILES or re.search(OTHER_LOCKS, file.path.as_posix()):
-            return self._locked()
+            yield from self._locked()
+            return
         is_parsed = re.search(FILES, file.path.as_posix()) or kind_of(file) != "requirements"
         jobs = whole_jobs(file, self._project) if is_parsed else []
         by_job = {job: list(self._of_job(job)) for job in jobs}
@@ -79,7 +80,12 @@ class _Reader:
             and not any(each.declared.is_exact for each in own)
             for job, own in by_job.items()
         )
-        return (each._replace(is_partial=each.is_partial or is_open) for each in found)
+        for each in found:
+            is_test = is_open or (
+                each.declared.path == file.path
+                and tests_the_floor(file, self._project, each.declared.oldest)
+            )
+            yield each._replace(is_partial=each.is_partial or is_test)
 
     def _locked(self) -> Iterator[Statement]:
         if self._file.path.name in LOCK_FILES:
@@ -112,16 +118,19 @@ class _Reader:
     ) -> Iterator[Statement]:
         family = [(r, _admitted(r)) for r in requirements if r.name in FAMILY and r.role != "build"]
         torches = [found for r, found in family if r.name == "torch"]
-        has_open = any(not (found and found.newest) for found in torches)
+        open_floors = [t.oldest if t else () for t in torches if not (t and t.newest)]
         has_pin = any(found and found.is_exact for found in torches)
         for requirement, found in family:
             is_torch = requirement.name == "torch"
             if not found or not (found.newest or is_torch or not any(torches)):
                 continue  # Beside torch's own version, a companion's floor adds nothing.
-            is_partial = (
-                is_on_purpose(requirement)
-                or bool(found.newest and has_open and (requirement.marker or requirement.group))
-                or (has_pin and not is_torch)
+            # Beside an open range, it is for one platform, extra or branch of a `setup.py`.
+            is_special = found.newest and any(
+                requirement.marker or requirement.group or found.newest < floor[:2]
+                for floor in open_floors
+            )
+            is_partial = bool(
+                is_special or is_on_purpose(requirement) or (has_pin and not is_torch)
             )
             if not is_torch and found.newest and any(torches):
                 found = found._replace(oldest=(*found.newest, 0))

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import NoFix, Project, SourceError, Span, TextFile, release
+from torchfix.api import NoFix, Project, Severity, SourceError, Span, TextFile, release
 from torchfix.api.project_files import Located, Requirement, pip_requirement
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.kinds import RECORDS
-from torchfix_codemods.jobs.reach import served_by
-from torchfix_codemods.jobs.reading import kind_of, parsed_jobs
+from torchfix_codemods.jobs.reach import served_by, tests_the_floor
+from torchfix_codemods.jobs.reading import is_ci, kind_of, parsed_jobs
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.blockers import BLOCKERS
@@ -33,9 +33,11 @@ _BUILT_FOR = (
 _LIBTORCH = r"libtorch-[\w-]*?-([12]\.\d+\.\d+)(?:(?:%2B|\+)[\w.]+)?\.zip"
 _NAMED = (
     r"(?i)(?<!\w)(?P<key>(?:\w*?_)??(?:lib|py)?(?P<name>{})[-_]?ver(?:sion)?)"
-    r"""["']?[ \t]*(?::?=|\?=|:)[ \t]*["']?(?:\$\{{\w+:?-)?v?(?P<version>\d+\.\d[\w.]*)"""
+    r"""["']?[ \t]*(?::?=|\?=|:)[ \t]*["']?(?:\$\{{\w+:?-)?v?"""
+    r"""(?P<versions>\d+\.\d[\w.]*|\[[\w.,"' ]*\])"""
 )
 _MODULE = r"\b(?:module +(?:load|add)|ml) .*?(?<![\w/])((?i:(?:py-?)?torch)[\w-]*/([12]\.\d[\d.]*))"
+_ADD_A_LEG = NoFix("it is the newest of several here; add one for the new release")
 
 
 class Swept(NamedTuple):
@@ -44,6 +46,7 @@ class Swept(NamedTuple):
     message: str
     fix: NoFix
     pin: str | None = None  # Its text, if it may be installed with the file's other pins.
+    severity: Severity | None = None
 
 
 def swept(file: TextFile, project: Project, wanted: Torch) -> list[Swept]:
@@ -70,7 +73,7 @@ def _swept(file: TextFile, project: Project, wanted: Torch) -> list[Swept]:
         *_old_images(file, live, project, jobs, wanted),
         *_old_pins(file, live, wanted, frozenset(taken)),
         *_old_builds(file, live, wanted),
-        *_old_names(file, live, wanted),
+        *_old_names(file, live, project, wanted),
     ):
         if place.is_here and taken.isdisjoint(set(place.offsets) - {-1}):
             taken.update(place.offsets)
@@ -164,7 +167,9 @@ def _old_builds(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[
             yield _found("TOR604", page, _indexes.message(page, str(wanted)), fix, page.text)
 
 
-def _old_names(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[Located, Swept]]:
+def _old_names(
+    file: TextFile, text: Located, project: Project, wanted: Torch
+) -> Iterator[tuple[Located, Swept]]:
     """A version that is called torch's, though what installs it is elsewhere."""
     if re.fullmatch(SOURCE, file.path.name):
         return  # There it is as often a version that is tested for, or that was recorded.
@@ -173,14 +178,23 @@ def _old_names(file: TextFile, text: Located, wanted: Torch) -> Iterator[tuple[L
     named = re.finditer(_NAMED.format(names), text.text) if may_have_one else ()
     judged = []
     for match in named:
-        version = text.group(match, "version")
-        found = pip_requirement(Located(f"{match['name']}=={version}"))
-        # NVIDIA's months, as in `PYTORCH_VERSION=24.01`, are no release and count as new.
-        old = list(_judged(found, version, f"{match['key']} {version}", wanted)) if found else []
-        judged.append((match["key"], version, old))
+        for version in text.group(match, "versions").findall(r"(?<![\w.])\d+\.\d[\w.]*"):
+            found = pip_requirement(Located(f"{match['name']}=={version}"))
+            # NVIDIA's months, as in `PYTORCH_VERSION=24.01`, are no release and count as new.
+            old = [*_judged(found, version, f"{match['key']} {version}", wanted)] if found else []
+            judged.append((match["key"], version, old))
     with_new_leg = {name for name, _, old in judged if not old}
     for name, version, old in judged:
-        if name not in with_new_leg and not _is_meant(file, version):
+        if name in with_new_leg or _is_meant(file, version):
+            continue
+        # As in a matrix, the newest of several asks for one more, and the others are meant.
+        legs = {release(each.text) for key, each, _ in judged if key == name and is_ci(file)}
+        if len(legs) > 1 and release(version.text) == max(legs):
+            with_new_leg.add(name)
+            yield from (
+                (place, each._replace(fix=_ADD_A_LEG, severity="warns")) for place, each in old
+            )
+        elif len(legs) <= 1 and not tests_the_floor(file, project, release(version.text)):
             yield from old
     for match in re.finditer(_MODULE, text.text):
         if release(match[2]) < release(wanted.first()):

@@ -60,7 +60,7 @@ def _part_at(file: TextFile, declared: Declaration, context: Context) -> Part | 
     if declared.kind == "Python":
         lines = (file.position(place.start)[0] for place in own_pythons(file, project, wanted))
         return Part(file.path, line) if line in lines else None
-    for found, place, _ in own_pins(file, project, wanted):
+    for found, place, *_ in own_pins(file, project, wanted):
         first, last = (file.position(offset)[0] for offset in place)
         if found.text == declared.text and first <= line <= last:
             # The fix moves the cap of `>=2.1,<2.3`, and leaves its floor.
@@ -96,8 +96,8 @@ def _lock_of(file: TextFile) -> str | None:
 
 def _told(hold: Hold, file: TextFile, project: Project) -> NoFix:
     where = f"in `{project.label(hold.path)}{f':{hold.line}' if hold.line else ''}`"
-    if hold.line and hold.path == file.path:
-        where = f"on line {hold.line}"
+    if hold.path == file.path:
+        where = f"on line {hold.line}" if hold.line else "in this file"
     return NoFix(f"{hold.what} {where} has to move with it" + f": {hold.why}" * bool(hold.why))
 
 

@@ -28,10 +28,10 @@ from torchfix_codemods.rules.installs._floors import FLOORS
 def check(file: TextFile, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.installs import _pins, _together
 
-    for requirement, place, fix in _together.pins(file, context):
+    for requirement, place, fix, severity in _together.pins(file, context):
         if requirement.name != "torch":
             message = _pins.message(requirement, target_of(context), requirement.text)
-            yield Report(place, message, fix)
+            yield Report(place, message, fix, severity)
     yield from _below_a_floor(file, context)
     yield from _blocking(file, context)
 

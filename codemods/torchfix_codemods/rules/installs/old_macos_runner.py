@@ -2,7 +2,8 @@
 
 Torch 2.15 needs macOS 15 for MPS. Its wheels still install on macOS 14 with Apple silicon, so a
 job there that uses only the CPU keeps working, and is left alone if the project's code names no
-MPS. There are no wheels for older systems or Intel Macs.
+MPS. Otherwise it only warns, since most code falls back to the CPU. There are no wheels
+for older systems or Intel Macs.
 
 The fix changes GitHub's `macos-14` to `macos-15`. It is unsafe, since runners are your policy.
 There is none for Intel runners, or where the job already has macOS 15 or names the old one again.
@@ -45,9 +46,12 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
             rival = f"line {lines[0]} names macOS {version} or {new} too"
             fix = NoFix(f"{rival}; move to {new} or drop this entry")
         else:
-            fix = reading.bump(file, [(version, new)], "the new runner has other tools installed")
+            fix = reading.bump(
+                file, [(version, new)], "check the tools that the new runner has installed"
+            )
         lacks = "does not support MPS" if has_wheels else "has no wheels"
-        yield Report(place, f"torch {wanted} {lacks} on `{runner}`", fix)
+        message = f"torch {wanted} {lacks} on `{runner}`"
+        yield Report(place, message, fix, "warns" if has_wheels else None)
 
 
 def _may_use_mps(project: Project) -> bool:

@@ -7,7 +7,8 @@ that it is installed with has no fix.
 
 Old releases that are tested on purpose are left alone: in a matrix that also has the target, and
 in a file, extra or condition with `min`, `minimum`, `oldest` or `lowest` in its name, or one for
-Intel Macs.
+Intel Macs. So is a condition in CI that installs the project's declared floor. A matrix that lacks
+the target only warns.
 """
 
 from collections.abc import Iterator
@@ -30,10 +31,10 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
 
     if file.path.suffix == ".lock":
         yield from _lock(file, context)
-    for requirement, place, fix in _together.pins(file, context):
+    for requirement, place, fix, severity in _together.pins(file, context):
         if requirement.name == "torch":
             message = _pins.message(requirement, target_of(context), requirement.text)
-            yield Report(place, message, fix)
+            yield Report(place, message, fix, severity)
     jobs = reading.jobs_in(file, context.project)
     found = {
         i.tag.span: i

@@ -61,7 +61,7 @@ def _check(code: str, file: TextFile, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.installs._swept import swept
 
     found = swept(file, context.project, target_of(context))
-    return (Report(each.place, each.message, each.fix) for each in found if each.code == code)
+    return (Report(x.place, x.message, x.fix, x.severity) for x in found if x.code == code)
 
 
 def _check_pythons(file: TextFile, context: Context) -> Iterator[Report]:
