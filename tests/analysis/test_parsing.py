@@ -40,3 +40,8 @@ def test_a_slip_gives_the_same_error_with_and_without_a_tree(seed):
 def test_a_long_chain_in_a_file_without_torch_is_refused(tmp_path, link):
     result = torchfix(write(tmp_path, {"deep.py": "x = a" + link * 75_000 + "\n"}))
     assert "deep.py: nested deeper than the limit" in result.err
+
+
+def test_a_tab_among_spaces_is_an_error_without_a_tree():
+    source = b"class A:\n    a = 1\n   \tb = 2\n"
+    assert verdict(Parsed(source).validate) == verdict(lambda: parse(source)) is not None

@@ -85,6 +85,8 @@ def parse(source: bytes) -> Parsed:
 def _is_surely_valid(text: str) -> bool:
     if max(map(len, text.split("\n\n"))) > _MAX_PARAGRAPH:
         return False
+    if "\t" in text and "\n " in text:
+        return False  # mypy's parser takes some mixed indentation that Python refuses.
     return not ast_serialize.parse("source.py", text, skip_function_bodies=True)[1]
 
 
