@@ -172,3 +172,9 @@ def test_upgrade_makes_a_fix_only_with_the_raise_that_it_needs(
     assert (after["src/a.py"] != SCALER.encode(), "a.py" in preview) == (is_fixed, is_fixed)
     torchfix(tmp_path, "upgrade", "--allow-dirty", path)
     assert contents(tmp_path) == after
+
+
+def test_requirements_are_found_among_a_data_set(tmp_path):
+    files = {f"data/{number}": "a" for number in range(300)}
+    (record,) = fixes(tmp_path, files | {"requirements": "torch==2.0.1", "a.py": SCALER}).values()
+    assert safety(record) == "unsafe"

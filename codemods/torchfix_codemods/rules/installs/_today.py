@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from torchfix_codemods.rules.installs import _images
 from torchfix_codemods.rules.installs._requirements import brings_torch
 from torchfix_codemods.rules.installs._statements import Statement, statements
 
-_MAX_ALIKE = 200  # More files of one kind in a folder are data.
+_MAX_ALIKE = 200  # More files of one kind in a sub-project are data.
 _VERSIONED = (
     r"""(?i)torch(?:vision|audio|[_-]?ver\w*|-\w+)?(?:\[.*\])?["']? *"""
     r"(?:[=<~:$>/]|[_-]?(?:release[_-])?\d)"
@@ -151,11 +151,20 @@ def _unparsed(project: Project) -> dict[Path, list[Path]]:
     """
     is_wanted = re.compile(rf"(?!.*(?:{FILES}|{LOCKS})).*(?:{SWEPT}|{OTHER_LOCKS})").match
     is_source = re.compile(rf"(?!.*[/\\]noxfile\.py){SOURCE}").fullmatch
-    names = [name for name in project.names() if name[-3:] != ".py" or "noxfile" in name[-10:]]
-    kinds = [(os.path.dirname(name), os.path.splitext(name)[1]) for name in names]
-    alike, found = Counter(kinds), defaultdict(list)
-    for name, kind in zip(names, kinds, strict=True):
-        if alike[kind] <= _MAX_ALIKE and not is_source(name):
-            if is_wanted(name.replace(os.sep, "/")):
-                found[served_by(project, Path(name))].append(Path(name))
+    by_folder: dict[str, list[str]] = defaultdict(list)
+    for name in project.names():
+        if name[-3:] != ".py" or name.endswith("noxfile.py"):
+            folder, _, last = name.rpartition(os.sep)
+            by_folder[folder].append(last)
+    alike: dict[tuple[Path, str], list[str]] = defaultdict(list)
+    for folder, names in by_folder.items():
+        home = served_by(project, Path(folder, names[0]))
+        for name in names:
+            kind = name if "requirements" in name else name.partition(".")[2].rpartition(".")[2]
+            alike[home, kind].append(f"{folder}{os.sep}{name}")
+    found: dict[Path, list[Path]] = defaultdict(list)
+    for (home, _), names in alike.items():
+        for name in names if len(names) <= _MAX_ALIKE else ():
+            if not is_source(name) and is_wanted(name.replace(os.sep, "/")):
+                found[home].append(Path(name))
     return found
