@@ -128,7 +128,7 @@ def test_every_pin_counts_and_another_sub_projects_does_not(repo):
 @pytest.mark.parametrize(
     ("requirement", "options", "said"),
     [
-        ("torch>=2.0", [], "the oldest torch that is declared in"),
+        ("torch>=2.0", ["--unsafe-fixes"], "the oldest torch that is declared in"),
         ("torch==2.1.0", ["--unsafe-fixes", "a"], "is installed by"),
     ],
 )

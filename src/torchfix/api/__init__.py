@@ -80,8 +80,7 @@ from torchfix.model.reports import Fix, NoFix, Remark, Report, Unprovable, abrid
 from torchfix.model.sets import Together
 from torchfix.model.severities import Severity
 from torchfix.model.traces import Event, TracedPlace
-from torchfix.model.versions import Library, Release, release
-from torchfix.project.declarations import Declaration
+from torchfix.model.versions import Declaration, Library, Release, release
 from torchfix.project.listing import list_files
 from torchfix.project.project import Project
 

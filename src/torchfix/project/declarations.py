@@ -10,7 +10,7 @@ from torchfix.formats.locks import LOCK_FILES, locked
 from torchfix.formats.manifests import open_text, read_manifest
 from torchfix.formats.requirements import Requirement
 from torchfix.model.errors import SourceError
-from torchfix.model.versions import Declaration as Declaration
+from torchfix.model.versions import Declaration
 
 _VERSIONED = r"""(-[cg]pu)?["']?\s*(\[.*\]\s*)?\(?[<>=~\d]"""
 _FILES = (
