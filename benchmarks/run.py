@@ -160,7 +160,7 @@ def checkpoint(tools: Path) -> Iterator[Row]:
 
 
 def wrapped_load(tools: Path) -> Iterator[Row]:
-    """With the longest helper, and names to import."""
+    """With the longest list that the source gives, which is NumPy's."""
     reader = "import torch\n\n\ndef read(path):\n    return torch.load(path)\n"
     saver = (
         "import argparse, numpy, torch\ntorch.save([argparse.Namespace(), numpy.ones(1)], path)\n"
@@ -170,7 +170,7 @@ def wrapped_load(tools: Path) -> Iterator[Row]:
         folder = Path(name)
         (folder / "reader.py").write_text(reader)
         (folder / "saver.py").write_text(saver)
-        measure([tools / "torchfix", "--fix"], folder)
+        measure([tools / "torchfix", "--fix", "--unsafe-fixes"], folder)
         timer = shutil.copy(Path(__file__).with_name("load_cost.py"), folder)
         wrapped, bare = json.loads(measure([python, timer], folder).output)
     detail = f"{wrapped * 1000:.1f} ms, {bare * 1000:.1f} ms"

@@ -38,7 +38,7 @@ def strings(parsed):
 
 def torchfix(directory, seed, *arguments):
     """Odd seeds run with the defaults, and even ones with everything."""
-    everything = ["--select=ALL", "--unsafe-fixes", "--target=2.16"]
+    everything = ["--select=ALL", "--unsafe-fixes", "--target=2.16", "--wrap-loads=always"]
     return harness.torchfix(directory, *arguments, *[] if seed % 2 else everything)
 
 

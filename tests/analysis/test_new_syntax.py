@@ -30,4 +30,4 @@ def test_fix_beside_new_syntax(tmp_path, template):
 
 def test_load_inside_a_new_f_string_is_seen(tmp_path):
     result = fixed(tmp_path, 'import torch\nprint(f"{torch.load("a")["b"]}")\n')
-    assert result.endswith('():\n    print(f"{torch.load("a")["b"]}")\n')
+    assert result.endswith('):\n    print(f"{torch.load("a")["b"]}")\n')

@@ -40,7 +40,8 @@ WAYS = {
     "a function under another name": f"from lib import save as keep\nkeep({{'x': {PARSED}}}, p)",
     "an inherited constructor": "class A:\n    def __init__(self, a): self.a = a\n"
     f"class B(A):\n    def save(self): torch.save({{'x': self.a}}, p)\nB({PARSED})",
-    "all the items of a dict": f"s = {{'x': {PARSED}}}\ntorch.save({{k: v for k, v in s.items()}}, 'last.pt')",
+    "all the items of a dict": f"s = {{'x': {PARSED}}}\n"
+    "torch.save({k: v for k, v in s.items()}, 'last.pt')",
     "a loop": f"for a in [{PARSED}]:\n    torch.save({{'x': a}}, p)",
     "recursion": f"def f(a):\n    return f(a) if a else a\ntorch.save({{'x': f({PARSED})}}, p)",
 }
@@ -84,14 +85,15 @@ PLAIN = {
     "c['kind'] = c['kind'].name\ntorch.save({'x': c}, p)",
     "replaced in a copy": f"{SETUP}c = dataclasses.asdict(Setup(Kind.A))\n"
     "torch.save({'x': {**c, 'kind': 'A'}, 'y': dict(c, kind='A')}, p)",
-    "deleted": f"s = {{'x': 1, 'a': {PARSED}, 'b': range(1)}}\ndel s['a']\ns.pop('b')\ntorch.save(s, p)",
+    "deleted": f"s = {{'x': 1, 'a': {PARSED}, 'b': range(1)}}\ndel s['a']\ns.pop('b')\n"
+    "torch.save(s, p)",
     "cleaned in a loop": "s = {'x': pathlib.Path()}\nfor k, v in s.items():\n    s[k] = str(v)\n"
     "torch.save(s, p)",
     "from another package": "from timm.utils import get_state_dict\n"
     "torch.save({'x': get_state_dict(ema)}, p)",
     "some of its attributes": "class Pool(list): pass\nclass Run:\n"
     "    def __init__(self): self.net, self.pool = 1, Pool()\n    def save(self):\n"
-    "        torch.save({k: v for k, v in self.__dict__.items() if k.startswith('net')}, 'last.pt')",
+    "        torch.save({k: v for k, v in vars(self).items() if k.startswith('net')}, 'last.pt')",
     "some of them, in a loop": "class Pool(list): pass\nclass Run:\n"
     "    def __init__(self): self.net, self.pool = 1, Pool()\n    def save(self):\n        s = {}\n"
     "        for k in self.__dict__:\n            if k.startswith('net'): s[k] = self.__dict__[k]\n"
@@ -216,7 +218,7 @@ def test_data_class_is_safe_only_if_a_file_can_run_nothing_of_it(tmp_path, membe
         ("x = np.float64(1)", "read memory"),
         ("from omegaconf import OmegaConf\nx = OmegaConf.create()", "read the environment"),
         (
-            "import attrs\n@attrs.define\nclass A:\n    def __attrs_post_init__(self): ...\nx = A()",
+            "import attrs\n@attrs.define\nclass A:\n    def __attrs_post_init__(s): ...\nx = A()",
             "run `A.__attrs_post_init__`",
         ),
     ],

@@ -104,7 +104,7 @@ def test_weights_only_and_the_wrap_agree_in_any_order(tmp_path):
 
     together = after("TOR102,TOR501")
     assert together == after("TOR102", "TOR501") == after("TOR501", "TOR102")
-    assert together.endswith('():\n    state = torch.load("a.pt", weights_only=True)\n')
+    assert together.endswith('):\n    state = torch.load("a.pt", weights_only=True)\n')
 
 
 def test_doubtful_places_are_reported_only_when_selected(tmp_path):

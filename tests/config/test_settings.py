@@ -21,7 +21,7 @@ def codes(directory, *arguments):
         ('ignore = ["TOR501"]', ["--ignore", "TOR504"], ""),
         ('ignore = ["TOR501"]', ["--select", "TOR5"], "14"),
         ('nested-tensors = "never"', [], "4"),
-        ('nested-tensors = "never"', ["--nested-tensors", "always"], "14"),
+        ('nested-tensors = "never"', ["--wrap-loads", "always"], "14"),
     ],
 )
 def test_selection(tmp_path, table, arguments, expected):
@@ -47,7 +47,7 @@ def test_nearest_table_applies_without_merging(tmp_path):
         ('select = ["X"]', "unknown rule 'X'"),
         ("min-torch = 2.10", "a version in quotes"),
         ("line-length = true", "a positive whole number"),
-        ("nested-tensors = []", "must be one of always, auto, never"),
+        ("nested-tensors = []", "must be one of default, always, auto, never"),
         ("select = [", "not valid TOML"),
         ('per-file-ignores = {"!a.py" = ["ALL"]}', "cannot start with `!`"),
         ("aliases = {mylib.load = 'torch.load'}", "quoted dotted names"),

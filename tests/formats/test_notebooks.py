@@ -110,12 +110,13 @@ def test_cell_that_runs_apart_is_reported_and_not_edited(tmp_path, start):
     assert f"cell 3:{place}: TOR504" in torchfix(tmp_path).out
 
 
-def test_helper_goes_where_the_notebook_runs_it(tmp_path):
-    untouched = ["import torch", "torch.__version__", "%%timeit\n1"]
-    *cells, last = cells_after_fix(tmp_path, *untouched, '%%time\nx = torch.load("a")')
+def test_imports_go_where_the_notebook_has_its_own(tmp_path):
+    untouched = ["torch.__version__", "%%timeit\n1"]
+    loading = '%%time\nx = torch.load("a")'
+    first, *cells, last = cells_after_fix(tmp_path, "import torch", *untouched, loading)
     assert cells == untouched
-    assert last.startswith("%%time\ndef _safe_globals():")
-    assert last.endswith('\n\n\nwith _safe_globals():\n    x = torch.load("a")')
+    assert first.startswith("import torch\nfrom torch._dynamo")
+    assert last.startswith("%%time\nwith torch.serialization.safe_globals(")
 
 
 def test_hiding_the_value_that_a_cell_shows_is_unsafe(tmp_path):
@@ -177,7 +178,7 @@ def test_add_noqa(tmp_path):
 def test_directives_stay_at_the_top_of_their_cell(tmp_path):
     exported = "#| export\n#| eval: false\ndef f(p):\n    return torch.load(p)"
     cells = cells_after_fix(tmp_path, "#| export\nimport torch", "#| hide\nimport os", exported)
-    assert cells[2].startswith("#| export\n#| eval: false\ndef _safe_globals():")
+    assert cells[2].startswith("#| export\n#| eval: false\ndef f(p):\n    from torch._dynamo")
 
 
 @pytest.mark.parametrize(
@@ -187,9 +188,11 @@ def test_directives_stay_at_the_top_of_their_cell(tmp_path):
         ["import torch", "x = torch.load(p)", "%reset -f", "import torch", "y = torch.load(p)"],
     ],
 )
-def test_helper_that_later_cells_would_lack_is_not_added(tmp_path, cells):
-    assert cells_after_fix(tmp_path, *cells) == cells
-    assert torchfix(tmp_path).out.count("would go in cell") == 2
+def test_imports_that_later_cells_would_lack_are_not_added(tmp_path, cells):
+    fixed = cells_after_fix(tmp_path, *cells)
+    assert fixed[0] == cells[0]
+    assert "safe_globals" in fixed[-1]
+    assert torchfix(tmp_path).out.count("would go in cell 1") == 1
 
 
 def test_reloading_torch_in_another_cell(tmp_path):

@@ -95,8 +95,8 @@ def test_checkpoints_bring_their_verdicts(tmp_path):
     files = {f"runs/{name}": (FIXTURES / "checkpoints" / name).read_bytes() for name in names}
     options = ("--checkpoints", "runs", "--target", "2.16")
     step = planned(tmp_path, files | {"a.py": LOAD}, *options)["."][4]
-    *findings, jagged, legacy = step["places"]
-    assert "cannot load runs/legacyformat" in findings[0]["message"] + findings[1]["message"]
+    finding, jagged, legacy = step["places"]
+    assert "refuses nested tensors, which runs/jagged" in finding["message"]
     assert "with jagged nested tensors: 2.14 needs allowlist" in jagged["message"]
     assert "2.15 loads, 2.16 refused" in legacy["message"]
     assert (jagged["needs_work"], legacy["needs_work"]) == (True, True)

@@ -136,7 +136,7 @@ def test_a_pipe_is_not_opened(tmp_path):
         (
             "import one",
             {"one.py": "import two", "two.py": "import three", "three.py": ALWAYS},
-            False,
+            True,
         ),
         ("import one", {"one.py": ALWAYS.replace(", _rebuild_njt]", "]")}, False),
         ("import one", {"one.py": ALWAYS + "torch.serialization.clear_safe_globals()"}, False),

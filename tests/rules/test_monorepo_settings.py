@@ -1,4 +1,4 @@
-"""What `docs/monorepos.md` says of sub-projects, the shared helper and aliases."""
+"""What `docs/monorepos.md` says of sub-projects, the named helper and aliases."""
 
 import pytest
 
@@ -34,11 +34,11 @@ def test_sub_projects_have_their_own_settings_and_versions(tmp_path):
     alone = "".join(torchfix(tmp_path, "--diff", name).out for name in names)
     assert torchfix(tmp_path, "--diff").out == alone
     torchfix(tmp_path, "--fix")
-    marks = ("safe_globals", "nullcontext", "list(net")
+    marks = ("safe_globals", "hasattr", "list(net")
     texts = {name: (tmp_path / name).read_text() for name in names}
     assert {name: [mark for mark in marks if mark in text] for name, text in texts.items()} == {
         "new/a.py": ["safe_globals", "list(net"],
-        "old/a.py": ["safe_globals", "nullcontext", "list(net"],
+        "old/a.py": ["safe_globals", "hasattr", "list(net"],
         "old/tests/a.py": ["list(net"],
         "own/a.py": ["safe_globals"],
         "own/tests/a.py": ["safe_globals"],
@@ -73,7 +73,7 @@ def test_shared_helper_is_recognised_without_the_setting(tmp_path):
         ({"lib/compat.py": "allow = []\n"}, (), "must be a function"),
         ({"lib/compat.py": "def allow():\n    return []\n"}, (), "must name `_rebuild_njt`"),
         ({"lib/compat.py": BLOCK.replace("return nullcontext()", "return []")}, (), "always"),
-        ({"lib/compat.py": LIST}, ("--min-torch", "2.4"), "must return the block"),
+        ({"lib/compat.py": LIST}, ("--min-torch", "2.4"), "allow` return the block"),
         ({"lib/compat.py": "import b\n" + LIST, "b.py": "import a\n"}, (), "cycle of imports"),
         ({"lib/compat.py": LIST, "lib/__init__.py": "import a\n"}, (), "cycle of imports"),
     ],
@@ -86,6 +86,14 @@ def test_helper_that_cannot_serve(tmp_path, files, options, reason):
 def test_helper_from_outside_the_project_is_an_unsafe_fix(tmp_path):
     assert fixed(tmp_path, LOAD, *SHARED) == LOAD
     assert "safe_globals(allow())" in fixed(tmp_path, LOAD, *SHARED, "--unsafe-fixes")
+
+
+def test_helper_that_takes_names_is_given_the_safe_ones(tmp_path):
+    train = "import argparse, torch\ntorch.save(argparse.Namespace(), 'a.pt')\n"
+    write(tmp_path, {"lib/compat.py": former_helper("names", "allow"), "train.py": train})
+    once = fixed(tmp_path, LOAD, *SHARED)
+    assert '\nwith allow("argparse.Namespace"):\n' in once
+    assert fixed(tmp_path, once, *SHARED) == once
 
 
 def test_load_above_the_helper_in_its_own_module(tmp_path):
@@ -120,7 +128,7 @@ def test_aliased_loader(tmp_path, name, source, wrapped):
     }
     torchfix(write(tmp_path, ALIASES | library | {name: source}), "--fix", name)
     text = (tmp_path / name).read_text()
-    assert ("with _safe_globals():" in text) == wrapped
+    assert ("with torch.serialization.safe_globals(" in text) == wrapped
     assert text.endswith(source.splitlines()[-1].strip() + "\n")
     assert torchfix(tmp_path, name).status == 0
 

@@ -9,30 +9,25 @@ LOOKALIKE = "import torch\n# torch.nested.nested_tensor()\nclass NestedTensor: .
 
 
 @pytest.mark.parametrize(
-    ("choice", "neighbour", "wrapped", "remark"),
+    ("choice", "neighbour", "wrapped"),
     [
-        ("always", LOOKALIKE, True, True),
-        ("always", NESTED, True, False),
-        ("auto", LOOKALIKE, False, False),
-        ("auto", NESTED, True, False),
-        ("never", NESTED, False, False),
+        ("always", LOOKALIKE, True),
+        ("auto", LOOKALIKE, False),
+        ("auto", NESTED, True),
+        ("never", NESTED, False),
     ],
 )
-def test_nested_tensors(tmp_path, choice, neighbour, wrapped, remark):
+def test_nested_tensors(tmp_path, choice, neighbour, wrapped):
     write(tmp_path, {"a.py": LOAD, "pkg/b.py": neighbour})
-    result = torchfix(tmp_path, "a.py", "--diff", "--nested-tensors", choice)
+    result = torchfix(tmp_path, "a.py", "--diff", "--wrap-loads", choice)
     assert ("safe_globals" in result.out) == wrapped
-    assert ("--wrap-loads auto" in result.err) == remark
 
 
-@pytest.mark.parametrize("minimum", ["2.4", "2.6"])
-def test_our_helper_is_no_sign_of_nested_tensors_and_is_reused(tmp_path, minimum):
-    once = fixed(tmp_path, LOAD, "--min-torch", minimum)
-    assert ("nullcontext" in once) == (minimum == "2.4")
-    again = once + "\nother = torch.load('b.pt')\n"
-    assert fixed(tmp_path, again, "--nested-tensors", "auto") == again
-    twice = fixed(tmp_path, again, "--min-torch", minimum)
-    assert (twice.count("\ndef "), twice.count("\nwith ")) == (1, 2)
+def test_our_fix_is_no_sign_of_nested_tensors_and_its_imports_are_reused(tmp_path):
+    again = fixed(tmp_path, LOAD) + "\nother = torch.load('b.pt')\n"
+    assert fixed(tmp_path, again, "--wrap-loads", "auto") == again
+    twice = fixed(tmp_path, again)
+    assert (twice.count("import _DimRange"), twice.count("\nwith ")) == (1, 2)
 
 
 @pytest.mark.parametrize(

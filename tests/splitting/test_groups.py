@@ -140,7 +140,7 @@ def test_a_description_shows_the_edit_and_puts_what_breaks_first(repo):
     repo.commit({"a/x.py": LOAD + SET + warns + MANUAL}).split("--by=directory")
     changed, _, left = repo.page("a").partition("## Left to do by hand")
     assert "Without it, on the new release: 2 only warn." in changed
-    assert "what its files hold:\n\n```python\nwith _safe_globals(" in changed
+    assert "and no more:\n\n```python\nwith torch.serialization.safe_globals(" in changed
     assert "On the new release: 1 breaks, 1 only warns." in left
     assert left.index("### TOR502") < left.index("### TOR101")
 

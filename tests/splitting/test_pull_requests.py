@@ -145,21 +145,6 @@ def test_a_new_index_waits_for_the_code(repo):
     assert "**Merge `torchfix/a` first.**" in repo.page("root")
 
 
-def test_branches_that_add_the_same_helper_merge_alone_even_if_squashed(repo):
-    load = "import torch\n\n\ndef read(path):\n    return torch.load(path)\n"
-    files = {"p/__init__.py": "", "p/a.py": load, "p/b.py": load}
-    repo.commit(files | {"CODEOWNERS": "a.py @a\nb.py @b\n"}).split()
-    for name in "ab":
-        assert repo.branches()[name] == ["p/_safe_load.py", f"p/{name}.py"]
-        assert ALONE in repo.page(name)
-        assert "`p/_safe_load.py` (a new helper" in repo.page(name)
-    for name in "ab":
-        repo.git("merge", "--squash", f"torchfix/{name}")
-        repo.git("commit", "-m", name)
-    assert repo.git("status", "--porcelain") == ""
-    assert repo.split().err.endswith("Nothing to change.\n")
-
-
 def test_a_published_branch_of_another_run_has_the_same_file(repo, tmp_path):
     git(tmp_path, "init", "--bare", "remote")
     repo.commit({"a/x.py": SET, "b/x.py": LOAD}).git("remote", "add", "origin", "../remote")

@@ -47,7 +47,7 @@ def after(directory, *options, name="a.py"):
 def test_a_load_gets_what_its_file_needed(tmp_path, restricted):
     traced_load(tmp_path, restricted=restricted)
     assert torchfix(tmp_path, "--wrap-loads", "auto").status == 0
-    assert 'with _safe_globals("argparse.Namespace"):' in after(tmp_path)
+    assert 'safe_globals([(argparse.Namespace, "argparse.Namespace")]):' in after(tmp_path)
     assert findings(tmp_path) == []
 
 
@@ -74,7 +74,7 @@ def test_a_load_in_another_package_is_wrapped_at_its_caller(tmp_path):
     source = "import zoo\n\n\ndef read(path):\n    return zoo.restore(path)\n"
     assert findings(traced_load(tmp_path / "plain", {}, source), "--wrap-loads", "always") == []
     wrapped = after(traced_load(tmp_path, source=source, through="zoo"))
-    assert wrapped.endswith('("argparse.Namespace"):\n        return zoo.restore(path)\n')
+    assert wrapped.endswith('"argparse.Namespace")]):\n        return zoo.restore(path)\n')
 
 
 def test_a_save_completes_only_its_own_function(tmp_path):

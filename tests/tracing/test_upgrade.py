@@ -78,7 +78,7 @@ def test_a_configured_choice_of_wraps_wins(tmp_path):
     committed(
         tmp_path, {"a.py": LOAD, "pyproject.toml": '[tool.torchfix]\nwrap-loads = "always"\n'}
     )
-    assert "_safe_globals" in torchfix(tmp_path, "upgrade", "--diff").out
+    assert "safe_globals" in torchfix(tmp_path, "upgrade", "--diff").out
 
 
 def test_a_dirty_tree_is_refused(tmp_path):

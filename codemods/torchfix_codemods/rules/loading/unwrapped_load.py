@@ -32,8 +32,8 @@ and uses no nested tensors. Any other is wrapped for nested tensors, as a precau
 ### Reported, not fixed
 
 - What no allowlist lets through: a filled `defaultdict`, a `deque`, a subclass of `dict` or `list`,
-  an optimiser object, `pickle_protocol=4` or later, and any name that can run code. Change the save,
-  and pass `weights_only=False` for old files that you trust.
+  an optimiser object, `pickle_protocol=4` or later, and any name that can run code. Change the
+  save, and pass `weights_only=False` for old files that you trust.
 - An object whose classes the source does not all show. `--checkpoints` then lists them.
 
 ### Left alone

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torchfix.api import Context, Fix, NoFix, Unprovable
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.source.given import MAIN
-from torchfix_codemods.rules.loading._fixing.edits import Allowing
+from torchfix_codemods.rules.loading._fixing.edits import Allowing, Form
 from torchfix_codemods.rules.loading._fixing.entries import NESTED, Entry, Speller
 from torchfix_codemods.rules.loading._fixing.named_helper import NamedHelper
 from torchfix_codemods.rules.loading._fixing.overlaps import is_threaded, may_reenter
@@ -54,8 +54,8 @@ class Fixes:
             if entries:
                 batches[None if is_made and not is_suppressed else load][load] = entries
         for batch in batches.values():
-            is_for_good = not is_old and any(map(self._needs_more_than_a_block, batch.items()))
-            allowing = Allowing(module, context, self._allowlists, batch, is_old, is_for_good)
+            form = "once-for-old-torch" if is_old else self._form(batch)
+            allowing = Allowing(module, context, self._allowlists, batch, form)
             for load in batch:
                 begun = fixes[load]
                 assert isinstance(begun, Fix)
@@ -81,15 +81,19 @@ class Fixes:
         speller = Speller(self._files, self._file.at(load), self._context)
         return list(speller.entries(needed, wanted.is_certain))
 
-    def _needs_more_than_a_block(self, item: tuple[ast.expr, list[Entry]]) -> bool:
-        load, entries = item
-        code = self._file.at(load)
-        return (
-            block_obstacle(self._module, load) is not None
-            or self._allowlists.is_added_anywhere(name for each in entries for name in each.names)
-            or may_reenter(self._files, code)
-            or is_threaded(self._files, code)
+    def _form(self, batch: Mapping[ast.expr, list[Entry]]) -> Form:
+        """If a block will not do for one load, it would also undo what is added for that one."""
+        module, loads = self._module, [*map(self._file.at, batch)]
+        entries = {entry for each in batch.values() for entry in each}
+        words = {w for each in entries for w in each.names or [each.code.rpartition(".")[2]]}
+        one_of_each = {module.tree.body_scope(load.node): load for load in loads}.values()
+        is_block_enough = not (
+            any(block_obstacle(module, load) for load in batch)
+            or self._allowlists.is_added_anywhere(words)
+            or any(may_reenter(self._files, load) for load in loads)
+            or any(is_threaded(self._files, load) for load in one_of_each)
         )
+        return "block" if is_block_enough else "once"
 
 
 def _weighed(fix: Fix, needed: frozenset[Needed], entries: list[Entry]) -> Fix:
