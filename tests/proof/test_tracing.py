@@ -60,7 +60,7 @@ def test_a_break_that_the_source_hides_is_fixed_from_a_trace(tmp_path, kind):
 
     folder = write(tmp_path / "by_trace", contents(TRACED / kind))
     options = ["--fix", "--wrap-loads", "auto", "--trace", "run.trace"]
-    options += ["--unsafe-fixes"] * (kind in ("warning", "name"))
+    options += ["--unsafe-fixes"] * (kind in ("load", "warning", "name"))
     for _ in range(1 + (kind == "warning")):  # Its first warning ends the run.
         trace(OLD, folder, traced)
         assert torchfix(folder, *options).status == 0
@@ -173,7 +173,7 @@ def test_upgrade_takes_rounds_and_is_verified_only_on_the_target(tmp_path):
     git(tmp_path, "init")
     git(tmp_path, "add", ".")
     git(tmp_path, "commit", "-m", "start")
-    command = [*TORCHFIX, "upgrade", "--test", "python load.py && python main.py"]
+    command = [*TORCHFIX, "upgrade", "--unsafe-fixes", "--test", "python load.py && python main.py"]
     on_old = run(OLD, tmp_path, *command)
     assert on_old.returncode == 1
     assert "passed on torch 2.14.1" in on_old.stdout and "does not verify" in on_old.stdout
@@ -181,6 +181,52 @@ def test_upgrade_takes_rounds_and_is_verified_only_on_the_target(tmp_path):
     on_new = run(NEW, tmp_path, *command, "--allow-dirty")
     assert on_new.returncode == 0, on_new.stdout
     assert "verified by the tests" in on_new.stdout and "no test ran: none" in on_new.stdout
+
+
+COPYING = """
+import io, torch
+def duplicate(net):
+    buffer = io.BytesIO()
+    torch.save(net, buffer)
+    buffer.seek(0)
+    return torch.load(buffer)
+def keep(thing, path):
+    torch.save(thing, path)
+def read(path):
+    return torch.load(path)
+"""
+TOY = """
+import library, torch
+class Toy(torch.nn.Module): pass
+def test_copy(): library.duplicate(Toy())
+def test_file(tmp_path):
+    library.keep(Toy(), tmp_path / "a.pt")
+    library.read(tmp_path / "a.pt")
+"""
+
+
+def test_a_class_of_the_tests_never_gets_into_the_library(tmp_path):
+    write(tmp_path, {"library.py": COPYING, "test_copy.py": TOY})
+    command = ["upgrade", "--allow-dirty", "--unsafe-fixes", "--test", "python -m pytest -q"]
+    finished = run(NEW, tmp_path, *TORCHFIX, *command)
+    text = (tmp_path / "library.py").read_text()
+    assert (finished.returncode, "Toy" in text, text.count("weights_only=False")) == (1, False, 1)
+    assert "library.py:12" in finished.stdout and "callers may save any class" in finished.stdout
+    other = "python -c 'import library, torch; library.duplicate(torch.nn.GRU(1, 1))'"
+    assert sh(NEW, tmp_path, other).returncode == 0
+
+
+def test_a_need_that_only_the_tests_show_joins_the_list(tmp_path):
+    main = """
+import argparse, importlib, torch
+best = importlib.import_module("numpy").float64(1)
+torch.save({"args": argparse.Namespace(), "best": best}, "a.pt")
+torch.load("a.pt")
+"""
+    command = ["upgrade", "--allow-dirty", "--unsafe-fixes", "--test", "python main.py"]
+    finished = run(NEW, write(tmp_path, {"main.py": main}), *TORCHFIX, *command)
+    assert finished.returncode == 0, finished.stdout
+    assert (tmp_path / "main.py").read_text().count("safe_globals") == 1
 
 
 def test_the_walk_through_is_real(tmp_path):
