@@ -2,15 +2,19 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.analysis.module import Definition, ImportedFile, Module
+from torchfix.model.reads import note
+from torchfix.project.listing import git
 from torchfix.project.project import Project
 
 LEVELS = 2
+_MAX_PROGRAM = 5000
+_MAX_OPENED = 40
 
 
 class Neighbours(NamedTuple):
@@ -90,6 +94,33 @@ class Neighbours(NamedTuple):
         from torchfix.project.exports import is_taken
 
         return self.path.suffix == ".py" and self.project.kept(is_taken, self.path, name)
+
+    def is_ignored(self, path: Path) -> bool:
+        """Whether git would leave it out of a commit. It need not exist yet."""
+        root = self.project.root
+        lists = (folder / ".gitignore" for folder in path.parents if folder.is_relative_to(root))
+        for each in (*lists, root / ".git" / "info" / "exclude"):
+            note("read", each)
+        return git(str(root), "check-ignore", "-q", str(path)) is not None
+
+    def importing(self, words: str) -> list[Module] | None:
+        """The files that import this one, also through others, and have one of the `a|b` words.
+
+        None if they are too many to read.
+        """
+        return self._having(words, map(str, self.project.dependents(self.path)))
+
+    def in_program(self, words: str, as_script: bool = False) -> list[Module] | None:
+        """The same for the files that may run in one process with this one."""
+        program = self.project.fact(Project.program, self.path, as_script, _MAX_PROGRAM)
+        return self._having(words, program) if len(program) <= _MAX_PROGRAM else None
+
+    def _having(self, words: str, names: Iterable[str]) -> list[Module] | None:
+        patterns = (words, rf"\b(?:{words})\b")  # The first is much quicker, and rules out most.
+        others = sorted(set(names) - {str(self.path)})
+        paths = [Path(name) for name in others if self.project.mentions(name, patterns)]
+        afresh = self._replace(levels=LEVELS + 1)
+        return [*filter(None, map(afresh._open, paths))] if len(paths) <= _MAX_OPENED else None
 
     def _open(self, path: Path) -> Module | None:
         module = self.project.module(path)
