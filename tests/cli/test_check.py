@@ -63,7 +63,7 @@ def test_unsafe_fixes_widen_diff_and_fix_but_write_nothing_alone(tmp_path):
     assert "[*]" in torchfix(tmp_path, "--unsafe-fixes").out
     assert "+export TORCH_DIST_USE_NCCL2=0" in torchfix(tmp_path, "--diff", "--unsafe-fixes").out
     assert contents(tmp_path) == {"a.py": source.encode()}
-    assert torchfix(tmp_path, "--fix", "--unsafe-fixes").status == 0
+    assert "nothing loads a.py.env" in torchfix(tmp_path, "--fix", "--unsafe-fixes").out
     assert (tmp_path / "a.py.env").read_text() == "export TORCH_DIST_USE_NCCL2=0\n"
 
 

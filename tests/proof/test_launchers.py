@@ -1,5 +1,6 @@
 import pytest
 
+from harness import torchfix, write
 from proof.run import NEW, NEXT, OLD, RELEASES
 from proof.torches import PROGRAMS, before_and_after, shell
 
@@ -39,6 +40,18 @@ def test_default_in_an_env_file(tmp_path):
     sourced = ". ./train.py.env; python train.py"
     assert backend(NEW, "python train.py", before) == backend(NEW, sourced, after) == OLD_BACKEND
     assert backend(NEW, sourced, after, TORCH_DIST_USE_NCCL2="1") == NEW_BACKEND
+
+
+def test_an_image_that_starts_it_too_keeps_the_old_backend(tmp_path):
+    files = {
+        "train.py": SCRIPT.format(setting=ASSIGNMENT),
+        "run.sh": "python train.py\n",
+        "Dockerfile": 'CMD ["python", "train.py"]\n',
+    }
+    torchfix(write(tmp_path, files), "--fix", "--unsafe-fixes")
+    assert {backend(NEW, start, tmp_path) for start in ("sh run.sh", "python train.py")} == {
+        OLD_BACKEND
+    }
 
 
 def test_moving_a_putenv_changes_the_backend_so_it_is_unsafe(tmp_path):

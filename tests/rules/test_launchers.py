@@ -83,19 +83,9 @@ def test_launcher_that_a_prefix_may_not_reach_is_named(tmp_path, launcher):
 )
 def test_mere_mention_is_no_launcher(tmp_path, launcher):
     result = fix(tmp_path, launcher)
-    assert "Add `. ./train.py.env`" in result.err
+    assert "add `. ./train.py.env`" in result.err
     assert (tmp_path / "run.sh").read_text() == launcher
     assert (tmp_path / "train.py.env").read_text() == "export TORCH_DIST_USE_NCCL2=0\n"
-
-
-def test_other_ways_of_starting_it_are_named(tmp_path):
-    others = {
-        "driver.py": 'run(["torchrun", "train.py"])\n',
-        "notes.py": "# See train.py for more.\n",
-        "pyproject.toml": '[project.scripts]\ngo = "train:main"\n',
-    }
-    said = fix(write(tmp_path, others), "python train.py\n", name="job.pbs").err
-    assert "moved to job.pbs. The script is also named in driver.py, pyproject.toml:" in said
 
 
 @pytest.mark.parametrize(

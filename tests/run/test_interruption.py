@@ -61,5 +61,5 @@ def test_stopped_fix(tmp_path, step, how, status, nth):
         now[script] == old[script] or now[home] == new[home] for script, home in HOMES.items()
     )
 
-    assert torchfix(tmp_path / "stopped", "--fix").status == 0
+    assert torchfix(tmp_path / "stopped", "--fix").status == 1  # Nothing loads alone.py.env.
     assert files() == new

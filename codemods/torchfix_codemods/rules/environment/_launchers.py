@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import dropwhile, pairwise
 from pathlib import Path, PurePosixPath
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from torchfix.api import Project, resolved
 from torchfix.api.project_files import Command, Word, shell_commands
-from torchfix_codemods.jobs.kinds import RUNS_COMMANDS, SHELL
-from torchfix_codemods.rules.environment._mentions import Mentions, key_of, keys_in
+from torchfix_codemods.jobs.kinds import SHELL
+from torchfix_codemods.rules.environment._mentions import Mentions, key_of, keys_in, naming
 
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 # Programs that hand their environment to the script, on every rank.
@@ -42,66 +42,24 @@ class Launch(NamedTuple):
     words: list[str]
 
 
-def launches(project: Project, script: Path) -> list[Launch]:
+def launches(project: Project, script: Path, surely: bool = False) -> list[Launch]:
+    """Unless `surely`, a name that may be a namesake's counts too."""
     mentions = Mentions.of(project, script)
     by_meaning = project.fact(_launches, mentions)
-    found = (
-        launch for meaning in mentions.meaning(script) for launch in by_meaning.get(meaning, ())
-    )
+    meanings = mentions.sure_meaning(script) if surely else mentions.meaning(script)
+    found = (launch for meaning in meanings for launch in by_meaning.get(meaning, ()))
     return sorted(found, key=lambda launch: (launch.path, launch.line, launch.offset or 0))
-
-
-def other_starters(project: Project, script: Path) -> list[str]:
-    """Files that name the script and may start it, but are not shell."""
-    mentions = Mentions.of(project, script)
-    by_meaning = project.fact(_other_starters, mentions)
-    found = {path for meaning in mentions.meaning(script) for path in by_meaning.get(meaning, ())}
-    return list(map(project.label, sorted(found - {script})))
 
 
 def _launches(project: Project, mentions: Mentions) -> dict[str, list[Launch]]:
     found = defaultdict(list)
-    for path in _naming(project, _shell_scripts, mentions):
+    for path in naming(project, shell_scripts, mentions):
         for meaning, launch in project.fact(_Launcher, path).launches(mentions):
             found[meaning].append(launch)
     return found
 
 
-def _other_starters(project: Project, mentions: Mentions) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    for path in _naming(project, _other_files, mentions):
-        text = project.read(path).decode("latin-1")
-        for mention in mentions.pattern.finditer(text):
-            # In Python, in a string, and not in a comment on how to run it.
-            if path.suffix != ".py" or text[mention.end() : mention.end() + 1] in ("'", '"'):
-                found[mentions.meant(mention, path, "")].append(path)
-        if path.suffix == ".toml" and mentions.entry_point.search(text):
-            found[mentions.ANY].append(path)
-    return found
-
-
-def _naming(
-    project: Project, files: Callable[[Project], list[Path]], mentions: Mentions
-) -> list[Path]:
-    if not mentions.name.endswith(".py"):
-        return project.fact(files)
-    return project.fact(_by_key, files).get(key_of(mentions.name), [])
-
-
-def _by_key(project: Project, files: Callable[[Project], list[Path]]) -> dict[str, list[Path]]:
-    found = defaultdict(list)
-    for path in project.fact(files):
-        for key in keys_in(project.read(path).decode("latin-1"), path.suffix == ".toml"):
-            found[key].append(path)
-    return found
-
-
-def _other_files(project: Project) -> list[Path]:
-    is_starter = re.compile(rf"(?!{SHELL}$)(?:{RUNS_COMMANDS}|.*\.py)").fullmatch
-    return [path for path in project.files if is_starter(path.name)]
-
-
-def _shell_scripts(project: Project) -> list[Path]:
+def shell_scripts(project: Project) -> list[Path]:
     scripts = (
         resolved(path)
         for path in project.files
@@ -157,8 +115,7 @@ class _Launcher:
 
     def launches(self, mentions: Mentions) -> Iterator[tuple[str, Launch]]:
         """Each with which script of that name it means."""
-        has_key = mentions.name.endswith(".py")
-        for step in self._by_key.get(key_of(mentions.name), ()) if has_key else self._steps:
+        for step in self._by_key.get(key_of(mentions.name), ()):
             found = mentions.pattern.finditer(_plain(step.words))
             meanings = {mentions.meant(match, self._path, step.directory) for match in found}
             before = self._before_script(step, mentions)

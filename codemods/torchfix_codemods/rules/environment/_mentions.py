@@ -3,29 +3,61 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from torchfix.api import Project
 
-_LAST_WORD = re.compile(r"\w*$", re.ASCII)
-_MAX_KEY = 40
+_WORD = re.compile(r"\w+", re.ASCII)
+_BLANK = r"(?:\$\w+|\$[*@<]|\$?\{\{?[^{}\n]{0,80}\}\}?|\$\([^()\n]{0,80}\)|%s|\*)"
+# A name that is put together, such as `train_$size.py` or `-m jobs.$name`.
+_COMPUTED = re.compile(
+    rf"(?<!\w)(\w{{0,80}}){_BLANK}(\w*)\.py\b|-m\s+[\"']?(?:\w+\.)*(\w*)(?=\$|\{{){_BLANK}"
+)
+_ANY_NAME = "*"  # The key of the files that have one.
+
+Files = Callable[[Project], list[Path]]
 
 
 def key_of(name: str) -> str:
-    """What an index holds of a script's name: the last word before `.py`."""
-    return _last_word(name.removesuffix(".py"))
+    """What an index holds of a file's name: the last word before its first suffix."""
+    return "".join(_WORD.findall(name.partition(".")[0])[-1:])
 
 
-def keys_in(text: str, has_entry_points: bool = False) -> set[str]:
-    """Those of all the scripts that a text may name."""
-    names = text.split(".py")[:-1] + re.findall(r"-m(?:odule)?\s+[\"']?([^\s\"';&|)]+)", text)
-    names += re.findall(r"""=\s*['"]([\w.]+):\w""", text) if has_entry_points else []
-    return set(map(_last_word, names))
+def keys_in(text: str) -> set[str]:
+    """Those of all the files that a text may name."""
+    words = _WORD.findall(text)
+    return {*words, *(word[1:] for word in words if word[0] == "m"), ""}  # As in `-mtrain`.
 
 
-def _last_word(text: str) -> str:
-    found = _LAST_WORD.search(text[-_MAX_KEY:])
-    return found[0] if found else ""
+def naming(project: Project, files: Files, mentions: "Mentions") -> list[Path]:
+    """Those of the files that may name one of the scripts."""
+    if (key := key_of(mentions.name)) not in project.fact(_script_keys):
+        return project.fact(files)
+    by_key = project.fact(_by_key, files)
+    return sorted({*by_key.get(key, ()), *by_key.get(_ANY_NAME, ())})
+
+
+def _script_keys(project: Project) -> set[str]:
+    return {key_of(path.name) for path in project.python_files}
+
+
+def _by_key(project: Project, files: Files) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    for path in project.fact(files):
+        text = project.read(path).decode("latin-1")
+        for key in keys_in(text) & project.fact(_script_keys):
+            found[key].append(path)
+        if any(_computed_names(text)):
+            found[_ANY_NAME].append(path)
+    return found
+
+
+def _computed_names(text: str) -> Iterator[re.Match[str]]:
+    """Only the lines that can have one are searched."""
+    for sign in re.finditer(r"\.py\b|-m\s", text):
+        first = max(text.rfind("\n", 0, sign.start()) + 1, sign.start() - 200)
+        yield from _COMPUTED.finditer(text, first, sign.end() + 200 * (sign[0] != ".py"))
 
 
 class Mentions:
@@ -43,10 +75,16 @@ class Mentions:
             for end in self.meaning(path):
                 self._ending_in[end].append(path)
         file, stem = (re.escape(os.fsencode(n).decode("latin-1")) for n in (name, Path(name).stem))
-        as_path = rf"(?:(?<![^\s'\"=(])|(?<=:-))(?P<path>(?:[^\s'\"=]*/)?{file})"
-        as_module = rf"(?:-m|--module)\s+(?P<module>(?:\w+\.)*{stem})"
+        as_path = rf"(?:(?<![^\s'\"=(,:\[`\\])|(?<=:-))(?P<path>(?:[^\s'\"=,\[`\\]*/)?{file})"
+        # The two may be items of a list, in JSON, YAML or Python.
+        as_module = rf"(?:-m|--module)[\s'\",\\-]*(?P<module>(?:\w+\.)*{stem})"
         self.pattern = re.compile(rf"(?:{as_path}|{as_module})(?![\w./-])")
-        self.entry_point = re.compile(rf"=\s*['\"](?:\w+\.)*{stem}:\w")
+        self._stem = stem
+        self._as_name = re.compile(
+            rf"(?:=\s*['\"]?|(?P<call>module\(\s*['\"])"
+            rf"|(?P<imports>\b(?:from|import) +)|(?<![\w.]))"
+            rf"(?P<module>(?:\w+\.)*{stem})(?P<rest>:\w|\.__file__|['\"]|(?![\w.(/-]))"
+        )
 
     @classmethod
     def of(cls, project: Project, script: Path) -> "Mentions":
@@ -59,6 +97,10 @@ class Mentions:
         parts = script.as_posix().split("/")
         return ["/".join(parts[n:]) for n in range(len(parts) + 1)]
 
+    def sure_meaning(self, script: Path) -> list[str]:
+        """All that can stand for nothing else."""
+        return [end for end in self.meaning(script) if len(self._ending_in[end]) == 1]
+
     def is_one(self, meaning: str) -> bool:
         return meaning != self.ANY and len(self._ending_in.get(meaning, ())) == 1
 
@@ -67,7 +109,7 @@ class Mentions:
         written = mention["path"] or mention["module"].replace(".", "/") + ".py"
         written = os.fsdecode(written.encode("latin-1"))
         tail = re.split(r"[^/]*[$`)}~][^/]*/|\.\./|^/", written)[-1].removeprefix("./")
-        if written.startswith("/") and tail not in self._ending_in:
+        if tail not in self._ending_in:
             return self.ANY  # Perhaps our script, as a container or a cluster mounts it.
         is_relative = not re.search(r"[$`~]|^/", written)
         if is_relative and directory is not None and not self.is_one(tail):
@@ -76,3 +118,29 @@ class Mentions:
                 if path in self._ending_in:
                     return path
         return tail
+
+    def indirect(self, text: str, is_python: bool) -> Iterator[tuple[int, str]]:
+        """Where an entry point, a dotted name or a name that is put together may mean a script."""
+        if not self.name.endswith(".py"):
+            return
+        direct = {found.end() for found in self.pattern.finditer(text)}
+        for found in (f for f in self._as_name.finditer(text) if f.end("module") not in direct):
+            path, rest = found["module"].replace(".", "/") + ".py", found["rest"]
+            is_entry_point = found[0].startswith("=") and rest.startswith(":")
+            # Those in Python files are followed as imports.
+            is_import = found["call"] or (found["imports"] and not is_python)
+            if is_import or is_entry_point or rest == ".__file__":
+                yield found.start(), path if path in self._ending_in else self.ANY
+            elif "/" in path and (rest or not is_python):  # In Python, it is an import otherwise.
+                yield found.start(), path
+        stem = self.name.removesuffix(".py")
+        word = rf"['\"]{self._stem}['\"]" if is_python else rf"\b{self._stem}\b(?!\.py)"
+        for found in _computed_names(text):
+            first, last = found[1] or found[3] or "", found[2] or ""
+            line = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
+            if "*" in found[0] and "$*" not in found[0]:
+                fits = not is_python and line.lstrip().startswith("for ")  # Else a linter's.
+            else:
+                fits = bool(first or last or re.search(word, text))
+            if fits and stem.startswith(first) and stem.endswith(last):
+                yield found.start(), self.ANY

@@ -9,10 +9,13 @@ dropped. It is set for the one command in each shell or Slurm launcher that name
 TORCH_DIST_USE_NCCL2=0 torchrun --nproc-per-node 8 train.py
 ```
 
-A `setdefault` stays a default: `TORCH_DIST_USE_NCCL2="${TORCH_DIST_USE_NCCL2-0}"`. If no launcher
-names the script, the value is exported in `<script>.env` beside it, such as `train.py.env`.
-**Nothing loads that file** until you add the line that the warning gives, and git may ignore it. A
-comment with the value stays where the assignment was.
+A `setdefault` stays a default: `TORCH_DIST_USE_NCCL2="${TORCH_DIST_USE_NCCL2-0}"`. A comment with
+the value stays where the assignment was. A job that is started by hand, or from outside the
+project, needs the variable too.
+
+If nothing in the project starts the script, the value is exported in `<script>.env` beside it, such
+as `train.py.env`, or in `train.nccl.sh` if git ignores that name. **Nothing loads that file** until
+you add the line that the warning gives, and a finding stays until then.
 
 It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
 
@@ -22,12 +25,18 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
   is created, or it uses `os.putenv`, which does not change the `os.environ` that PyTorch reads.
 - The script also reads the variable in a way that may raise when it is unset, such as
   `os.environ[...]` or `int(os.getenv(...))`.
+- A test that mentions NCCL or `distributed` imports the script, and so would run without the value.
 
 ### Reported, not fixed
 
 - Conditional and computed values, a key held in a variable, and a mapping that is applied later.
 - Values other than `"0"` and `"1"`, such as `"false"`, which do nothing.
-- Modules that other modules import, and input from stdin.
+- A function that is also handed to something else to run, such as Ray.
+- Modules that other modules import, a `__main__.py`, and input from stdin.
+- A script that something other than a shell command may start: a Dockerfile, a Makefile, a CI,
+  Compose or Kubernetes file, an entry point, a notebook or another program. Any mention outside
+  prose and comments counts, and so does a name that is put together, such as `train_$size.py`.
+- No launcher, if git would ignore the new file under both names.
 - A launcher that names the script in a way that a prefix may not reach: through a variable, a
   here-document, `ssh`, `docker`, `mpirun`, `deepspeed` or a limited `--export`.
 
@@ -38,13 +47,13 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
 """
 
 import ast
-import shlex
 from collections.abc import Iterator
 
 from torchfix.api import (
     Context,
     Edit,
     Fix,
+    Function,
     InsertBefore,
     InsertInFile,
     Module,
@@ -52,16 +61,19 @@ from torchfix.api import (
     Report,
     Rule,
     Unprovable,
+    abridged,
+    definition,
     exists,
+    last_name,
     string,
 )
 from torchfix_codemods.idioms.start_up import earlier_group, entry_path, is_main_guard
 from torchfix_codemods.releases.variables import NCCL_SWITCH
 from torchfix_codemods.rules.environment._writes import Write, fragile_read, writes
 
-_MESSAGE = f"PyTorch 2.15 needs the same `{NCCL_SWITCH}` on every rank: set it in the launcher"
-_BY_HAND = "set it in the launcher, on every rank, and delete it here"
-_ALWAYS = "The launcher must set it on every rank. PyTorch 2.16 ignores it."
+_MESSAGE = f"PyTorch 2.15 needs the same `{NCCL_SWITCH}` on every rank"
+_BY_HAND = "move it to the launcher by hand"
+_NEVER_A_SCRIPT = ("__init__.py", "__main__.py", "conftest.py", "sitecustomize.py")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -74,64 +86,76 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _move(module: Module, context: Context, write: Write, alone: bool) -> Fix:
-    from torchfix_codemods.rules.environment._launchers import other_starters
+    from torchfix_codemods.rules.environment._starters import other_starters
 
     value = string(write.value)
     if not isinstance(write.value, ast.Constant):
         raise Unprovable(f"the value is computed; {_BY_HAND}")
     if value not in ("0", "1"):
         raise Unprovable(
-            f'{write.value.value!r} does nothing, since only exactly "0" rolls back; delete it, or '
-            f"set {NCCL_SWITCH}=0 in the launcher"
+            f'{write.value.value!r} does nothing; delete it, or set it to "0" in the launcher'
         )
     path = entry_path(module, write.node)
     if not path:
-        raise Unprovable(
-            f"it does not run on every start, which a launcher cannot copy; {_BY_HAND}"
-        )
+        raise Unprovable(f"it does not run on every start; {_BY_HAND}")
+    if sent := _handed_on(module, path):
+        raise Unprovable(f"line {sent.lineno} may run it in another process; {_BY_HAND}")
     if not write.removal:
         raise Unprovable(f"it is not a plain assignment that can be taken out; {_BY_HAND}")
     if not alone:
         raise Unprovable(f"the file sets it more than once; {_BY_HAND}")
     if context.from_stdin:
         raise Unprovable(f"the fix edits a second file, which stdin cannot; {_BY_HAND}")
-    if not any(is_main_guard(c) for node in path for c in module.control.branches(node)):
-        _require_no_importer(context)
+    in_test = _importing_test(module, context, write)
+    for starter in other_starters(context.project, context.path):
+        place = f"{context.project.label(starter.path)}:{starter.line}"
+        raise Unprovable(f"{place} may start this script; set it there too, then delete it here")
 
     setting = (
         f'{NCCL_SWITCH}="${{{NCCL_SWITCH}-{value}}}"'
         if write.is_default
         else f"{NCCL_SWITCH}={value}"
     )
-    edits, places, warning = _into_launchers(context, setting) or _into_env_file(context, setting)
-    if others := other_starters(context.project, context.path):
-        warning += f" The script is also named in {', '.join(others)}: set it there too."
-    if value == "1":
-        warning += " The value 1 is the default in 2.15, and the opt-in in 2.14."
-    # A file name goes into a comment only if every encoding can hold it, on one line.
-    where = ", ".join(places)
-    if not (where.isascii() and where.isprintable()) or (len(places) > 1 and len(where) > 40):
-        where = "the launcher"
+    moved = _into_launchers(context, setting) or _into_env_file(module, context, setting)
+    edits, where, warning = moved
     comment = InsertBefore(
         module.tree.statement(write.node), f"# {NCCL_SWITCH}={value} moved to {where}"
     )
-    risk = _risk(module, context, write, path)
-    return Fix(
-        [*write.removal, comment, *edits], safe=not risk, note=risk, warning=f"{warning} {_ALWAYS}"
-    )
+    risk = _risk(module, context, write, path) or in_test
+    return Fix([*write.removal, comment, *edits], safe=not risk, note=risk, warning=warning)
 
 
-def _require_no_importer(context: Context) -> None:
+def _handed_on(module: Module, path: list[ast.AST]) -> ast.expr | None:
+    """A use of a function on the way other than calling it. `spawn` passes the environment on."""
+    for function in map(module.tree.body_scope, path):
+        for use in module.uses(function.name) if isinstance(function, Function) else ():
+            holder = module.tree.parent(use)
+            call = module.tree.parent(holder) if isinstance(holder, ast.keyword) else holder
+            is_spawned = last_name(getattr(call, "func", call)) in ("spawn", "Process")
+            if definition(module, use) is function and not module.call_of(use) and not is_spawned:
+                return use
+    return None
+
+
+def _importing_test(module: Module, context: Context, write: Write) -> str | None:
+    """It raises if other modules can run the assignment, which then no launcher covers."""
     project = context.project
-    importer = next((p for p in project.importers(context.path) if not project.is_test(p)), None)
-    if importer or context.path.name in ("__init__.py", "conftest.py", "sitecustomize.py"):
-        by = f" by {project.label(importer)}" if importer else ""
-        raise Unprovable(f"this module is imported{by}, so other programs rely on it; {_BY_HAND}")
+    if context.path.name in _NEVER_A_SCRIPT:
+        raise Unprovable(f"this file runs without being named; {_BY_HAND}")
+    if any(map(is_main_guard, module.control.branches(write.node))):
+        return None
+    risk = None
+    for importer in project.importers(context.path):
+        if not project.is_test(importer):
+            raise Unprovable(f"{project.label(importer)} imports this module; {_BY_HAND}")
+        if project.mentions(importer, ("NCCL|nccl|distributed",)):
+            risk = f"{project.label(importer)} would run without it; set it there"
+    return risk
 
 
 def _risk(module: Module, context: Context, write: Write, path: list[ast.AST]) -> str | None:
     if write.is_putenv:
-        return "`putenv` has no effect on the `os.environ` that PyTorch reads; moved, it will"
+        return "PyTorch does not see a `putenv`, so moving it switches the backend"
     if group := earlier_group(module, context, path):
         return f"it has no effect if line {group.lineno} creates the group; moved, it will"
     if read := fragile_read(module, NCCL_SWITCH, write):
@@ -139,7 +163,12 @@ def _risk(module: Module, context: Context, write: Write, path: list[ast.AST]) -
     return None
 
 
-def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], list[str], str] | None:
+def _fits_comment(name: str) -> bool:
+    """In every encoding, and on one line."""
+    return name.isascii() and name.isprintable()
+
+
+def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], str, str] | None:
     from torchfix_codemods.rules.environment._launchers import launches
 
     edits: list[Edit] = []
@@ -149,7 +178,7 @@ def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], list[st
         present = [text for text in launch.words if text.startswith(f"{NCCL_SWITCH}=")]
         if launch.offset is None:
             raise Unprovable(
-                f"{place} may start this script in a way that torchfix cannot edit; {_BY_HAND}"
+                f"{place} may start this script; set it there too, then delete it here"
             )
         if present and present[-1] != setting:
             raise Unprovable(
@@ -161,11 +190,18 @@ def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], list[st
             )
     places = list(dict.fromkeys(context.project.label(launch.path) for launch in found))
     names = list(dict.fromkeys(launch.path.name for launch in found))
-    return (edits, names, f"{setting} moved to {', '.join(places)}.") if found else None
+    where = ", ".join(names)
+    if not _fits_comment(where) or (len(names) > 1 and len(where) > 40):
+        where = "the launcher"
+    warning = f"{setting} moved to {abridged(places, 3)}. Set it for any other start of the script."
+    return (edits, where, warning) if found else None
 
 
-def _into_env_file(context: Context, setting: str) -> tuple[list[Edit], list[str], str]:
-    path = context.path.with_name(f"{context.path.name}.env")
+def _into_env_file(module: Module, context: Context, setting: str) -> tuple[list[Edit], str, str]:
+    from torchfix_codemods.rules.environment._env_files import ANY_HOME, how_to_load, new_home
+
+    if not (path := new_home(module)):
+        raise Unprovable(f"git would ignore the file that it moves to; {_BY_HAND}")
     label, line = context.project.label(path), f"export {setting}".encode()
     original = context.project.read(path) if exists(path) else None
     edits: list[Edit] = []
@@ -176,13 +212,11 @@ def _into_env_file(context: Context, setting: str) -> tuple[list[Edit], list[str
         edits.append(InsertInFile(path, original, len(old), separator + line + newline))
     elif line not in original.splitlines():
         raise Unprovable(f"{label} sets it differently; keep one value there, and delete it here")
-    quoted = shlex.quote(f"./{label}")
     warning = (
-        f"ACTION NEEDED: `{line.decode()}` moved to {label}, and nothing loads that file yet. Add "
-        f"`. {quoted}` before the command that starts the script. git may ignore the file: "
-        f"`git add -f {quoted}`."
+        f"ACTION NEEDED: `{line.decode()}` moved to {label}, and nothing loads that file yet: "
+        f"{how_to_load(context.project, path)}."
     )
-    return edits, [path.name], warning
+    return edits, path.name if _fits_comment(path.name) else ANY_HOME, warning
 
 
 rule = Rule(
