@@ -103,7 +103,8 @@ def test_mesh_gets_the_scripts_own_gpu(torches, tmp_path, script):
     before, after = before_and_after(tmp_path, f"before/TOR514/{script}")
     code = MESH.format(script=script)
     assert values(torches.on_each(code, before, LOCAL_RANK="1")) == [3, 1, 1]
-    assert values(torches.on_each(code, after, LOCAL_RANK="1")) == [3] * 3
+    code += "result = result, fake_gpus.state['timeout']"
+    assert values(torches.on_each(code, after, LOCAL_RANK="1")) == [[3, 1800]] * 3
 
 
 @pytest.mark.proves("TOR517")

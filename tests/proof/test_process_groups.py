@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from harness import contents
+from harness import contents, torchfix, write
 from proof.run import NEW, OLD, RELEASES
 from proof.torches import PROGRAMS, before_and_after, fixed_definitions, shell
 
@@ -146,6 +148,99 @@ def test_backend_overridden_by_exec(torches, tmp_path, backend, picked):
     assert [run.value for run in torches.on_each(code, after, LOCAL_RANK="3").values()] == [
         picked
     ] * 3
+
+
+START = """\
+import torch
+import torch.distributed as dist
+
+
+def start(slot, backend="nccl"):
+    torch.cuda.set_device(slot)
+    dist.init_process_group(backend)
+"""
+
+
+@pytest.mark.parametrize(
+    "backend",
+    [
+        '"NCCL"',
+        '"cuda:nccl"',
+        '"cpu:gloo,cuda:nccl"',
+        "torch.distributed.Backend.NCCL",
+        "None",
+    ],
+)
+@pytest.mark.parametrize("is_caller_seen", [True, False])
+def test_every_spelling_is_bound_and_keeps_its_timeout(torches, tmp_path, backend, is_caller_seen):
+    call = f"import torch, job\njob.start(3, {backend})"
+    files = {"job.py": START, "main.py": call * is_caller_seen}
+    before, after = before_and_after(tmp_path, files)
+    code = program(call) + ", fake_gpus.state['timeout']"
+    old, new = (run.value for run in torches.on_each(code, before, (OLD, NEW), **TORCHRUN).values())
+    assert (old[0], new[0]) == (3, 1)
+    assert [run.value for run in torches.on_each(code, after, **TORCHRUN).values()] == [old] * 3
+
+
+def test_a_device_alone_would_shorten_the_timeout(torches, tmp_path):
+    starts = ("", "device_id=torch.device('cuda', 1)")
+    codes = (program(f"torch.distributed.init_process_group({start})") for start in starts)
+    runs = (torches.run(NEW, f"{code}, fake_gpus.state['timeout']", tmp_path) for code in codes)
+    assert [run.value[1] for run in runs] == [1800, 600]
+
+
+OPTIONS = """\
+import argparse
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--gpu", type=int, default=-1)
+"""
+WITH_OPTIONS = """\
+import torch
+import torch.distributed as dist
+
+from options import parser
+
+
+def start(words):
+    args = parser.parse_args(words)
+    torch.cuda.set_device(args.gpu)
+    dist.init_process_group("nccl")
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "gpus", "wanted"),
+    [
+        ({"job.py": WITH_OPTIONS, "options.py": OPTIONS}, "[]", 4, None),
+        ({"job.py": WITH_OPTIONS, "options.py": OPTIONS}, "['--gpu', '3']", 4, 3),
+        ({"job.py": START}, "-1", 4, None),
+        ({"job.py": START}, "-1, 'gloo'", 0, None),
+        ({"job.py": START}, "3, 'gloo'", 4, None),
+        ({"job.py": START}, "'cuda:3'", 4, 3),
+        ({"job.py": START}, "torch.device('cuda', 3)", 4, 3),
+    ],
+)
+def test_edge_values(torches, tmp_path, files, arguments, gpus, wanted):
+    """Where no GPU is wanted, each release does what it did."""
+    before, after = before_and_after(tmp_path, files)
+    code = program(f"import job\njob.start({arguments})", gpus)
+    old, new = (
+        [run.value for run in torches.on_each(code, folder, **TORCHRUN).values()]
+        for folder in (before, after)
+    )
+    assert new == (old if wanted is None else [wanted] * 3)
+
+
+@pytest.mark.parametrize(("offset", "severity"), [("", "warns"), (" + 2", "breaks")])
+def test_it_breaks_just_where_2_15_picks_another_gpu(torches, tmp_path, offset, severity):
+    source = "import os\nimport torch\n"
+    source += f'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]){offset})\n'
+    source += 'torch.distributed.init_process_group("nccl")\n'
+    said = torchfix(write(tmp_path, {"job.py": source}), "--output-format", "json").out
+    assert [record["severity"] for record in json.loads(said)] == [severity]
+    runs = torches.on_each(program("import job"), tmp_path, (OLD, NEW), **TORCHRUN)
+    assert (runs[OLD].value == runs[NEW].value) == (severity == "warns")
 
 
 def torchrun(release, directory, backend, processes):

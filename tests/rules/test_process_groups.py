@@ -123,7 +123,7 @@ def test_an_nccl_group_in_a_gloo_world(tmp_path, world, group, count, apart):
         'def start(backend):\n    INIT\nstart("GLOO")',
         'def start(rank, backend="GLOO"):\n    INIT\nProcess(target=start, args=(0,))',
         'def start(rank, backend):\n    INIT\nspawn(start, args=("GLOO",))',
-        'parser.add_argument("--backend", choices=["GLOO", "mpi"])\nbackend = args.backend\nINIT',
+        'parser.add_argument("backend", choices=["GLOO", "mpi"])\nbackend = args.backend\nINIT',
         'class A:\n    def __init__(self):\n        self.backend = "GLOO"\n'
         "    def start(self):\n        dist.init_process_group(self.backend)",
     ],
@@ -150,9 +150,9 @@ def test_the_backend_is_not_tested_twice(tmp_path):
     ],
 )
 def test_a_choice_that_only_looks_like_a_rival(tmp_path, before):
-    source = f'def start(alone, slot):\n    {before}\n    dist.init_process_group("nccl")\n'
+    source = f'def start(alone, slot: int):\n    {before}\n    dist.init_process_group("nccl")\n'
     torchfix(write(tmp_path, {"a.py": HEAD + source}), "--fix")
-    assert 'device_id=torch.device("cuda", slot))' in (tmp_path / "a.py").read_text()
+    assert 'device_id=torch.device("cuda", slot) if slot >= 0' in (tmp_path / "a.py").read_text()
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(2, "safe"), (1, "unsafe")])

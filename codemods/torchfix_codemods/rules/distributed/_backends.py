@@ -3,27 +3,28 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from torchfix.api import (
-    Function,
     Module,
     Unprovable,
     bind,
-    default_of,
     is_none,
     last_name,
-    passed,
-    stored_on_self,
     string,
     unpacked,
 )
-from torchfix_codemods.rules.distributed._devices import declared_options
 from torchfix_codemods.rules.distributed._relocation import Relocator
+from torchfix_codemods.rules.distributed._values import Value, Values, is_option
 
 _AUTOMATIC = "undefined"  # PyTorch's name for "NCCL if there is a GPU".
+_NCCL = ast.Constant("nccl")
 
-_MAX_STEPS = 6
+PARAMETERS = (
+    *("backend", "init_method", "timeout", "world_size", "rank"),
+    *("store", "group_name", "pg_options", "device_id"),
+)
 NEW_GROUP = ("ranks", "timeout", "backend", "pg_options", "use_local_synchronization")
 
 
@@ -41,6 +42,22 @@ class Possibility(NamedTuple):
         return bool(re.search(rf"\bnccl(?!-legacy)|^{_AUTOMATIC}$", (self.name or "").lower()))
 
 
+def _named(module: Module, node: ast.AST) -> Possibility:
+    member = re.fullmatch(
+        r"torch\.distributed\.(?:\w+\.)?Backend\.([A-Z_]+)", module.resolve(node) or ""
+    )
+    name = member[1].lower() if member else _AUTOMATIC if is_none(node) else string(node)
+    return Possibility(node, name)
+
+
+def _followed(values: Values, module: Module, node: ast.expr) -> Iterator[Possibility]:
+    for holder, found in values.of(Value(module, node)):
+        choices = (
+            bind(found).get("choices") if isinstance(found, ast.Call) and is_option(found) else None
+        )
+        yield from (_named(holder, each) for each in getattr(choices, "elts", [found]))
+
+
 class Backend:
     def __init__(self, module: Module, call: ast.Call, argument: ast.expr | None) -> None:
         self._module = module
@@ -52,33 +69,44 @@ class Backend:
         self.may_be_nccl = any(p.is_nccl or p.name is None for p in self._all)
         if self.may_be_nccl and named and _is_known_not_nccl(module, call, named):
             self.may_be_nccl = False
-        self.names_nccl = any(p.is_nccl and p.name != _AUTOMATIC for p in self._all)
-        self.is_automatic = any(p.name == _AUTOMATIC for p in self._all)
+
+    @cached_property
+    def _in_program(self) -> list[Possibility]:
+        """With what callers, options and other files give it."""
+        if self._argument is None:
+            return self._all
+        return list(_followed(Values(self._module), self._module, self._argument))
+
+    @property
+    def names_nccl(self) -> bool:
+        return any(p.is_nccl and p.name != _AUTOMATIC for p in self._in_program)
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the source shows a way for it to be None, or left out."""
+        return any(p.name == _AUTOMATIC for p in self._in_program)
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether it may be anything, None included. An option that is given is text."""
+        is_open = not self.source_device()
+        return is_open and any(not p.name and not is_option(p.node) for p in self._in_program)
 
     def _possibilities(self, node: ast.expr, seen: set[ast.expr]) -> Iterator[Possibility]:
         module = self._module
         if node in seen:
             return
         seen.add(node)
-        member = re.fullmatch(
-            r"torch\.distributed\.(?:\w+\.)?Backend\.([A-Z_]+)", module.resolve(node) or ""
-        )
         bindings, certain = module.reaching(node)
         if isinstance(node, ast.IfExp):
             yield from self._possibilities(node.body, seen)
             yield from self._possibilities(node.orelse, seen)
-        elif member or not bindings:
-            yield Possibility(
-                node, member[1].lower() if member else _AUTOMATIC if is_none(node) else string(node)
-            )
+        elif not bindings:
+            yield _named(module, node)
         else:
             for binding in bindings:
-                signature = module.tree.parent(binding.node)
-                value = binding.value
-                if isinstance(binding.node, ast.arg) and isinstance(signature, ast.arguments):
-                    value = default_of(binding.node, signature)
-                if value:
-                    yield from self._possibilities(value, seen)
+                if binding.value:
+                    yield from self._possibilities(binding.value, seen)
                 if not binding.value or not certain or module.is_open(node):
                     yield Possibility(node, None)
 
@@ -91,11 +119,24 @@ class Backend:
                 return node.args[0]
         return None
 
-    def guard(self, relocator: Relocator, established: list[str]) -> list[str]:
-        """Tests that, added to the `established` ones, hold only when the backend is NCCL."""
-        if self._argument is None or len(self._nccl) == len(self._all):
+    def missed_by(self, device: ast.expr) -> str | None:
+        """A spelling of NCCL for which `device if backend == "nccl" else None` is None."""
+        match self._module.value(device):
+            case ast.IfExp(ast.Compare(left, [ast.Eq()], [right]), _, ast.Constant(None)) if (
+                self._argument and ast.dump(left) == ast.dump(self._argument)
+            ):
+                tested = _named(self._module, right).name
+                spellings = {p.name for p in self._in_program if p.is_nccl and p.name}
+                return min(spellings - {tested, _AUTOMATIC}, default=None) if tested else None
+        return None
+
+    def guard(self, relocator: Relocator, established: list[str], or_none: bool) -> list[str]:
+        """Tests that, added to the `established` ones, hold just when the backend is NCCL."""
+        names = {p.name for p in self._all}
+        is_listed = None not in names and names >= {p.name for p in self._in_program}
+        if self._argument is None or (is_listed and len(self._nccl) == len(self._all)):
             return []
-        choosing = self._choosing_tests(relocator)
+        choosing = self._choosing_tests(relocator) if is_listed else []
         if choosing and (
             set(choosing) <= set(established) or isinstance(self._argument, ast.IfExp)
         ):
@@ -106,16 +147,14 @@ class Backend:
             raise Unprovable(
                 "the backend is computed in the call; put it in a variable and run torchfix again"
             ) from None
-        if ast.unparse(ast.Compare(value, [ast.Eq()], [ast.Constant("nccl")])) in established:
+        if ast.unparse(ast.Compare(value, [ast.Eq()], [_NCCL])) in established:
             return []
-        spellings = {possibility.name for possibility in self._nccl}
-        if len(spellings) == 1 and _AUTOMATIC not in spellings:
+        spellings = {"nccl"} if self.source_device() else {p.name for p in self._nccl}
+        if (is_listed or self.source_device()) and len(spellings) == 1 and not or_none:
             return [ast.unparse(ast.Compare(value, [ast.Eq()], [ast.Constant(spellings.pop())]))]
-        if self.source_device():
-            return [ast.unparse(ast.Compare(value, [ast.Eq()], [ast.Constant("nccl")]))]
-        named = f'"nccl" in str({ast.unparse(value)}).lower()'
-        unset = ast.unparse(ast.Compare(value, [ast.Is()], [ast.Constant(None)]))
-        return [f"{unset} or {named}" if self.is_automatic else named]
+        if or_none:
+            return [f'"nccl" in ({ast.unparse(ast.BoolOp(ast.Or(), [value, _NCCL]))}).lower()']
+        return [f'"nccl" in str({ast.unparse(value)}).lower()']
 
     def _choosing_tests(self, relocator: Relocator) -> list[str]:
         """The program's own tests, where they alone pick NCCL over the other backends."""
@@ -152,62 +191,10 @@ def _is_known_not_nccl(module: Module, call: ast.Call, node: ast.expr) -> bool:
     return _names_another(module, node)
 
 
-def _names_another(module: Module, node: ast.expr, depth: int = 0) -> bool:
-    if (text := string(node)) is not None:
-        return not Possibility(node, text).is_nccl
-    if member := re.search(r"\.Backend\.([A-Z_]+)$", module.resolve(node) or ""):
-        return not Possibility(node, member[1]).is_nccl
-    if (found := module.imported(node)) and found.binding.value:
-        return _names_another(found.module, found.binding.value, depth + 1)
-    values = _all_values(module, node) if depth < _MAX_STEPS else []
-    return bool(values) and all(v and _names_another(module, v, depth + 1) for v in values)
-
-
-def _all_values(module: Module, node: ast.expr) -> list[ast.expr | None]:
-    """One step back. None stands for a value that the file does not show."""
-    if isinstance(node, ast.IfExp):
-        return [node.body, node.orelse]
-    if isinstance(node, ast.Call):
-        return list(node.args[:1]) if last_name(node.func) in ("Backend", "str") else []
-    if options := list(declared_options(module, node)):
-        return [v for option in options for v in getattr(option.get("choices"), "elts", [None])]
-    bindings, certain = module.reaching(node)
-    values: list[ast.expr | None] = [None] if module.is_open(node) else []
-    for binding in bindings if certain else stored_on_self(module, node):
-        is_parameter = isinstance(binding.node, ast.arg)
-        values += _arguments_for(module, binding.node) if is_parameter else [binding.value]
-    return values
-
-
-def _arguments_for(module: Module, parameter: ast.AST) -> list[ast.expr | None]:
+def _names_another(module: Module, node: ast.expr) -> bool:
     """Only a function that no other file takes has all of its callers in view."""
-    signature = module.tree.parent(parameter)
-    function = module.tree.parent(signature)
-    assert isinstance(parameter, ast.arg) and isinstance(signature, ast.arguments)
-    if not isinstance(function, Function) or module.tree.parent(function) is not module.tree.root:
-        return [None]
-    values: list[ast.expr | None] = []
-    for use in module.uses(function.name):
-        call = module.call_of(use) or _as_started(module, use)
-        if not call or unpacked(call):
-            return [None]
-        values.append(passed(call, function).get(parameter.arg) or default_of(parameter, signature))
-    is_taken = values and module.neighbours and module.neighbours.is_taken(function.name)
-    return values if values and not is_taken else [None]
-
-
-def _as_started(module: Module, function: ast.expr) -> ast.Call | None:
-    """The call that `spawn(function, args=...)` or `Process(target=function, args=...)` makes."""
-    holder = module.tree.parent(function)
-    call = module.tree.parent(holder) if isinstance(holder, ast.keyword) else holder
-    if not isinstance(call, ast.Call) or last_name(call.func) not in ("spawn", "Process"):
-        return None
-    given = bind(call, ("fn", "args"))
-    arguments = given.get("args", ast.Tuple([], ast.Load()))
-    if "kwargs" in given or not isinstance(arguments, ast.Tuple | ast.List):
-        return None
-    rank: list[ast.expr] = [ast.Constant(0)] if last_name(call.func) == "spawn" else []
-    return ast.Call(function, [*rank, *arguments.elts], [])
+    found = _followed(Values(module, is_wide=False), module, node)
+    return all(each.name and not each.is_nccl for each in found)
 
 
 def group_starts(module: Module) -> list[ast.Call]:

@@ -8,6 +8,7 @@ from torchfix.api import (
     Condition,
     Module,
     Unprovable,
+    bind,
     dotted,
     end,
     is_none,
@@ -16,23 +17,16 @@ from torchfix.api import (
     string,
     words,
 )
-from torchfix_codemods.rules.distributed._backends import Backend
-from torchfix_codemods.rules.distributed._devices import (
-    defaults,
+from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
+from torchfix_codemods.rules.distributed._gpus.choices import PASS_IT, Choice
+from torchfix_codemods.rules.distributed._gpus.devices import (
     indexed,
     is_device,
     is_device_call,
-    is_index,
     is_surely_int,
-    may_be_negative,
 )
-from torchfix_codemods.rules.distributed._gpu_choices import Choice
+from torchfix_codemods.rules.distributed._gpus.kinds import Kind, kinds
 from torchfix_codemods.rules.distributed._relocation import Relocator
-
-_PASS_IT = "pass the GPU that this process uses as `device_id`"
-OR_LEGACY = (
-    'or, if one process drives several GPUs, use the "nccl-legacy" backend, which only 2.15 keeps'
-)
 
 
 class DeviceId(NamedTuple):
@@ -40,9 +34,11 @@ class DeviceId(NamedTuple):
 
     device: str
     guards: list[str]
+    choice: Choice
 
 
 TORCH = "__torch__"
+_INTEGERS: set[Kind] = {"index", "int", "negative"}
 
 
 def singles_out_ranks(module: Module, condition: Condition, reads_rank: bool = False) -> bool:
@@ -58,11 +54,16 @@ def singles_out_ranks(module: Module, condition: Condition, reads_rank: bool = F
 
 
 class DeviceBinder:
-    def __init__(self, module: Module, call: ast.Call, backend: Backend) -> None:
+    def __init__(
+        self, module: Module, call: ast.Call, backend: Backend, relocator: Relocator, or_none: bool
+    ) -> None:
+        """With `or_none`, a backend of None gets a device too."""
         self._module = module
         self._call = call
         self._backend = backend
-        self._relocator = Relocator(module, call)
+        self._relocator = relocator
+        self._or_none = or_none
+        self._is_index = False
 
     def bind(self, nearby: Sequence[Choice]) -> DeviceId:
         """`nearby` are the choices with a value on the call's own path."""
@@ -70,6 +71,7 @@ class DeviceBinder:
         feeding = {part for c in current if c.value for part in self._module.sources(c.value)}
         candidates = current + [c for c in nearby if not c.is_current and c.site not in feeding]
         self._require_agreement(candidates)
+        self._is_index = any(map(self._makes_device_of_index, candidates))
         source = self._backend.source_device()
         # Best: the device that picked the backend, then the fewest tests, then already run.
         candidates.sort(
@@ -82,6 +84,12 @@ class DeviceBinder:
         )
         return self._from_choice(candidates[0])
 
+    def _makes_device_of_index(self, choice: Choice) -> bool:
+        """`torch.device("cuda", x)` on the call's path, which raises unless `x` is an index."""
+        conditions, site = self._module.control.conditions, choice.site
+        is_pair = is_device_call(self._module, site) and len(getattr(site, "args", ())) == 2
+        return is_pair and set(conditions(site)) <= set(conditions(self._call))
+
     def _gpu(self, choice: Choice) -> ast.expr:
         assert choice.value
         device = indexed(self._module, choice.value)
@@ -89,6 +97,9 @@ class DeviceBinder:
 
     def _canonical(self, node: ast.AST) -> str:
         """Equal for two spellings of one value."""
+        if isinstance(node, ast.Attribute) and node.attr == "index":
+            if device := indexed(self._module, node.value):
+                return self._canonical(device.gpu)
         if isinstance(node, ast.Name | ast.Attribute):
             # Bound on some paths only, it still has this one value wherever it has any.
             bindings = self._module.reaching(node).bindings
@@ -109,13 +120,11 @@ class DeviceBinder:
                 lines = sorted({first.site.lineno, other.site.lineno})
                 raise Unprovable(
                     f"the GPUs chosen on line {' and line '.join(map(str, lines))} may differ; "
-                    f"{_PASS_IT}, {OR_LEGACY}"
+                    f"{PASS_IT}"
                 )
         gpu = self._gpu(first)
         if isinstance(gpu, ast.Constant) and not first.is_current:
-            raise Unprovable(
-                f"line {first.site.lineno} names one GPU for every process; {_PASS_IT}"
-            )
+            raise Unprovable(f"line {first.site.lineno} names one GPU for every process; {PASS_IT}")
         parts = [] if isinstance(gpu, ast.Constant) else list(ast.walk(module.value(gpu)))
         read = set(map(string, parts))
         scope = module.tree.body_scope(self._call)
@@ -126,8 +135,8 @@ class DeviceBinder:
         ):
             if not any(isinstance(part, ast.BinOp) for part in parts):
                 raise Unprovable(
-                    f"line {first.site.lineno} selects by global rank although LOCAL_RANK is read "
-                    f"too, which is right on one node only; {_PASS_IT}"
+                    f"line {first.site.lineno} takes the global rank, which suits one node only; "
+                    f"{PASS_IT}"
                 )
 
     def _from_choice(self, choice: Choice) -> DeviceId:
@@ -136,37 +145,58 @@ class DeviceBinder:
         conditions = relocator.extra_conditions(choice.site)
         if any(singles_out_ranks(module, condition) for condition in conditions):
             raise Unprovable(
-                f"only some ranks select a GPU on line {choice.site.lineno}; {_PASS_IT}"
+                f"only some ranks select a GPU on line {choice.site.lineno}; {PASS_IT}"
             )
         gpu = self._gpu(choice)
         if self._may_be_none(choice, gpu, conditions):
-            raise Unprovable(
-                f"`{ast.unparse(gpu)}` on line {choice.site.lineno} may be None; pass `device_id` "
-                f"where it is set, {OR_LEGACY}"
-            )
+            raise Unprovable(f"`{ast.unparse(gpu)}` may be None; pass `device_id` where it is set")
+        if gpu is choice.value and not choice.is_current and "unindexed" in kinds(module, gpu):
+            raise Unprovable(f"`{ast.unparse(gpu)}` may have no index; {PASS_IT}")
         guards = [ast.unparse(relocator.test(condition)) for condition in conditions]
         if self._picked_the_backend(choice) and (name := self._holder(choice)):
-            return DeviceId(name, guards)
+            return DeviceId(name, guards, choice)
 
         device = self._device_code(choice, gpu)
-        guards += self._backend.guard(relocator, guards)
-        is_conditional = bool(conditions) or (bool(guards) and not self._backend.is_automatic)
-        if (
-            not isinstance(gpu, ast.Constant)
-            and may_be_negative(module, gpu)
-            and not self._is_compared(gpu, choice)
-        ):
-            # `set_device(-1)` does nothing, but `torch.device("cuda", -1)` raises.
-            guards.append(
-                ast.unparse(ast.Compare(relocator.move(gpu), [ast.GtE()], [ast.Constant(0)]))
-            )
+        guards += self._backend.guard(relocator, guards, self._or_none)
+        is_conditional = bool(conditions) or (bool(guards) and not self._or_none)
+        guards += self._sign_guard(choice, gpu)
         has_proved_gpu = (
             choice.is_current and choice.is_cuda and start(choice.site) < start(self._call)
         )
-        unsure_of_cuda = self._backend.is_automatic and not (choice.is_current and choice.is_cuda)
-        if not is_conditional and not has_proved_gpu and (unsure_of_cuda or self._has_fallback()):
-            guards.append(f"{TORCH}.cuda.is_available()")
-        return DeviceId(device, list(dict.fromkeys(guards)))
+        # Without a GPU, `set_device` fails on its own, but a device may be named and never used.
+        needs_gpu = choice.is_current and choice.is_cuda
+        unsure_of_cuda = self._or_none and not needs_gpu
+        if unsure_of_cuda or (not is_conditional and not has_proved_gpu and self._has_fallback()):
+            if not any(".cuda.is_available()" in guard for guard in guards):
+                guards.append(f"{TORCH}.cuda.is_available()")
+        return DeviceId(device, list(dict.fromkeys(guards)), choice)
+
+    def _sign_guard(self, choice: Choice, gpu: ast.expr) -> list[str]:
+        """`set_device(-1)` does nothing, but `torch.device("cuda", -1)` raises."""
+        if isinstance(gpu, ast.Constant) or self._is_compared(gpu, choice):
+            return []
+        found = kinds(self._module, gpu)
+        ignores_it = gpu is choice.value and (choice.is_current or choice.is_for_a_block)
+        is_open = ignores_it and not self._is_device(gpu) and found & {"int", "unknown"}
+        if "negative" not in found and (self._is_index or not is_open):
+            return []
+        moved = self._relocator.move(gpu)
+        if self._is_int(gpu):
+            return [ast.unparse(ast.Compare(moved, [ast.GtE()], [ast.Constant(0)]))]
+        return [ast.unparse(ast.Compare(moved, [ast.NotEq()], [ast.Constant(-1)]))]
+
+    def _is_int(self, gpu: ast.expr) -> bool:
+        module = self._module
+        rank = bind(self._call, PARAMETERS).get("rank")
+        is_the_rank = rank is not None and ast.dump(rank) == ast.dump(gpu)
+        found = kinds(module, gpu) - {"none"}
+        if is_the_rank or found <= _INTEGERS:
+            return True
+        # What the program passes outweighs an annotation.
+        return (self._is_index or is_surely_int(module, gpu)) and found <= {*_INTEGERS, "unknown"}
+
+    def _is_device(self, node: ast.expr) -> bool:
+        return is_device(self._module, node) and kinds(self._module, node).isdisjoint(_INTEGERS)
 
     def _may_be_none(self, choice: Choice, gpu: ast.expr, conditions: list[Condition]) -> bool:
         if isinstance(gpu, ast.Constant) or (choice.is_current and not conditions):
@@ -175,7 +205,7 @@ class DeviceBinder:
             if isinstance(test, ast.Compare) and is_none(test.comparators[0]):
                 if ast.unparse(test.left) == ast.unparse(gpu):
                     return True
-        return not choice.is_current and any(map(is_none, defaults(self._module, gpu)))
+        return not choice.is_current and "none" in kinds(self._module, gpu)
 
     def _is_compared(self, gpu: ast.expr, choice: Choice) -> bool:
         """Whether a test on the way has already ruled out the "not distributed" value."""
@@ -237,15 +267,17 @@ class DeviceBinder:
         surely_cuda = choice.is_current or choice.is_cuda
         if surely_cuda and (name := self._holder(choice)):
             return name
-        if surely_cuda and is_device(module, choice.value):
+        if surely_cuda and self._is_device(choice.value):
             return ast.unparse(move(choice.value))
         if isinstance(gpu, ast.Constant):
             return f'{TORCH}.device("cuda", {gpu.value!r})'
-        # Inside a string an index may be text itself, so its name alone proves nothing there.
+        # Inside a string an index may be text itself.
         in_text = device and not is_device_call(module, module.tree.parent(gpu))
-        if is_surely_int(module, gpu) or (not in_text and is_index(module, gpu)):
+        if (device and not in_text) or self._is_int(gpu):
             return f'{TORCH}.device("cuda", {ast.unparse(move(gpu))})'
-        if not surely_cuda:
+        if in_text and not surely_cuda:
             return f'{TORCH}.device("cuda", int({ast.unparse(move(gpu))}))'
+        if "block" in kinds(module, gpu):
+            raise Unprovable(f"`{ast.unparse(gpu)}` may be a `torch.cuda.device`; {PASS_IT}")
         # `torch.device` takes an index, a string or a device, just as `set_device` does.
         return f"{TORCH}.device({ast.unparse(move(choice.value))})"

@@ -7,37 +7,45 @@ from torchfix.api import (
     AddArgument,
     Context,
     Edit,
+    Embed,
     Fix,
     InsertBefore,
     Module,
+    PrependArgument,
+    Replace,
     Unprovable,
     bind,
-    executed,
+    is_none,
     spell,
-    start,
     string,
 )
 from torchfix_codemods.idioms.start_up import is_main_guard
-from torchfix_codemods.rules.distributed._backends import Backend, in_distributed
-from torchfix_codemods.rules.distributed._device_binding import OR_LEGACY, TORCH, DeviceBinder
-from torchfix_codemods.rules.distributed._devices import is_surely_int, may_be_negative
-from torchfix_codemods.rules.distributed._gpu_choices import (
+from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
+from torchfix_codemods.rules.distributed._device_binding import TORCH, DeviceBinder
+from torchfix_codemods.rules.distributed._gpus.choices import (
     Choice,
-    choice_by_importer,
+    choice_in_program,
     choices,
-    setters_in,
+    current_gpu_use,
+    loose_choices,
+    loose_setters,
+    setters_in_program,
     strength,
 )
-from torchfix_codemods.rules.distributed._group_obstacles import require_no_obstacle
+from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, kinds, sources
+from torchfix_codemods.rules.distributed._group_obstacles import (
+    place,
+    require_no_obstacle,
+    risk_in_program,
+    rival,
+)
 from torchfix_codemods.rules.distributed._relocation import Relocator
-from torchfix_codemods.rules.distributed._subgroups import MAX_PROGRAM, search_for
 from torchfix_codemods.rules.distributed.traced_group import selected_before, starts_at, stray
 
-INIT = in_distributed("init_process_group")
-PARAMETERS = (
-    *("backend", "init_method", "timeout", "world_size", "rank"),
-    *("store", "group_name", "pg_options", "device_id"),
-)
+BY_RANK = "picks the GPU by rank"
+# With a `device_id`, torch turns a backend of None into "nccl", which times out after 10 minutes
+# instead of 30, in subgroups too. This name means the same as None, and stays.
+AUTOMATIC = "torch.distributed.Backend.UNDEFINED"
 
 
 def _choices_by_scope(module: Module) -> dict[ast.AST, list[Choice]]:
@@ -45,13 +53,6 @@ def _choices_by_scope(module: Module) -> dict[ast.AST, list[Choice]]:
     for choice in module.fact(choices):
         grouped.setdefault(module.tree.body_scope(choice.site), []).append(choice)
     return grouped
-
-
-def _loose_setters(module: Module) -> list[Choice]:
-    """`set_device` outside the functions that start a group, which are entry points apart."""
-    apart = {module.tree.body_scope(call) for call in module.calls(*INIT)}
-    setters = (choice for choice in module.fact(choices) if choice.is_current)
-    return [choice for choice in setters if module.tree.body_scope(choice.site) not in apart]
 
 
 def _is_apart(module: Module, site: ast.AST, call: ast.Call) -> bool:
@@ -64,36 +65,62 @@ def _is_apart(module: Module, site: ast.AST, call: ast.Call) -> bool:
     return module.control.exclusive(site, call)
 
 
+def _nearby(module: Module, call: ast.Call) -> list[Choice]:
+    own = module.fact(_choices_by_scope).get(module.tree.body_scope(call), [])
+    return [choice for choice in own if not _is_apart(module, choice.site, call)]
+
+
+def ignored_choice(module: Module, context: Context, call: ast.Call) -> str | None:
+    """What 2.15 does wrong, if the program is seen to choose another GPU than it picks."""
+    if any(map(stray, starts_at(module, context, call))):
+        return BY_RANK
+    rank = bind(call, PARAMETERS).get("rank")
+    nearby = _nearby(module, call)
+    found = [(module, c) for c in nearby if c.is_current or (c.value and not _is_side(c, nearby))]
+    found = found or [(module, choice) for choice in module.fact(loose_setters)]
+    found = found or setters_in_program(module, context) or []
+    found = found or [(module, choice) for choice in module.fact(loose_choices)]
+    for holder, choice in found:
+        is_the_rank = rank and choice.value and ast.dump(rank) == ast.dump(choice.value)
+        is_telling = choice.is_current or choice in nearby
+        if _lists_several(choice) or (
+            choice.value
+            and not is_the_rank
+            and is_own_mapping(holder, choice.value)
+            and (is_telling or "computed" in sources(holder, choice.value))
+        ):
+            return f"ignores the GPU chosen {place(context, holder, choice.site)}"
+    return None
+
+
+def _is_side(choice: Choice, nearby: Sequence[Choice]) -> bool:
+    """Beside a `set_device`, a device that is only named may be for something else."""
+    return any(other.is_current for other in nearby) and not choice.is_current
+
+
+def _lists_several(choice: Choice) -> bool:
+    listed = bind(choice.site).get("device_ids") if isinstance(choice.site, ast.Call) else None
+    return isinstance(listed, ast.List) and len(listed.elts) > 1
+
+
 class Fixer:
-    def __init__(self, module: Module, context: Context, call: ast.Call, backend: Backend) -> None:
+    def __init__(
+        self, module: Module, context: Context, call: ast.Call, backend: Backend, is_needed: bool
+    ) -> None:
+        """The fix `is_needed` if 2.15 would pick another GPU without it."""
         self._module = module
         self._context = context
         self._call = call
         self._backend = backend
-        self._scope = module.tree.body_scope(call)
+        self._or_none = backend.is_automatic or (is_needed and backend.is_unseen)
+        self._relocator = Relocator(module, call)
         self._edits: list[Edit] = []
 
     def fix(self) -> Fix:
-        module, context = self._module, self._context
-        require_no_obstacle(module, self._call)
-        hazard, is_whole = search_for(module, context, self._call)
-        if not is_whole:
-            note = (
-                f"its program has over {MAX_PROGRAM:,} files, which were not searched; check that "
-                "each `new_group` runs on every rank, or it can hang once a device is bound"
-            )
-            return self._bound()._replace(safe=False, note=note)
-        if not hazard:
-            return self._bound()
-        place = f"{context.project.label(hazard.path)}:{hazard.line}"
-        where = f"on line {hazard.line}" if hazard.path == context.path else f"in {place}"
-        if not hazard.is_only_before_2_15:
-            raise Unprovable(
-                f"{where}, {hazard.what}, which can hang once a device is bound, and 2.15 binds "
-                "one either way; make each group on every rank, then run torchfix again"
-            )
-        note = f"{where}, {hazard.what}, which can hang with `device_id` before torch 2.15"
-        return self._bound()._replace(safe=False, note=note)
+        require_no_obstacle(self._module, self._call)
+        risk = risk_in_program(self._module, self._context, self._call)
+        fix = self._bound()
+        return _doubted(fix, risk or self._relocator.doubt)
 
     def _bound(self) -> Fix:
         starts = starts_at(self._module, self._context, self._call)
@@ -106,41 +133,44 @@ class Fixer:
 
     def _current_gpu(self, traced_gpus: int) -> Fix:
         self._edits.clear()
-        guards = self._backend.guard(Relocator(self._module, self._call), [])
-        guards += [f"{TORCH}.cuda.is_available()"] * self._backend.is_automatic
+        self._relocator.doubt = None
+        guards = self._backend.guard(self._relocator, [], self._or_none)
+        guards += [f"{TORCH}.cuda.is_available()"] * self._or_none
         device = f'{TORCH}.device("cuda", {TORCH}.cuda.current_device())'
-        note = "the traced processes had selected their GPU by this call"
-        note += "; check that every rank does" * (traced_gpus == 1)
-        return self._finish(_guarded(device, guards), note)._replace(safe=traced_gpus > 1)
+        doubt = "one process was traced; check that every rank has selected its GPU by now"
+        return _doubted(self._finish(_guarded(device, guards)), doubt if traced_gpus == 1 else None)
 
     def _by_source(self, traced_stray: str | None) -> Fix:
         module, call = self._module, self._call
-        everywhere = module.fact(choices)
-        own = module.fact(_choices_by_scope).get(self._scope, [])
-        nearby = [choice for choice in own if not _is_apart(module, choice.site, call)]
+        nearby = _nearby(module, call)
         known = [choice for choice in nearby if choice.value]
         if not known:
-            self._require_no_choice(nearby or everywhere)
+            self._require_no_choice(nearby or module.fact(choices))
             if traced_stray:
                 raise Unprovable(f"{traced_stray}; pass that GPU as `device_id`")
             return self._default_mapping()
         if not any(choice.is_current for choice in known):
-            self._require_no_choice(module.fact(_loose_setters))
-        try:
-            device, guards = DeviceBinder(module, call, self._backend).bind(known)
-        except Unprovable as reason:
-            setters = [choice for choice in known if choice.is_current]
-            if len(setters) != 1 or start(setters[0].site) > start(call):
-                raise
-            current = "`torch.device(torch.cuda.current_device())`"
-            hint = f"where line {setters[0].site.lineno} has run, it is {current}"
-            raise Unprovable(f"{reason} ({hint})") from None
-        return self._finish(_guarded(device, guards))
+            self._require_no_choice(module.fact(loose_setters))
+        binder = DeviceBinder(module, call, self._backend, self._relocator, self._or_none)
+        device, guards, choice = binder.bind(known)
+        doubt = rival(module, self._context, choice)
+        if not any(each.is_current or each.is_for_a_block for each in known):
+            doubt = doubt or current_gpu_use(module, module.tree.body_scope(call))
+        return _doubted(self._finish(_guarded(device, guards)), doubt)
 
     def _finish(self, code: str, note: str | None = None) -> Fix:
         code = self._spelled(code)
-        edits = [*self._edits, AddArgument(self._call, code, "device_id")]
+        backend = [self._keeping_timeout()] if self._or_none else []
+        edits = [*self._edits, AddArgument(self._call, code, "device_id"), *backend]
         return Fix(edits, note=note, needs_torch="2.3")
+
+    def _keeping_timeout(self) -> Edit:
+        given, automatic = bind(self._call, PARAMETERS).get("backend"), self._name(AUTOMATIC)
+        if not given:
+            return PrependArgument(self._call, automatic)
+        if is_none(given):
+            return Replace(given, automatic)
+        return Embed(given, f"... or {automatic}")
 
     def _spelled(self, code: str) -> str:
         return code.replace(TORCH, self._name("torch")) if TORCH in code else code
@@ -156,36 +186,15 @@ class Fixer:
         if found:
             telling = min(found, key=strength)
             line = telling.site.lineno
-            listed = (
-                bind(telling.site).get("device_ids") if isinstance(telling.site, ast.Call) else None
-            )
-            if isinstance(listed, ast.List) and len(listed.elts) > 1:
-                raise Unprovable(
-                    f"line {line} lists several GPUs; pass the main one as `device_id`, {OR_LEGACY}"
-                )
+            if _lists_several(telling):
+                raise Unprovable(f"line {line} lists several GPUs; start one process for each")
             raise _chosen_elsewhere(f"on line {line}")
 
-    def _require_no_choice_in_project(self) -> None:
-        """The cheapest search first. Only a fix needs them all."""
-        self._require_no_imported_setter(anywhere=False)
-        if not self._runs_only_as_script():
-            if place := self._context.project.kept(choice_by_importer, self._context.path):
-                raise _chosen_elsewhere(f"in {place}")
-        self._require_no_imported_setter(anywhere=True)
-
-    def _runs_only_as_script(self) -> bool:
-        """Then no importer can reach the call."""
-        return any(map(is_main_guard, self._module.control.branches(self._call)))
-
-    def _require_no_imported_setter(self, anywhere: bool) -> None:
-        module, project, path = self._module, self._context.project, self._context.path
-        for call in executed(*getattr(self._scope, "body", ())):
-            name = module.resolve(call.func) if isinstance(call, ast.Call) else None
-            if name and not name.startswith(("torch.", "builtins.")):
-                for file in project.imported_files(name, path, anywhere):
-                    for setter, line in project.fact(setters_in, file).items():
-                        if setter in name.split("."):
-                            raise _chosen_elsewhere(f"in {project.label(file)}:{line}")
+    def _require_no_choice_in_program(self) -> None:
+        # No importer can reach a call under the main guard.
+        is_script = any(map(is_main_guard, self._module.control.branches(self._call)))
+        if where := self._context.project.kept(choice_in_program, self._context.path, is_script):
+            raise _chosen_elsewhere(f"in {where}")
 
     def _default_mapping(self) -> Fix:
         """What `_nccl2_device` in torch/distributed/distributed_c10d.py does."""
@@ -193,12 +202,13 @@ class Fixer:
         statement = module.tree.statement(call)
         if module.tree.parent(call) is not statement or hasattr(statement, "body"):
             raise Unprovable("make the call a statement of its own, then run torchfix again")
-        relocator = Relocator(module, call)
+        self._require_no_choice_in_program()
+        relocator = self._relocator
         environ = self._name("os.environ")
         local, count, device = (
             module.unused_name(n, call) for n in ("local_rank", "gpu_count", "device_id")
         )
-        guards = [*self._backend.guard(relocator, []), count]
+        guards = [*self._backend.guard(relocator, [], self._or_none), count]
         lines = [
             "# The GPU that PyTorch 2.15 picks. For another mapping, change this line:",
             f'{local} = int({environ}.get("LOCAL_RANK", {self._rank(relocator, environ)}))',
@@ -206,13 +216,9 @@ class Fixer:
             f"{device} = " + _guarded(f'{TORCH}.device("cuda", {local} % {count})', guards),
         ]
         code = self._spelled("\n".join(lines))
-        self._require_no_choice_in_project()
         self._edits.append(InsertBefore(statement, code))
-        note = (
-            "nothing here selects a GPU, so 2.15's own choice is written out; "
-            f"change the `{local}` line for another mapping"
-        )
-        return self._finish(device, note)
+        note = f"nothing selects a GPU, so this is 2.15's own choice; check the `{local}` line"
+        return _doubted(self._finish(device, note), current_gpu_use(module, module.tree.root))
 
     def _rank(self, relocator: Relocator, environ: str) -> str:
         given = bind(self._call, PARAMETERS)
@@ -226,8 +232,7 @@ class Fixer:
                 )
             return from_environment
         moved = relocator.move(rank)
-        is_plain = isinstance(rank, ast.Name) or is_surely_int(self._module, rank)
-        if is_plain and not may_be_negative(self._module, rank):
+        if kinds(self._module, rank) == {"index"}:
             return ast.unparse(moved)
         # A rank of -1 tells PyTorch to read it from the environment.
         is_set = ast.Compare(moved, [ast.GtE()], [ast.Constant(0)])
@@ -235,15 +240,20 @@ class Fixer:
 
 
 def _chosen_elsewhere(where: str) -> Unprovable:
-    return Unprovable(
-        f"the GPU is chosen {where}, in a way that the call cannot repeat; check this job first, "
-        "and pass that GPU as `device_id`"
-    )
+    return Unprovable(f"pass the GPU chosen {where} as `device_id`")
+
+
+def _doubted(fix: Fix, doubt: str | None) -> Fix:
+    return fix._replace(safe=False, note=doubt) if doubt else fix
 
 
 def _guarded(device: str, guards: Sequence[str]) -> str:
     if not guards:
         return device
-    tests = [ast.parse(guard, mode="eval").body for guard in guards]
-    test = tests[0] if len(tests) == 1 else ast.BoolOp(ast.And(), tests)
-    return ast.unparse(ast.IfExp(test, ast.parse(device, mode="eval").body, ast.Constant(None)))
+    return f"{device} if {' and '.join(_operand(g, len(guards) == 1) for g in guards)} else None"
+
+
+def _operand(test: str, is_alone: bool) -> str:
+    node = ast.parse(test, mode="eval").body
+    is_either = isinstance(getattr(node, "op", None), ast.Or)
+    return f"({test})" if isinstance(node, ast.IfExp) or (is_either and not is_alone) else test

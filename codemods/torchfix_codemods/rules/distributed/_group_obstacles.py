@@ -1,35 +1,182 @@
-"""Reasons not to add `device_id` to a call, whichever GPU the program selects."""
+"""Reasons not to give a group a `device_id`, or not without a look, whichever GPU that is."""
 
 import ast
+from collections.abc import Iterator
 
-from torchfix.api import Module, Unprovable, end, start, string, unpacked
+from torchfix.api import (
+    Context,
+    Function,
+    Module,
+    Unprovable,
+    argument_values,
+    callers,
+    definition,
+    end,
+    executed,
+    last_name,
+    start,
+    string,
+    unpacked,
+)
+from torchfix_codemods.rules.distributed._gpus.choices import (
+    MAX_PROGRAM,
+    Choice,
+    loose_choices,
+    setters_in_program,
+)
+from torchfix_codemods.rules.distributed._gpus.indices import gpu_index
+from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, sources
+from torchfix_codemods.rules.distributed._subgroups import search_for
+from torchfix_codemods.rules.distributed._values import importing
+from torchfix_codemods.rules.distributed.several_gpus_in_group import several_gpus
 
 _COMMENT_REACH = 8  # Lines above the call.
+_START = "init_process_group"
+_CHECK_ARGUMENTS = (
+    *("assert_any_call", "assert_called_once_with", "assert_called_with", "assert_has_calls"),
+    *("call_args", "call_args_list", "mock_calls"),
+)
+
+
+class WillHang(Unprovable):
+    """On 2.15, whether or not it is fixed."""
+
+
+def place(context: Context, module: Module, node: ast.AST) -> str:
+    path = module.neighbours.path if module.neighbours else context.path
+    line = start(node)[0]
+    return f"on line {line}" if path == context.path else f"in {context.project.label(path)}:{line}"
 
 
 def require_no_obstacle(module: Module, call: ast.Call) -> None:
     scope = module.tree.body_scope(call)
     if unpacked(call):
-        raise Unprovable(
-            "the unpacked arguments may already hold `device_id`; set it where they are built"
-        )
+        raise Unprovable("the unpacked arguments may hold `device_id`; set it where they are built")
     if module.resolve(call.func) is None or isinstance(scope, ast.Lambda):
         raise Unprovable("it is unclear what is called, or when; pass `device_id` yourself")
     for line in range(max(call.lineno - _COMMENT_REACH, start(scope)[0], 1), end(call)[0] + 1):
         if "device_id" in module.lines[line - 1]:  # Spares tokenizing the file.
             if "device_id" in module.comments.get(line, ""):
                 raise Unprovable(
-                    f"the comment on line {line} suggests that it was left out on purpose; 2.15 "
-                    "binds a device either way, so test this job on it"
+                    f"line {line} says that it was left out, but 2.15 binds a GPU anyway; "
+                    "test this job on it"
                 )
-    for store in module.fact(_visibility_changes):
-        if start(store) > start(call) and module.tree.body_scope(store) is scope:
-            raise Unprovable(
-                f"line {store.lineno} limits the visible GPUs after the call; move that above it, "
-                "then run torchfix again"
-            )
+    for where, name in _set_after(module, call):
+        raise Unprovable(f"{where} sets `{name}` too late for a bound GPU; move it up")
+    if any(several_gpus(module)):
+        raise Unprovable("this process drives several GPUs; deal with TOR513 first")
 
 
-def _visibility_changes(module: Module) -> list[ast.Subscript]:
-    stores = (item for item in module.tree.all(ast.Subscript) if isinstance(item.ctx, ast.Store))
-    return [store for store in stores if string(store.slice) == "CUDA_VISIBLE_DEVICES"]
+def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
+    """Later in the file, or in a function of another that is called later."""
+    for node, name in module.fact(_start_up_settings):
+        if _may_follow(module, node, call):
+            yield f"line {start(node)[0]}", name
+    for later in executed(*getattr(module.tree.body_scope(call), "body", ())):
+        if isinstance(later, ast.Call) and start(later) > end(call):
+            found = module.imported(later.func)
+            for node, name in found.module.fact(_start_up_settings) if found else ():
+                if found and found.module.tree.contains(found.binding.node, node):
+                    yield f"`{found.name}`", name
+
+
+def _start_up_settings(module: Module) -> list[tuple[ast.AST, str]]:
+    """The variables that CUDA and NCCL read as they start, which a bound device brings forward."""
+    tree = module.tree
+    found: list[tuple[ast.AST, str]] = []
+    for node in tree.all(ast.Constant, ast.keyword):
+        name = node.arg if isinstance(node, ast.keyword) else string(node)
+        if name and name.startswith(("CUDA_VISIBLE_DEVICES", "NCCL_")) and name.isidentifier():
+            _, parent, field, _ = tree.link(node)
+            if (
+                isinstance(getattr(parent, "ctx", None), ast.Store)
+                or last_name(getattr(parent, "func", parent)) in ("putenv", "setdefault", "update")
+                or field == "keys"
+            ):
+                found.append((node, name))
+    return found
+
+
+def _may_follow(module: Module, node: ast.AST, call: ast.Call) -> bool:
+    """In one function, or in those of the file's functions that it calls."""
+    tree = module.tree
+
+    def with_calls(inner: ast.AST) -> list[ast.AST]:
+        function = tree.body_scope(inner)
+        return [inner, *(callers(module, function) if isinstance(function, Function) else ())]
+
+    return any(
+        tree.body_scope(later) is tree.body_scope(earlier) and start(later) > end(earlier)
+        for later in with_calls(node)
+        for earlier in with_calls(call)
+    )
+
+
+def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | None:
+    """What makes any such fix unsafe. It raises for what rules one out."""
+    hazard, is_whole = search_for(module, context, call)
+    if not is_whole:
+        return f"over {MAX_PROGRAM:,} files were not searched; check that all ranks make each group"
+    if not hazard:
+        return next(_strict_mocks(module, context), None)
+    label = f"in {context.project.label(hazard.path)}:{hazard.line}"
+    where = f"on line {hazard.line}" if hazard.path == context.path else label
+    if hazard.is_only_before_2_15:
+        return f"{where}, {hazard.what}, which can hang before 2.15; check it"
+    kind = Unprovable if hazard.is_through_callers else WillHang
+    raise kind(f"{where}, {hazard.what}, which can hang; make it on all")
+
+
+def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
+    """The stand-ins for `init_process_group` that a new argument would upset."""
+    for each in [module, *(importing(module, _START) or [])]:
+        tree = each.tree
+        checks = any(map(each.uses, _CHECK_ARGUMENTS))
+        for node in tree.all(ast.Constant, ast.Attribute):
+            if (string(node) or last_name(node)).rpartition(".")[2] != _START:
+                continue
+            match parent := tree.parent(node):
+                case ast.Call() if string(node):
+                    stand_ins = argument_values(parent)
+                case ast.Assign() if node is not parent.value:
+                    stand_ins = [parent.value]
+                case ast.Attribute():
+                    stand_ins = []
+                case _:
+                    continue
+            if checks or any(_refuses_device(each, stand_in) for stand_in in stand_ins):
+                yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+
+
+def _refuses_device(module: Module, stand_in: ast.expr) -> bool:
+    function = definition(module, stand_in) or module.value(stand_in)
+    if not isinstance(function, Function | ast.Lambda) or function.args.kwarg:
+        return False
+    return "device_id" not in (each.arg for each in function.args.args + function.args.kwonlyargs)
+
+
+def rival(module: Module, context: Context, choice: Choice) -> str | None:
+    """Another function that may put this process on a GPU other than the one to be bound."""
+    assert choice.value
+    if (setters := setters_in_program(module, context)) is None:
+        return "too many files select a GPU to read them all; check that they agree"
+    scope = module.tree.body_scope(choice.site)
+    named = (
+        (module, other)
+        for other in loose_choices(module)
+        if other.value and not other.is_current and "computed" in sources(module, other.value)
+    )
+    is_usual = "rank" in sources(module, choice.value) and not is_own_mapping(module, choice.value)
+    for holder, other in [*setters, *named]:
+        if holder.tree.body_scope(other.site) is scope and other.value:
+            continue  # The binder has compared these.
+        if other.value and _spelled(holder, other.value) == _spelled(module, choice.value):
+            continue
+        if not is_usual or (other.value and is_own_mapping(holder, other.value)):
+            where = place(context, holder, other.site)
+            return f"a GPU is also chosen {where}; check that it is the same"
+    return None
+
+
+def _spelled(module: Module, device: ast.expr) -> str:
+    return ast.dump(gpu_index(module, device))

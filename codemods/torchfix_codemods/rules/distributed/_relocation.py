@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from torchfix.api import (
     Condition,
+    Function,
     Module,
     Unprovable,
     argument_values,
@@ -18,6 +19,7 @@ from torchfix.api import (
     stored_on_self,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
+from torchfix_codemods.rules.distributed._values import UNSEEN, Values
 
 CONFIG_NAMES = {
     "FLAGS",
@@ -50,6 +52,7 @@ _PURE_SYNTAX = (
     *(ast.Attribute, ast.BinOp, ast.BoolOp, ast.Compare, ast.Constant, ast.FormattedValue),
     *(ast.IfExp, ast.JoinedStr, ast.List, ast.Subscript, ast.Tuple, ast.UnaryOp, ast.keyword),
 )
+_EARLIER = "work out the GPU first and pass it as `device_id`"
 _LOGGING = {"debug", "echo", "error", "info", "warning"}
 
 
@@ -58,16 +61,14 @@ class Relocator:
         self._module = module
         self._call = call
         self._scope = module.tree.body_scope(call)
+        self.doubt: str | None = None  # Why something that was moved may not be a plain value.
 
     def move(self, node: ast.expr) -> ast.expr:
         """An expression with the same value at the call, with later assignments written out."""
         if name := dotted(node):
             return self._move_name(node, name)
         if not self._is_pure(node):
-            raise Unprovable(
-                f"`{ast.unparse(node)}` on line {node.lineno} may need the group, or do more "
-                "than read a value; work out the GPU before the call and pass it as `device_id`"
-            )
+            raise Unprovable(f"line {node.lineno} does more than read a value; {_EARLIER}")
         moved = copy.copy(node)
         for field, value in ast.iter_fields(node):
             if isinstance(value, list):
@@ -106,20 +107,18 @@ class Relocator:
                 break
             skippable = isinstance(parent, ast.For | ast.While | ast.Match | ast.comprehension)
             caught = bool(getattr(parent, "handlers", None)) and field != "finalbody"
+            managers = (item.context_expr for item in getattr(parent, "items", ()))
+            caught |= "suppress" in (last_name(getattr(each, "func", each)) for each in managers)
             if (skippable or caught) and not (
                 tree.contains(parent, self._call) and field == "body"
             ):
                 raise Unprovable(
-                    f"line {line} selects a GPU in a loop or a `try`, so it may not be the final "
-                    "choice; pass the GPU that this process ends up with as `device_id`"
+                    f"line {line} is in a loop or a `try`; pass the final GPU as `device_id`"
                 )
         if start(node) > start(self._call):
             for between in self._between(node):
                 if is_exit(between) and not isinstance(between, ast.Raise):
-                    raise Unprovable(
-                        f"some processes may leave before line {line} selects a GPU; select it "
-                        "before the call and pass it as `device_id`"
-                    )
+                    raise Unprovable(f"some processes may not reach line {line}; {_EARLIER}")
 
     def _is_pure(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Call):
@@ -153,10 +152,7 @@ class Relocator:
         if certain and len(bindings) == 1 and (value := bindings[0].value):
             if module.tree.body_scope(value) is self._scope and self._is_rebound(node, name):
                 return self.move(value)
-        raise Unprovable(
-            f"nothing shows that `{name}` is the same at the call as on line {node.lineno}; "
-            "work out the GPU before the call and pass it as `device_id`"
-        )
+        raise Unprovable(f"`{name}` may differ at the call; {_EARLIER}")
 
     def _is_rebound(self, node: ast.expr, name: str) -> bool:
         first, last = self._span(node)
@@ -190,7 +186,8 @@ class Relocator:
             and not isinstance(binding.node, ast.arg)
             for binding in module.scopes.visible(root, node)
         )
-        if calls and (written_elsewhere or (root != name and owner is not self._scope)):
+        is_shared = owner is not self._scope or bool(resolved)
+        if calls and (written_elsewhere or (root != name and is_shared)):
             return True
         if root == name and not isinstance(module.tree.parent(node), ast.Subscript):
             return False
@@ -214,12 +211,20 @@ class Relocator:
     def _is_plain_attribute(self, node: ast.expr, root: str) -> bool:
         """A property, such as `self.local_rank`, might ask the group that is not there yet."""
         module, name = self._module, dotted(node) or ""
-        if module.reaching(node).bindings or CONFIG_NAMES & set(name.split(".")):
+        if module.reaching(node).bindings:
             return True
-        if root == "self":
+        if root == "self" and name.count(".") == 1:
             return bool(stored_on_self(module, node))
+        fillers = [each.node for each in Values(module).fillers(last_name(node))]
+        if any(isinstance(filler, Function) for filler in fillers):
+            return False
+        if set(fillers) - {UNSEEN}:
+            return True
+        self.doubt = f"`{name}` is read earlier; check that it does not need the group"
         # An object that supplies the call's other arguments holds settings.
-        return any((dotted(a) or "").startswith(f"{root}.") for a in argument_values(self._call))
+        arguments = (dotted(a) or "" for a in argument_values(self._call))
+        is_config = CONFIG_NAMES & set(name.split("."))
+        return bool(is_config) or any(each.startswith(f"{root}.") for each in arguments)
 
     def _is_harmless(self, call: ast.Call) -> bool:
         name = self._module.resolve(call.func) or ""

@@ -22,13 +22,12 @@ from torchfix.api import (
 from torchfix_codemods.idioms.start_up import is_main_guard
 from torchfix_codemods.rules.distributed._backends import NEW_GROUP, Backend, in_distributed
 from torchfix_codemods.rules.distributed._device_binding import singles_out_ranks
+from torchfix_codemods.rules.distributed._gpus.choices import MAX_PROGRAM
 
 _MAKERS = ("new_group", "new_subgroups", "new_subgroups_by_enumeration")
 _PRIVATE_MAKERS = ("_new_group_with_tag", "_new_process_group_helper")
 _NAMES_A_MAKER = "new_(?:group|subgroups|process_group)"
 _RANK_TEST = rb"(?i)\bif\b.*(rank|main|master)"
-
-MAX_PROGRAM = 5000  # Files. Searching more takes minutes and a gigabyte.
 
 
 class Hazard(NamedTuple):
@@ -36,6 +35,7 @@ class Hazard(NamedTuple):
     line: int
     what: str
     is_only_before_2_15: bool = False
+    is_through_callers: bool = False  # The group may be made once, and only looked up there.
 
 
 class Search(NamedTuple):
@@ -105,9 +105,9 @@ def _own_hazards(module: Module, path: Path) -> list[Hazard]:
         name, given = last_name(call.func), bind(call, NEW_GROUP)
         local = given.get("use_local_synchronization")
         if _follow(module, call).is_partial:
-            found.append(Hazard(path, call.lineno, f"`{name}` runs on some ranks only"))
+            found.append(Hazard(path, call.lineno, "only some ranks make a group"))
         elif local and getattr(module.value(local), "value", True) not in (False, None):
-            what = "`use_local_synchronization` lets the other ranks skip `new_group`"
+            what = "only its members make a group"
             found.append(Hazard(path, call.lineno, what))
         elif name == "new_group" and (ranks := given.get("ranks")) and not is_none(ranks):
             # Until 2.15, the ranks outside such a group split and its members do not.
@@ -167,8 +167,8 @@ def _calls_in(project: Project, path: Path, holder: Path, names: frozenset[str])
                 is_partial, entries = _follow(module, call)
                 found.entries.update(entries)
                 if is_partial:
-                    what = f"`{last_name(use)}` makes a group, and runs on some ranks only"
-                    found.hazards.append(Hazard(path, call.lineno, what))
+                    what = "only some ranks may make a group"
+                    found.hazards.append(Hazard(path, call.lineno, what, is_through_callers=True))
     return found
 
 

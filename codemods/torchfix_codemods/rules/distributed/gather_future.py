@@ -22,10 +22,7 @@ from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.distributed._backends import may_be_nccl
 
 _ALL_GATHER = ("torch.distributed.all_gather", "torch.distributed.distributed_c10d.all_gather")
-_MESSAGE = (
-    "in PyTorch 2.15 the future of an NCCL `all_gather` holds one tensor for each rank, "
-    "not one stacked tensor"
-)
+_MESSAGE = "in PyTorch 2.15 an NCCL `all_gather` future holds a tensor for each rank, not one stack"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:

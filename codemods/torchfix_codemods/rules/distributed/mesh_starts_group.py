@@ -9,11 +9,13 @@ The fix starts the group first, on the GPU that the script has selected:
 torch.cuda.set_device(gpus[local_rank])
 if not dist.is_initialized():
     device_id = torch.device("cuda", torch.cuda.current_device())
-    dist.init_process_group(device_id=device_id)
+    dist.init_process_group(dist.Backend.UNDEFINED, device_id=device_id)
 mesh = init_device_mesh("cuda", (2, 4))
 ```
 
-As with TOR502, `device_id` makes NCCL start eagerly before 2.15 too.
+As with TOR502, `device_id` makes NCCL start eagerly before 2.15 too, `Backend.UNDEFINED` keeps
+the timeout of 30 minutes, and the fix is unsafe or withheld beside a strict mock, another choice of
+GPU, or a group that only some ranks make.
 
 ### Reported, not fixed
 
@@ -37,6 +39,7 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    Unprovable,
     Uses,
     bind,
     dotted,
@@ -49,7 +52,6 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.start_up import earlier_group, entry_path
 from torchfix_codemods.idioms.version_guards import depends_on_version
-from torchfix_codemods.rules.distributed._gpu_indices import gpu_index
 
 _MESH = [
     f"torch.distributed{home}.{name}"
@@ -59,46 +61,31 @@ _MESH = [
 _SETTERS = ("torch.cuda.set_device", "torch.accelerator.set_device_index")
 _NEED_GROUP = ("torch.distributed.get_rank", "torch.distributed.get_world_size")
 _STARTER_WORDS = {"ddp", "dist", "distributed"}
-_BY_HAND = "call `init_process_group` with this process's GPU as `device_id` before the mesh"
+_BY_HAND = "call `init_process_group` with that GPU as `device_id` before the mesh"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    setters = [call for call in module.calls(*_SETTERS) if _is_custom(module, call)]
-    if not setters or module.uses("init_process_group"):
+    if module.uses("init_process_group"):
         return
     for mesh in module.calls(*_MESH):
         kind = bind(mesh, ["device_type"]).get("device_type")
         if not kind or string(module.value(kind)) != "cuda" or depends_on_version(module, mesh):
             continue
-        path = entry_path(module, mesh)
+        path = entry_path(module, mesh) if "_init_backend" not in bind(mesh) else None
         if path and not earlier_group(module, context, path) and not _has_group(module, mesh):
-            message = (
-                "this starts a process group, which in PyTorch 2.15 ignores the GPU chosen on "
-                f"line {setters[0].lineno}"
-            )
-            yield Report(mesh, message, _fix(module, mesh, setters[0]))
-            return
+            for setter in (call for call in module.calls(*_SETTERS) if _is_custom(module, call)):
+                message = (
+                    f"in PyTorch 2.15, this mesh ignores the GPU chosen on line {setter.lineno}"
+                )
+                yield Report(mesh, message, _fix(module, context, mesh, setter))
+                return
 
 
 def _is_custom(module: Module, setter: ast.Call) -> bool:
+    from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping
+
     device = bind(setter, ["device"]).get("device")
-    index = gpu_index(module, device) if device else None
-    if isinstance(index, ast.BinOp) and isinstance(index.op, ast.Mod):
-        index = gpu_index(module, index.left)
-    match index:
-        case ast.BinOp(op=ast.Sub(), right=right) if _is_product(module.value(right)):
-            return False  # `rank - node * gpus` is the local rank.
-        case ast.BinOp():
-            return True
-        case ast.Subscript(value=table):
-            return module.resolve(table) != "os.environ" and string(index.slice) is None
-        case ast.Constant(value=int(number)):
-            return number > 0  # 0 is right where each process sees one GPU.
-    return False
-
-
-def _is_product(node: ast.expr) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+    return device is not None and is_own_mapping(module, device)
 
 
 def _has_group(module: Module, mesh: ast.Call) -> bool:
@@ -112,7 +99,14 @@ def _has_group(module: Module, mesh: ast.Call) -> bool:
     )
 
 
-def _fix(module: Module, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
+def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
+    from torchfix_codemods.rules.distributed._gpus.choices import Choice
+    from torchfix_codemods.rules.distributed._group_obstacles import (
+        require_no_obstacle,
+        risk_in_program,
+        rival,
+    )
+
     tree = module.tree
     statement, selection = tree.statement(mesh), tree.statement(setter)
     has_run = (
@@ -121,7 +115,15 @@ def _fix(module: Module, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
         and tree.block(selection) is tree.block(statement)
     )
     if not has_run:
-        return NoFix(f"line {setter.lineno} may not have run yet; {_BY_HAND}")
+        return NoFix(f"that may not have run yet; {_BY_HAND}")
+    if any(start(other) > start(mesh) for other in module.calls(*_SETTERS)):
+        return NoFix(f"a GPU is chosen later too; {_BY_HAND}")
+    try:
+        require_no_obstacle(module, mesh)
+        risk = risk_in_program(module, context, mesh)
+    except Unprovable as reason:
+        return NoFix(str(reason))
+    risk = risk or rival(module, context, Choice(setter, bind(setter, ["device"])["device"]))
     dist, torch = (
         spell(module, name, setter.func) if dotted(setter.func) else None
         for name in ("torch.distributed", "torch")
@@ -132,9 +134,10 @@ def _fix(module: Module, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
     code = (
         f"if not {dist.code}.is_initialized():\n"
         f'    {device} = {torch.code}.device("cuda", {torch.code}.cuda.current_device())\n'
-        f"    {dist.code}.init_process_group(device_id={device})"
+        f"    {dist.code}.init_process_group({dist.code}.Backend.UNDEFINED, device_id={device})"
     )
-    return Fix([*dist.edits, *torch.edits, InsertBefore(statement, code)], needs_torch="2.3")
+    edits = [*dist.edits, *torch.edits, InsertBefore(statement, code)]
+    return Fix(edits, safe=not risk, note=risk, needs_torch="2.3")
 
 
 rule = Rule(

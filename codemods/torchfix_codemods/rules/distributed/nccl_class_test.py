@@ -10,7 +10,8 @@ if isinstance(backend, (dist.ProcessGroupNCCL, dist.ProcessGroupNCCL2)):
 The new code needs torch 2.14. In 2.16 the two names are one class, so the rule is silent under that
 target.
 
-It is unsafe where the code under the test passes the backend on.
+It is unsafe where the code under the test passes the backend on, or where any file of the program
+uses a member that the new backend lacks.
 
 ### Reported, not fixed
 
@@ -47,8 +48,9 @@ from torchfix_codemods.rules.distributed._nccl_classes import (
 )
 
 _NEW = "ProcessGroupNCCL2"
-_MESSAGE = f"the default NCCL backend of PyTorch 2.15 is a `{_NEW}`, so this test no longer sees it"
-_BY_HAND = f"accept `torch.distributed.{_NEW}` too"
+_MESSAGE = f"this test misses `{_NEW}`, the default backend of PyTorch 2.15"
+_BY_HAND = "accept that class too"
+_LOST = (*GONE, *BACK_IN_2_16)
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -94,7 +96,7 @@ def _breaks(module: Module, test: ast.expr) -> bool:
 
 
 def _fix(module: Module, test: ast.Call, old: ast.expr) -> Fix | NoFix:
-    uses = [use for name in (*GONE, *BACK_IN_2_16) for use in module.uses(name)]
+    uses = [use for name in _LOST for use in module.uses(name)]
     for use in _in_same_function(module, test, uses):
         if isinstance(use, ast.Attribute) and dotted(use.value) == dotted(test.args[0]):
             return NoFix(
@@ -109,9 +111,24 @@ def _fix(module: Module, test: ast.Call, old: ast.expr) -> Fix | NoFix:
         return NoFix(f"the name is ambiguous here; {_BY_HAND}")
     fix = Fix([ExtendTuple(test.args[1], new.code), *new.edits], needs_torch="2.14")
     if handover := _handover(module, test):
-        note = f"line {handover.lineno} passes the backend on, to code that may need the old class"
+        note = f"line {handover.lineno} passes the backend on; check that the new class will do"
         return fix._replace(safe=False, note=note)
+    if member := _lost_member_in_program(module):
+        return fix._replace(safe=False, note=f"check that {member} cannot meet the new backend")
     return fix
+
+
+def _lost_member_in_program(module: Module) -> str | None:
+    """Whatever the test guards, or whoever is told its outcome, may get there."""
+    others = module.neighbours.in_program("|".join(_LOST)) if module.neighbours else []
+    if others is None:
+        return "code for the old class"
+    for each in [module, *others]:
+        for use in (use for name in _LOST for use in each.uses(name)):
+            if isinstance(use, ast.Attribute) and not each.resolve(use):
+                name = each.neighbours.path.name if each.neighbours else ""
+                return f"`{use.attr}` in {name}:{use.lineno}"
+    return None
 
 
 def _handover(module: Module, test: ast.Call) -> ast.expr | None:

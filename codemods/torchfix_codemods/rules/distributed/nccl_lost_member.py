@@ -34,7 +34,7 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded
-from torchfix_codemods.rules.distributed._devices import alternatives
+from torchfix_codemods.rules.distributed._gpus.devices import alternatives
 from torchfix_codemods.rules.distributed._nccl_classes import (
     BACK_IN_2_16,
     GONE,

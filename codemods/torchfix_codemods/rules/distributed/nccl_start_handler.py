@@ -41,10 +41,10 @@ from torchfix.api import (
 from torchfix_codemods.idioms.handlers import losing_handler
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.distributed._backends import group_starts
-from torchfix_codemods.rules.distributed._devices import alternatives
+from torchfix_codemods.rules.distributed._gpus.devices import alternatives
 
 _FALLBACK_WORDS = {"cpu", "cuda", "gloo", "gpu", "gpus", "nccl"}
-_NOTE = "a failed rendezvous now takes this path too; prefer a test of `torch.cuda.is_available()`"
+_NOTE = "a failed rendezvous would land here too; better test for a GPU"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -56,8 +56,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         if _may_meet_no_gpu(module, call) and not depends_on_version(module, call):
             reported.add(handler.node)
             message = (
-                f"without a GPU, starting NCCL on line {call.lineno} raises RuntimeError in "
-                "PyTorch 2.15, not ValueError"
+                f"without a GPU, line {call.lineno} raises RuntimeError in PyTorch 2.15, "
+                "not ValueError"
             )
             fix = Fix([ExtendTuple(handler.classes, "RuntimeError")], safe=False, note=_NOTE)
             yield Report(handler.classes, message, handler.obstacle or fix)

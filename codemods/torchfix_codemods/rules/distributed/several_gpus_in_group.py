@@ -31,7 +31,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.distributed._backends import may_be_nccl
-from torchfix_codemods.rules.distributed._gpu_indices import gpu_index, placement, surely_differ
+from torchfix_codemods.rules.distributed._gpus.indices import gpu_index, placement, surely_differ
 
 # The parameters of each, up to the group.
 _COLLECTIVES = {
@@ -49,18 +49,20 @@ _DDP = (
     "torch.nn.parallel.DistributedDataParallel",
     "torch.nn.parallel.distributed.DistributedDataParallel",
 )
-_ADVICE = NoFix(
-    "start one process for each GPU, or copy the tensors to the bound GPU; "
-    'the "nccl-legacy" backend allows this, but only 2.15 has it'
-)
+_ADVICE = NoFix("start one process for each GPU, or copy the tensors to the bound one")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
+    for call, evidence in several_gpus(module):
+        yield Report(
+            call, f"NCCL in PyTorch 2.15 binds a group to one GPU, but {evidence}", _ADVICE
+        )
+
+
+def several_gpus(module: Module) -> Iterator[tuple[ast.Call, str]]:
     for call, group, evidence in (*_collectives(module), *_split_models(module)):
         if may_be_nccl(module, group) and not depends_on_version(module, call):
-            yield Report(
-                call, f"NCCL in PyTorch 2.15 binds a group to one GPU, but {evidence}", _ADVICE
-            )
+            yield call, evidence
 
 
 def _collectives(module: Module) -> Iterator[tuple[ast.Call, ast.expr | None, str]]:

@@ -16,7 +16,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     for node, event in traced_here(module, context, "nccl-group"):
         if what := stray(event):
             by = f"`{event.through}`" if event.through else "this line"
-            advice = f"{by} starts the group; have it pass that GPU as `device_id`"
+            advice = f"have {by} pass that GPU as `device_id`"
             yield Report(node, what, NoFix(advice))
 
 

@@ -2,40 +2,57 @@
 `device_id`, it takes `LOCAL_RANK`, or else the rank, modulo the number of GPUs. A job with any
 other mapping starts its communicator on the wrong GPU.
 
+The finding is "breaks" where the source shows such a mapping: a table, arithmetic, a fixed GPU, or
+an option or a parameter that names one. Where the GPU is the rank, which 2.15 picks too, or cannot
+be seen, it only warns.
+
 The fix binds the GPU that the program itself selects, before or after the call: with `set_device`,
 an indexed device, `.to(rank)` or `device_ids=[rank]`. It uses only names that are bound at the
-call, never reorders statements, and adds a guard where the backend may not be NCCL:
+call, and never reorders statements. It follows the GPU and the backend to their callers, options
+and defaults, in other files too, and guards against what it does not see there:
 
 ```python
 torch.cuda.set_device(slot)
 dist.init_process_group(
-    backend, device_id=torch.device("cuda", slot) if backend == "nccl" else None
+    backend, device_id=torch.device("cuda", slot) if "nccl" in str(backend).lower() else None
 )
 ```
 
-Where neither the file nor a module that imports it selects a GPU, the fix writes out the choice
-that 2.15 makes itself, under a comment that marks it as the place to change.
+- A backend that may be anything is tested for every spelling of NCCL, as above.
+- A backend of `None` becomes `Backend.UNDEFINED`, which means the same. With `None` and a device,
+  torch would cut the timeout from 30 minutes to 10.
+- An index that may be -1, which `set_device` ignores, gets `if slot >= 0`.
+- What may be an index, a string or a device becomes `torch.device(slot) if slot != -1`.
+
+Where no file of the program selects a GPU, the fix writes out the choice that 2.15 makes itself,
+under a comment that marks it as the place to change.
 
 Where the source does not show the GPU, but a [trace](trace.md) shows that each process had selected
 it by the call, the fix binds `torch.cuda.current_device()`. That is safe if the trace has several.
 
 `device_id` needs torch 2.3. Before 2.15, passing it also makes NCCL start eagerly and split the
-communicator for `new_group`, as 2.15 always does. A test that asserts the exact arguments of the
-call through a mock needs the new one too. An index that defaults to -1 gets a `>= 0` guard, if the
-default is in the same file. The fix is unsafe if the program makes a gloo group of some ranks,
-since before 2.15 only the other ranks then split. It is also unsafe in a program of over 5,000
-files, which is not searched for groups.
+communicator for `new_group`, as 2.15 always does.
+
+### Unsafe fixes
+
+- Another function of the program selects a GPU that may be a different one.
+- Nothing makes a GPU the current one, but the code uses that, as in `.cuda()`.
+- An attribute is read earlier than before, and may be a property of a class that is not seen.
+- A mock of the call checks its arguments, or cannot take `device_id`.
+- The program makes a gloo group of some ranks, since before 2.15 only the other ranks then split.
+- The program has over 5,000 files, and so is not searched.
 
 ### Reported, not fixed
 
-These come first in a migration, since they are the jobs most likely to have their own mapping.
-
 - The GPU is chosen by a caller, in another function, from configuration, or from `get_rank()`.
-- The evidence conflicts, the index may be `None`, or one process drives several GPUs.
+  Once `set_device` has run, it is `torch.device("cuda", torch.cuda.current_device())`.
+- The evidence conflicts, the index may be `None`, or one process drives several GPUs (see TOR513).
 - The call has `*args` or `**kwargs`, which may already hold `device_id`.
 - Any file of the program makes a group on some ranks only, or with `use_local_synchronization`.
-  With a bound device, `new_group` splits the default group, and every rank must take part.
-- `device_id` is passed but may be `None`, whatever the backend and the GPUs.
+  With a bound device, `new_group` splits the default group, and every rank must take part. 2.15
+  binds one either way.
+- `CUDA_VISIBLE_DEVICES` or an `NCCL_*` variable is set after the call, and so too late.
+- `device_id` is passed but may be `None`, whatever the GPUs, or for one spelling of NCCL.
 - `new_group` makes an NCCL group in a gloo world, which has no device to pass on.
 - A comment at the call mentions `device_id`, so it was left out on purpose.
 
@@ -46,11 +63,12 @@ These come first in a migration, since they are the jobs most likely to have the
 
 import ast
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from torchfix.api import (
     Context,
+    Fix,
     Module,
     NoFix,
     Project,
@@ -64,21 +82,26 @@ from torchfix.api import (
     unpacked,
 )
 
-_MESSAGE = "without `device_id`, NCCL in PyTorch 2.15 picks its own GPU and ignores `set_device`"
-_PASS_IT = "pass the GPU that this process uses as `device_id`"
+_WITHOUT = "without `device_id`, NCCL in PyTorch 2.15"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.distributed._backends import (
         NEW_GROUP,
+        PARAMETERS,
         Backend,
         in_distributed,
         unpacked_value,
     )
-    from torchfix_codemods.rules.distributed._devices import why_none
-    from torchfix_codemods.rules.distributed._group_fixes import INIT, PARAMETERS, Fixer
+    from torchfix_codemods.rules.distributed._gpus.choices import PASS_IT
+    from torchfix_codemods.rules.distributed._gpus.devices import why_none
+    from torchfix_codemods.rules.distributed._group_fixes import Fixer, ignored_choice
+    from torchfix_codemods.rules.distributed._group_obstacles import WillHang
 
-    for use in module.references(*INIT):
+    def by_hand(node: ast.expr, call: ast.Call, reason: str) -> Report:
+        return _report(node, ignored_choice(module, context, call), NoFix(reason))
+
+    for use in module.references(*in_distributed("init_process_group")):
         call, parent = module.call_of(use), module.tree.parent(use)
         if (
             not call
@@ -90,7 +113,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 "device_id" not in given
                 and Backend(module, parent, given.get("backend")).may_be_nccl
             ):
-                yield Report(use, _MESSAGE, NoFix("it is called elsewhere; pass `device_id` there"))
+                yield by_hand(use, parent, "it is called elsewhere; pass `device_id` there")
         if not call:
             continue
         given = bind(call, PARAMETERS)
@@ -99,19 +122,34 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         if device := given.get("device_id") or unpacked_value(module, call, "device_id"):
             if why := why_none(module, call, device):
-                yield Report(call, _MESSAGE, NoFix(f"{why}; {_PASS_IT}"))
+                yield by_hand(call, call, f"{why}; {PASS_IT}")
+            elif missed := backend.missed_by(device):
+                yield by_hand(call, call, f'it is None for "{missed}"; test for "nccl" with `in`')
             continue
+        ignored = ignored_choice(module, context, call)
         try:
-            yield Report(call, _MESSAGE, Fixer(module, context, call, backend).fix())
+            yield _report(call, ignored, Fixer(module, context, call, backend, bool(ignored)).fix())
+        except WillHang as reason:
+            message = "NCCL in PyTorch 2.15 splits each new group from the default one"
+            yield Report(call, message, NoFix(str(reason)))
         except Unprovable as reason:
-            yield Report(call, _MESSAGE, NoFix(str(reason)))
+            yield _report(call, ignored, NoFix(str(reason)))
     for call in module.calls(*in_distributed("new_group")):
         given = bind(call, NEW_GROUP)
         if Backend(module, call, given.get("backend")).names_nccl and not unpacked(call):
             device = given.get("device_id")
             if (not device or why_none(module, call, device)) and _world_is_gloo(module, context):
-                why = f"the default group is not NCCL, so it has no GPU to pass on; {_PASS_IT}"
-                yield Report(call, _MESSAGE, NoFix(why))
+                yield by_hand(call, call, f"the default group has no GPU to pass on; {PASS_IT}")
+
+
+def _report(node: ast.expr, ignored: str | None, fix: Fix | NoFix) -> Report:
+    from torchfix_codemods.rules.distributed._group_fixes import BY_RANK
+
+    if not ignored:
+        return Report(node, f"{_WITHOUT} {BY_RANK}", fix, "warns")
+    if isinstance(fix, NoFix) and fix.reason.startswith(f"{ignored.replace('ignores', 'pass')} "):
+        fix = NoFix("pass that GPU as `device_id`")
+    return Report(node, f"{_WITHOUT} {ignored}", fix)
 
 
 def _world_is_gloo(module: Module, context: Context) -> bool:
@@ -141,16 +179,6 @@ def _stores_device_id(module: Module, call: ast.Call) -> bool:
     return False
 
 
-def summary(fixed: Sequence[Context]) -> str | None:
-    if not fixed:
-        return None
-    in_tests = sum(context.is_test() for context in fixed)
-    share = f" {in_tests} of the {len(fixed)} fixes are in tests." if in_tests else ""
-    return (
-        f"TOR502 adds an argument, so update any test that asserts the call through a mock.{share}"
-    )
-
-
 rule = Rule(
     code="TOR502",
     name="unbound-process-group",
@@ -160,6 +188,5 @@ rule = Rule(
         Uses("torch.distributed.init_process_group", "torch.distributed.new_group"),
     ),
     check=check,
-    summary=summary,
     since="2.15",
 )

@@ -20,6 +20,7 @@ from torchfix.api import (
     string,
     words,
 )
+from torchfix_codemods.rules.distributed._values import destinations
 
 _INDEX_WORDS = {"i", "idx", "index", "rank", "slot"}
 _GPU_WORDS = {
@@ -164,32 +165,9 @@ def _is_spawn_index(module: Module, parameter: ast.arg) -> bool:
 def declared_options(module: Module, node: ast.AST) -> Iterator[dict[str, ast.expr]]:
     """The keywords of the file's `add_argument` calls that fill this attribute."""
     if isinstance(node, ast.Attribute):
-        for use in module.uses("add_argument"):
-            if call := module.call_of(use):
-                names = [*map(string, call.args), string(bind(call).get("dest"))]
-                if node.attr in (name.lstrip("-").replace("-", "_") for name in names if name):
-                    yield {"default": ast.Constant(None), **bind(call)}
-
-
-def defaults(module: Module, node: ast.expr) -> Iterator[ast.AST]:
-    """The values that `node` falls back on: in `getenv`, a signature or a command-line option."""
-    for value in alternatives(module, node):
-        signature = module.tree.parent(value) if isinstance(value, ast.arg) else None
-        if isinstance(value, ast.arg) and isinstance(signature, ast.arguments):
-            yield default_of(value, signature) or value
-        elif isinstance(value, ast.Call) and last_name(value.func) in ("int", "get", "getenv"):
-            for argument in value.args[last_name(value.func) != "int" :]:
-                yield from defaults(module, argument)
-        else:
-            yield value
-            yield from (option["default"] for option in declared_options(module, value))
-
-
-def may_be_negative(module: Module, node: ast.expr) -> bool:
-    return any(
-        isinstance(value, ast.UnaryOp) or (string(value) or "").startswith("-")
-        for value in defaults(module, node)
-    )
+        for call in filter(None, map(module.call_of, module.uses("add_argument"))):
+            if node.attr in destinations(call):
+                yield {"default": ast.Constant(None), **bind(call)}
 
 
 def why_none(module: Module, call: ast.Call, device: ast.expr) -> str | None:
@@ -210,7 +188,7 @@ def why_none(module: Module, call: ast.Call, device: ast.expr) -> str | None:
     for value in values:
         if isinstance(value, ast.arg) and _is_left_none(module, value):
             return f"`{value.arg}` may be None"
-        if isinstance(value, ast.Attribute) and any(map(is_none, defaults(module, value))):
+        if any(is_none(option["default"]) for option in declared_options(module, value)):
             return f"`{ast.unparse(value)}` is None by default"
     if not any(map(is_none, values)) or any(_is_about_gpus(module, test) for test in tests):
         return None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.api import (
+    Context,
     Module,
     Project,
     argument_values,
@@ -17,7 +18,8 @@ from torchfix.api import (
     string,
     words,
 )
-from torchfix_codemods.rules.distributed._devices import (
+from torchfix_codemods.rules.distributed._backends import group_starts
+from torchfix_codemods.rules.distributed._gpus.devices import (
     alternatives,
     indexed,
     is_device_call,
@@ -25,10 +27,15 @@ from torchfix_codemods.rules.distributed._devices import (
     is_surely_int,
 )
 from torchfix_codemods.rules.distributed._relocation import CONFIG_NAMES
+from torchfix_codemods.rules.distributed._values import in_program
+
+MAX_PROGRAM = 5000  # Files. Searching more takes minutes and a gigabyte.
+PASS_IT = "pass this process's GPU as `device_id`"
 
 _SET_CUDA = {"torch.cuda.set_device"}
 _SET_FOR_A_BLOCK = {"torch.cuda.device", "torch.accelerator.device_index"}
 _SET_ANY = {"torch.accelerator.set_device_index", "torch.accelerator.set_device_idx"}
+_SETTER_WORDS = "set_device|set_device_idx|set_device_index"
 _PEER_WORDS = {"dst", "next", "other", "peer", "prev", "remote", "src"}
 _HINT = re.compile(rb"device|cuda|\.to\(|map_location")
 
@@ -38,6 +45,7 @@ class Choice(NamedTuple):
     value: ast.expr | None  # None where a GPU is chosen, but the file does not show which.
     is_current: bool = False  # It makes the GPU the current device, and not only names it.
     is_cuda: bool = True
+    is_for_a_block: bool = False
 
 
 def choices(module: Module) -> list[Choice]:
@@ -80,7 +88,12 @@ def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
         yield Choice(call, None)
     elif first and resolved in _SET_FOR_A_BLOCK:
         known = _is_rank_or_device(module, first)
-        yield Choice(call, first if known else None, is_cuda=resolved == "torch.cuda.device")
+        yield Choice(
+            call,
+            first if known else None,
+            is_cuda=resolved == "torch.cuda.device",
+            is_for_a_block=True,
+        )
     elif first and resolved == "torch.device":
         for arm in arms(first) if len(argument_values(call)) == 1 else [call]:
             whole = call if arm is first else arm
@@ -128,7 +141,7 @@ def _is_rank_or_device(module: Module, node: ast.expr) -> bool:
     return is_rank or is_surely_int(module, node) or indexed(module, node) is not None
 
 
-def choice_in(project: Project, path: Path) -> int | None:
+def _choice_in(project: Project, path: Path) -> int | None:
     """The first line on which another file of the project chooses a GPU."""
     module = project.module(path) if _HINT.search(project.read(path)) else None
     found = choices(module) if module else []
@@ -144,32 +157,47 @@ def strength(choice: Choice) -> tuple[bool, bool, int]:
     return not choice.is_current, not choice.value, choice.site.lineno
 
 
-def choice_by_importer(project: Project, path: Path) -> str | None:
-    """Where a module that imports this one, directly or through others, chooses a GPU."""
-    # A choice in the file's own sub-project settles it, and spares reading the others.
-    areas = dict.fromkeys([project.sub_project(path), project.root])
-    return next(filter(None, (_choice_within(project, path, area) for area in areas)), None)
-
-
-def _choice_within(project: Project, path: Path, area: Path) -> str | None:
-    reached = {path: None}
-    pending = [path]
-    for current in pending:
-        for importer in project.importers(current, area):
-            if importer not in reached:
-                reached[importer] = None
-                pending.append(importer)
-                if line := project.fact(choice_in, importer):
-                    return f"{project.label(importer)}:{line}"
+def choice_in_program(project: Project, path: Path, is_script: bool) -> str | None:
+    """Where another file that may run with this one chooses a GPU."""
+    others = sorted(project.program(path, is_script, MAX_PROGRAM) - {str(path)})
+    # Those that say it outright come first, which spares parsing the rest.
+    others.sort(key=lambda name: not project.mentions(name, ("set_device",)))
+    for other in map(Path, others):
+        if line := project.fact(_choice_in, other):
+            return f"{project.label(other)}:{line}"
     return None
 
 
-def setters_in(project: Project, path: Path) -> dict[str, int]:
-    """The top-level functions and classes of a file that call `set_device`, and the line."""
-    module = project.module(path) if b"set_device" in project.read(path) else None
-    if not module:
-        return {}
-    return {
-        getattr(module.tree.top_statement(use), "name", ""): use.lineno
-        for use in module.uses("set_device") + module.uses("set_device_index")
-    }
+def current_gpu_use(module: Module, within: ast.AST) -> str | None:
+    """A `.cuda()` or a "cuda" means GPU 0, until something makes another one current."""
+    tree = module.tree
+    calls = filter(None, map(module.call_of, module.uses("cuda")))
+    uses: list[ast.expr] = [call for call in calls if not call.args and "device" not in bind(call)]
+    for name in (node for node in tree.all(ast.Constant) if node.value == "cuda"):
+        user = tree.parent(name)
+        if isinstance(user, ast.Call):
+            is_use = last_name(user.func) in ("device", "to") and not indexed(module, user)
+        else:
+            is_use = isinstance(user, ast.Assign | ast.IfExp) or getattr(user, "arg", 0) == "device"
+        uses += [name] * is_use
+    line = min((use.lineno for use in uses if tree.contains(within, use)), default=None)
+    return f"line {line} uses the current GPU; check that it is this one" if line else None
+
+
+def loose_choices(module: Module) -> list[Choice]:
+    """Those outside the functions that start a group, which are entry points apart."""
+    apart = {module.tree.body_scope(call) for call in group_starts(module)}
+    return [c for c in module.fact(choices) if module.tree.body_scope(c.site) not in apart]
+
+
+def loose_setters(module: Module) -> list[Choice]:
+    return [choice for choice in module.fact(loose_choices) if choice.is_current]
+
+
+def setters_in_program(module: Module, context: Context) -> list[tuple[Module, Choice]] | None:
+    """The loose ones of all its files but tests. None if those are too many to read."""
+    others = in_program(module, _SETTER_WORDS)
+    if others is None:
+        return None
+    others = [m for m in others if m.neighbours and not context.project.is_test(m.neighbours.path)]
+    return [(each, choice) for each in [module, *others] for choice in each.fact(loose_setters)]

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from torchfix.api import Module, bind, dotted, last_name
-from torchfix_codemods.rules.distributed._devices import indexed, is_device_call
+from torchfix_codemods.rules.distributed._gpus.devices import indexed, is_device_call
 
 
 def placement(module: Module, node: ast.expr) -> ast.expr | None:

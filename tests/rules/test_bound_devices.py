@@ -1,0 +1,272 @@
+"""What TOR502 writes for each kind of value, when it is safe, and when it only warns."""
+
+import json
+import re
+
+import pytest
+
+from harness import FIXTURES, torchfix, write
+
+HEAD = "import argparse\nimport os\n\nimport torch\nimport torch.distributed as dist\n\n"
+INIT = 'dist.init_process_group("nccl")\n'
+START = f'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))\n{INIT}'
+
+
+def finding(directory, code="TOR502", **sources):
+    write(directory, {f"{name}.py": HEAD + source for name, source in sources.items()})
+    result = torchfix(directory, "--select", code, "--output-format", "json", "a.py")
+    assert result.status != 2, result.err
+    (record,) = json.loads(result.out)
+    return record
+
+
+def verdict(directory, code="TOR502", **sources):
+    return (finding(directory, code, **sources)["fix"] or {}).get("applicability")
+
+
+def bound(directory, **sources):
+    """The `device_id` that a safe fix writes."""
+    assert verdict(directory, **sources) == "safe"
+    torchfix(directory, "--fix", "--select", "TOR502", "a.py")
+    text = " ".join((directory / "a.py").read_text().split())
+    code = re.search(r"device_id=(.*?),? ?\)(?: def .*| dist\..*| torch\..*)?$", text)[1]
+    return code[2:-2] if code.startswith("( ") else code
+
+
+def option(declared):
+    return f"parser = argparse.ArgumentParser()\nparser.add_argument({declared})\n"
+
+
+@pytest.mark.parametrize(
+    ("other", "code"),
+    [
+        (option('"--gpu", type=int, default=-1'), 'torch.device("cuda", G) if G >= 0 else None'),
+        (option('"--gpu", type=int, default=0'), 'torch.device("cuda", G) if G >= 0 else None'),
+        (option('"--gpu", default="cuda:1"'), "torch.device(G) if G != -1 else None"),
+        ("class Options:\n    gpu: int = -1\n", 'torch.device("cuda", G) if G >= 0 else None'),
+        ("args = argparse.Namespace(gpu=2)\n", 'torch.device("cuda", G) if G >= 0 else None'),
+        ("", "torch.device(G) if G != -1 else None"),
+    ],
+)
+def test_a_setting_may_be_minus_one(tmp_path, other, code):
+    source = f"import b\ndef start(args):\n    torch.cuda.set_device(args.gpu)\n    {INIT}"
+    assert bound(tmp_path, a=source, b=other) == code.replace("G", "args.gpu")
+
+
+@pytest.mark.parametrize(
+    ("other", "guard"),
+    [
+        (option('"--local-rank", type=int, default=0'), ""),
+        ('def fill(args):\n    args.local_rank = int(os.environ["LOCAL_RANK"])\n', ""),
+        (option('"--local-rank", type=int, default=-1'), " if G >= 0 else None"),
+        ('args.local_rank = int(os.getenv("LOCAL_RANK", "-1"))\n', " if G >= 0 else None"),
+    ],
+)
+def test_a_local_rank_is_followed_to_its_default(tmp_path, other, guard):
+    source = f"import b\ndef start(args):\n    torch.cuda.set_device(args.local_rank)\n    {INIT}"
+    code = f'torch.device("cuda", G){guard}'.replace("G", "args.local_rank")
+    assert bound(tmp_path, a=source, b=other) == code
+
+
+@pytest.mark.parametrize(
+    ("use", "code"),
+    [
+        ("torch.multiprocessing.spawn(start, nprocs=2)", 'torch.device("cuda", rank)'),
+        ("for i in range(2):\n    Process(target=start, args=(i,))", 'torch.device("cuda", rank)'),
+        ("start(1)\nstart(-1)", 'torch.device("cuda", rank) if rank >= 0 else None'),
+        ('start("cuda:1")', "torch.device(rank)"),
+        ('start(1)\nstart(torch.device("cuda", 1))', "torch.device(rank)"),
+        ("start(1)\nstart(*options)", "torch.device(rank) if rank != -1 else None"),
+        ("start(1)\nregister(start)", "torch.device(rank) if rank != -1 else None"),
+    ],
+)
+def test_a_parameter_is_followed_to_its_callers(tmp_path, use, code):
+    source = f"def start(rank):\n    torch.cuda.set_device(rank)\n    {INIT}"
+    assert bound(tmp_path, a=source, b=f"from a import start\n{use}\n") == code
+
+
+@pytest.mark.parametrize(
+    ("source", "other"),
+    [
+        ("def start(rank, net):\n    INIT    net.to(rank)\n", "start(None, net)"),
+        (
+            "def start(gpu):\n    torch.cuda.set_device(gpu)\n    INIT",
+            "start(torch.cuda.device(1))",
+        ),
+        (
+            "def start(args):\n    INIT    torch.cuda.set_device(args.gpu)\n",
+            "class Options:\n    @property\n    def gpu(self):\n        return dist.get_rank()\n",
+        ),
+        ("import b as config\nINITconfig.fill()\ntorch.cuda.set_device(config.gpu)\n", ""),
+        ("import config\nfrom b import fill\nINITfill()\ntorch.cuda.set_device(config.gpu)\n", ""),
+        ("def start(rank, net):\n    INIT    net.to(rank)\n", 'start("cuda", net)'),
+        ("with suppress(RuntimeError):\n    torch.cuda.set_device(9)\nINIT", ""),
+        (f"import b\n{START}b.tune()\n", 'def tune():\n    os.environ["NCCL_DEBUG"] = "INFO"\n'),
+        (f'{START}os.environ["NCCL_SOCKET_IFNAME"] = "lo"\n', ""),
+        (f'{START}os.environ.update(NCCL_P2P_DISABLE="1")\n', ""),
+        (
+            "def start():\n    INIT    torch.cuda.set_device(0)\n"
+            'start()\nos.environ.setdefault("CUDA_VISIBLE_DEVICES", "1")\n',
+            "",
+        ),
+        (
+            f"{START}def both():\n    dist.all_reduce(a.cuda(0))\n    dist.all_reduce(a.cuda(1))\n",
+            "",
+        ),
+        ("import b\nINITb.train()\n", "def train():\n    net.to(torch.device('cuda', GPUS[r]))\n"),
+    ],
+)
+def test_what_rules_out_a_fix(tmp_path, source, other):
+    files = {"a": source.replace("INIT", INIT), "b": f"from a import start\n{other}\n"}
+    assert verdict(tmp_path, **files) is None
+
+
+@pytest.mark.parametrize(
+    ("source", "other", "gpu"),
+    [
+        ("GPU = 0\ndef start():\n", "a.GPU = -1", "GPU"),
+        ("import b\ndef start():\n", "GPU = 0\ndef off():\n    a.b.GPU = -1", "b.GPU"),
+        ("def reset(self):\n    self.gpu = 0\ndef start(self):\n", "job.gpu = -1", "self.gpu"),
+        (
+            "def start(args, fill):\n    args.gpu = 0\n    fill(args)\n",
+            "def fill(args):\n    args.gpu = -1",
+            "args.gpu",
+        ),
+    ],
+)
+def test_another_file_may_overwrite_the_index(tmp_path, source, other, gpu):
+    source += f"    torch.cuda.set_device({gpu})\n    {INIT}"
+    code = f'torch.device("cuda", {gpu}) if {gpu} >= 0 else None'
+    assert bound(tmp_path, a=source, b=f"import a\n{other}\n") == code
+
+
+def test_another_file_may_overwrite_the_backend(tmp_path):
+    source = 'BACKEND = "nccl"\ndef start():\n    torch.cuda.set_device(0)\n'
+    source += "    dist.init_process_group(BACKEND)\n"
+    assert "in str(BACKEND)" in bound(tmp_path, a=source, b='import a\na.BACKEND = "gloo"\n')
+
+
+@pytest.mark.parametrize(
+    ("signature", "gpu", "given", "code"),
+    [
+        ("gpu: int", "gpu", 'torch.device("cuda", 1)', "torch.device(gpu)"),
+        ("gpu: torch.device", "gpu", "1", 'torch.device("cuda", gpu)'),
+        ("kind, i", "kind + i", '"cuda:", "1"', "torch.device(kind + i)"),
+    ],
+)
+def test_what_is_passed_outweighs_how_it_looks(tmp_path, signature, gpu, given, code):
+    source = f"def start({signature}):\n    torch.cuda.set_device({gpu})\n    {INIT}"
+    assert bound(tmp_path, a=source, b=f"import a\na.start({given})\n") == code
+
+
+def test_a_guard_for_one_spelling_is_reported(tmp_path):
+    source = "def start(backend):\n    dist.init_process_group(\n"
+    source += '        backend, device_id=gpu if backend == "nccl" else None\n    )\n'
+    record = finding(tmp_path, a=source, b='import a\na.start("cpu:gloo,cuda:nccl")\n')
+    assert "cpu:gloo,cuda:nccl" in record["no_fix_reason"]
+
+
+PLACE = "def place(gpus, rank):\n    torch.cuda.set_device({})\n"
+PATCH = 'import a\nmock = patch("torch.distributed.init_process_group"{})\n'
+
+
+@pytest.mark.parametrize(
+    ("source", "other", "expected"),
+    [
+        (f"import b\n{START}", PLACE.format("gpus[rank]"), "unsafe"),
+        (f"import b\n{START}", PLACE.format("rank"), "safe"),
+        (f"import b\ntorch.cuda.set_device(0)\n{INIT}", PLACE.format("rank"), "unsafe"),
+        (START + "def train(rank):\n    net.to(2 * rank + 1)\n", "", "unsafe"),
+        (f"def start(args):\n    {INIT}    torch.cuda.set_device(args.device)\n", "", "unsafe"),
+        (INIT + "net.cuda()\n", "", "unsafe"),
+        (f"{INIT}name = f'cuda:{{rank}}'\nnet.to('cuda')\n", "", "unsafe"),
+        (INIT, "", "safe"),
+        (START, PATCH.format(""), "safe"),
+        (START, PATCH.format("") + 'mock.assert_called_once_with("nccl")\n', "unsafe"),
+        (START, PATCH.format(", lambda backend: None"), "unsafe"),
+        (START, PATCH.format(", lambda *_, **__: None"), "safe"),
+        (START, "import a\ndef fake(backend): pass\ndist.init_process_group = fake\n", "unsafe"),
+        (START, "import a\nm.init_process_group.assert_called_with('nccl')\n", "unsafe"),
+    ],
+)
+def test_what_the_rest_of_the_program_does_to_its_safety(tmp_path, source, other, expected):
+    assert verdict(tmp_path, a=source, b=other) == expected
+
+
+@pytest.mark.parametrize(
+    ("gpu", "severity"),
+    [
+        ('int(os.environ["LOCAL_RANK"])', "warns"),
+        ("f\"cuda:{os.getenv('LOCAL_RANK', 0)}\"", "warns"),
+        ('int(os.environ["SLURM_PROCID"]) % torch.cuda.device_count()', "warns"),
+        ("args.local_rank", "warns"),
+        ("rank % torch.cuda.device_count()", "warns"),
+        ("0", "warns"),
+        ("cluster.my_gpu()", "warns"),
+        ("3", "breaks"),
+        ("args.gpu", "breaks"),
+        ("args.gpus[rank]", "breaks"),
+        ("(rank + 1) % 4", "breaks"),
+        ('int(os.environ["LOCAL_RANK"]) + 2', "breaks"),
+        ('int(os.environ["GPU"])', "breaks"),
+    ],
+)
+def test_it_breaks_only_a_mapping_of_ones_own(tmp_path, gpu, severity):
+    source = f"def start(args, rank):\n    torch.cuda.set_device({gpu})\n    {INIT}"
+    assert finding(tmp_path, a=source)["severity"] == severity
+
+
+@pytest.mark.parametrize(
+    ("use", "severity"),
+    [
+        ('start(int(os.environ["LOCAL_RANK"]))', "warns"),
+        ("torch.multiprocessing.spawn(start)", "warns"),
+        ("start(GPUS[rank])", "breaks"),
+    ],
+)
+def test_the_mapping_is_followed_to_other_files(tmp_path, use, severity):
+    source = f"def start(gpu):\n    torch.cuda.set_device(gpu)\n    {INIT}"
+    assert finding(tmp_path, a=source, b=f"from a import start\n{use}\n")["severity"] == severity
+
+
+def test_the_usual_start_is_fixed_and_only_warns(tmp_path):
+    assert finding(tmp_path, a=START)["severity"] == "warns"
+    assert bound(tmp_path, a=START) == 'torch.device("cuda", int(os.environ["LOCAL_RANK"]))'
+
+
+def test_a_backend_from_outside_is_not_compared_with_one_spelling(tmp_path):
+    source = 'def start(slot, backend="nccl"):\n    torch.cuda.set_device(slot)\n'
+    source += "    dist.init_process_group(backend)\n"
+    code = bound(tmp_path, a=source, b='import a\na.start(3, "cpu:gloo,cuda:nccl")\n')
+    assert code == 'torch.device("cuda", slot) if "nccl" in str(backend).lower() else None'
+
+
+MESH = 'torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) + 2)\ndist.DeviceMesh("cuda", [0])\n'
+
+
+@pytest.mark.parametrize(
+    ("more", "other", "expected"),
+    [
+        ("", "", "safe"),
+        ("torch.cuda.set_device(1)\n", "", None),
+        ("", "if rank == 0:\n    dist.new_group([0])\n", None),
+        ("", PLACE.format("rank"), "unsafe"),
+    ],
+)
+def test_a_mesh_is_as_careful(tmp_path, more, other, expected):
+    assert verdict(tmp_path, "TOR514", a=f"import b\n{MESH}{more}", b=other) == expected
+
+
+@pytest.mark.parametrize(("member", "expected"), [("_group_start", "unsafe"), ("name", "safe")])
+def test_a_class_test_may_guard_another_file(tmp_path, member, expected):
+    source = "def is_nccl(backend):\n    return isinstance(backend, dist.ProcessGroupNCCL)\n"
+    other = f"import a\nif a.is_nccl(backend):\n    backend.{member}()\n"
+    assert verdict(tmp_path, "TOR511", a=source, b=other) == expected
+
+
+def test_the_messages_are_short():
+    codes = "TOR502|TOR505|TOR51[1-8]|TOR531|TOR606|TOR607"
+    texts = (path.read_text("utf-8") for path in FIXTURES.glob("findings/*/*.txt"))
+    said = re.findall(rf"(?m)\d: (?:{codes}) (.*)", "".join(texts))
+    assert said
+    assert [text for text in said if len(text) > 200] == []
