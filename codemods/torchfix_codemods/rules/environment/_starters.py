@@ -14,7 +14,10 @@ from torchfix_codemods.jobs.kinds import SWEPT
 from torchfix_codemods.rules.environment._launchers import shell_scripts
 from torchfix_codemods.rules.environment._mentions import Mentions, naming
 
-_LISTS_FILES = re.compile(r"\.\w*ignore|\.gitattributes|\.flake8|\.coveragerc|CODEOWNERS|MANIFEST")
+# Lists of files, and the copy that an interrupted write leaves.
+_RUNS_NOTHING = re.compile(
+    r"\.\w*ignore|\.gitattributes|\.flake8|\.coveragerc|CODEOWNERS|MANIFEST|.*\.tmp$"
+)
 _OUR_RECORDS = re.compile(rb'# torchfix baseline|{"format": "torchfix-trace"')
 _ONLY_COPIES = ("ADD ", "COPY ")
 
@@ -65,7 +68,7 @@ def _docstring_lines(project: Project, path: Path) -> set[int]:
 
 def _running_files(project: Project) -> list[Path]:
     may_run = re.compile(rf"{SWEPT}|/(?!README)[^/]*\.txt$").search  # Lists of commands too.
-    named = (p for p in project.files if may_run(p.as_posix()) and not _LISTS_FILES.match(p.name))
+    named = (p for p in project.files if may_run(p.as_posix()) and not _RUNS_NOTHING.match(p.name))
     return [path for path in named if _is_users_text(project.read(path, 1000))]
 
 
