@@ -96,6 +96,20 @@ def test_what_starts_nothing_does_not_hold_it_back(tmp_path, name, text):
     assert findings(tmp_path) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_held"),
+    [
+        ("beta/Dockerfile", "CMD python train.py", False),
+        ("Dockerfile", "CMD python train.py", True),
+        ("ci/job.yml", "workdir: alpha\nrun: python train.py", True),
+    ],
+)
+def test_a_namesake_in_another_sub_project(tmp_path, name, text, is_held):
+    files = {"alpha/train.py": MAIN, "alpha/setup.py": "", "beta/train.py": "", name: f"{text}\n"}
+    (record,) = findings(write(tmp_path, files))
+    assert (record["fix"] is None) == is_held
+
+
 def test_a_package_that_runs_by_its_name_keeps_the_value(tmp_path):
     (record,) = findings(write(tmp_path, {"app/__main__.py": MAIN, "run.sh": "python -m app\n"}))
     assert not record["fix"]

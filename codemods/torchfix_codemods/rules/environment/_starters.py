@@ -32,8 +32,20 @@ def other_starters(project: Project, script: Path, surely: bool = False) -> list
     mentions = Mentions.of(project, script)
     by_meaning = project.fact(_by_meaning, mentions, surely)
     meanings = mentions.sure_meaning(script) if surely else mentions.meaning(script)
-    found = {starter for meaning in meanings for starter in by_meaning.get(meaning, ())}
+    found = {
+        starter
+        for meaning in meanings
+        for starter in by_meaning.get(meaning, ())
+        if mentions.is_one(meaning) or _may_reach(project, starter.path, script)
+    }
     return sorted(starter for starter in found if starter.path != script)
+
+
+def _may_reach(project: Project, starter: Path, script: Path) -> bool:
+    """For a name that several scripts share. From beside a sub-project, it has to be named too."""
+    area = project.sub_project(script)
+    is_near = starter.is_relative_to(area) or area.is_relative_to(starter.parent)
+    return is_near or project.mentions(starter, (re.escape(area.name),))
 
 
 def _by_meaning(project: Project, mentions: Mentions, surely: bool) -> dict[str, list[Starter]]:
