@@ -176,6 +176,8 @@ PATCH = 'import a\nmock = patch("torch.distributed.init_process_group"{})\n'
         (f"import b\n{START}", PLACE.format("gpus[rank]"), "unsafe"),
         (f"import b\n{START}", PLACE.format("rank"), "safe"),
         (f"import b\ntorch.cuda.set_device(0)\n{INIT}", PLACE.format("rank"), "unsafe"),
+        (START, "import a\n" + PLACE.format("gpus[rank]"), "unsafe"),
+        (START, 'CODE = """\nimport a\n"""\n' + PLACE.format("gpus[rank]"), "safe"),
         (START + "def train(rank):\n    net.to(2 * rank + 1)\n", "", "unsafe"),
         (f"def start(args):\n    {INIT}    torch.cuda.set_device(args.device)\n", "", "unsafe"),
         (INIT + "net.cuda()\n", "", "unsafe"),

@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from torchfix.project.project import Project
 LEVELS = 2
 _MAX_PROGRAM = 5000
 _MAX_OPENED = 40
+_MAX_CONFIRMED = 10
 
 
 class Neighbours(NamedTuple):
@@ -112,7 +114,7 @@ class Neighbours(NamedTuple):
 
     def in_program(self, words: str, as_script: bool = False) -> list[Module] | None:
         """The same for the files that may run in one process with this one."""
-        program = self.project.fact(Project.program, self.path, as_script, _MAX_PROGRAM)
+        program = self.project.fact(_program, self.path, as_script)
         return self._having(words, program) if len(program) <= _MAX_PROGRAM else None
 
     def _having(self, words: str, names: Iterable[str]) -> list[Module] | None:
@@ -125,3 +127,12 @@ class Neighbours(NamedTuple):
     def _open(self, path: Path) -> Module | None:
         module = self.project.module(path)
         return module and module.seeing(self._replace(path=path, levels=max(self.levels - 1, 0)))
+
+
+def _program(project: Project, path: Path, as_script: bool) -> frozenset[str]:
+    """As `Project.program`, but a file that imports this one only in a string is no part of it."""
+    importers = [] if as_script else list(islice(project.importers(path), _MAX_CONFIRMED))
+    if len(importers) == _MAX_CONFIRMED:
+        return project.program(path, limit=_MAX_PROGRAM)
+    above = (project.program(importer, limit=_MAX_PROGRAM) for importer in importers)
+    return project.program(path, True, _MAX_PROGRAM).union(*above)
