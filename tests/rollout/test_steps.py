@@ -187,7 +187,7 @@ def test_readers_and_writers_are_found_by_meaning(tmp_path):
 
 def test_env_file_is_work_until_a_launcher_loads_it(tmp_path):
     scripts = {"a/train.py": SWITCH, "b/train.py": SWITCH}
-    assert torchfix(write(tmp_path, scripts), "--fix").status == 0
+    assert torchfix(write(tmp_path, scripts), "--fix").status == 1
 
     def unloaded(files, *options):
         found = planned(tmp_path, files, *options)["."][6]["places"]

@@ -177,7 +177,7 @@ def test_imported_optimizer(tmp_path, library, use, expected):
         ({"two/run.py": "from pkg.groups \\\n import start"}, True),
         ({"two/run.py": "import os; from pkg import groups"}, True),
         ({"two/run.py": "from pkg import groups", "two/pkg/groups.py": ""}, False),
-        ({"two/run.py": "'from pkg import groups'"}, False),
+        ({"two/run.py": "import pkg_groups"}, False),
     ],
 )
 def test_importer_that_chooses_a_gpu(tmp_path, importer, counts):

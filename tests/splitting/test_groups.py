@@ -14,7 +14,7 @@ from torchfix.splitting.descriptions import MAX_BODY, pages
 from torchfix.splitting.groups import Group, Subject
 from torchfix.splitting.work import File
 
-MANUAL = "import torch\n\ntorch.distributed.init_process_group('nccl', **options)\n"
+MANUAL = "import torch\ntorch.cuda.set_device(3)\ntorch.distributed.init_process_group(**options)\n"
 UNSAFE = "import torch\n\nweight.require_grad = False\n"
 LAUNCHED = {
     "a/train.py": SWITCH,

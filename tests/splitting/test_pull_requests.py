@@ -8,7 +8,9 @@ from harness import LOAD, SET, git, write
 
 BY = "--by=directory"
 NEEDS_2_3 = "import torch\n\nscaler = torch.cuda.amp.GradScaler()\n"
-BY_HAND = "import torch\n\ntorch.distributed.init_process_group('nccl', **options)\n"
+BY_HAND = (
+    "import torch\ntorch.cuda.set_device(3)\ntorch.distributed.init_process_group(**options)\n"
+)
 BREAKS = "import torch\n\ntorch.qr(x)\n"
 ALONE = "It can be merged alone."
 
