@@ -23,6 +23,9 @@ class Config:
 class Colour(enum.Enum):
     RED = 1
 
+class Folder(enum.Enum):
+    RUNS = pathlib.Path("runs")
+
 class Pair(NamedTuple):
     left: int
 
@@ -52,6 +55,11 @@ def parsed():
     parser.add_argument("--out", type=pathlib.Path, default="runs")
     return parser.parse_args([])
 
+def with_command():
+    parser = argparse.ArgumentParser()
+    parser.set_defaults(run=parsed)
+    return parser.parse_args([])
+
 def trained():
     net = nn.Linear(1, 1)
     optimizer = torch.optim.Adam(net.parameters())
@@ -70,6 +78,7 @@ OUTCOMES = {
         "random.getstate()",
         "np.ones(2).tolist()",
         "np.random.randint(3)",
+        "datetime.datetime.now().year",
     ],
     "safe": [
         "argparse.Namespace(rate=1)",
@@ -82,6 +91,11 @@ OUTCOMES = {
         "datetime.datetime.now(datetime.timezone.utc)",
         "types.SimpleNamespace(id=uuid.uuid4())",
         "decimal.Decimal(1)",
+        "datetime.datetime.now() - datetime.datetime.now()",
+        "datetime.datetime.now().date()",
+        "datetime.datetime.now().astimezone()",
+        "dataclasses.replace(Inner(datetime.date.today()))",
+        "Folder.RUNS",
         "range(3)",
         "torch.__version__",
         "collections.defaultdict(list)",
@@ -98,6 +112,7 @@ OUTCOMES = {
         "nn.Sequential(nn.Linear(1, 1))",
         "Meter()",
         "Starts()",
+        "with_command()",
     ],
     "refused": [
         "collections.defaultdict(list, {'a': []})",

@@ -37,6 +37,7 @@ GUARD = 'if hasattr(torch.serialization, "add_safe_globals"):\n    '
         ("torch>=2.6", BLOCK),
         ("torch==2.14.1", BLOCK),
         ("torch==2.5.1", ONCE.format("")),
+        ("torch<2.5", ONCE.format(GUARD)),
         ("torch>=2.0", ONCE.format(GUARD)),
         ("torch==1.13.1", ONCE.format(GUARD)),
     ],
@@ -58,6 +59,12 @@ def test_form_follows_the_oldest_torch(tmp_path, requirement, expected):
 )
 def test_threads_get_the_names_once(tmp_path, user):
     files = TRAIN | {"resume.py": READ, "main.py": f"from resume import read\n{user}\n"}
+    assert fixed_text(tmp_path, files) == ONCE.format("")
+
+
+def test_threads_that_a_helper_in_another_file_starts(tmp_path):
+    files = {"main.py": "from resume import read\nfrom pool import each\neach(read, paths)\n"}
+    files |= TRAIN | {"resume.py": READ, "pool.py": "from multiprocessing.pool import ThreadPool"}
     assert fixed_text(tmp_path, files) == ONCE.format("")
 
 
@@ -90,7 +97,7 @@ def test_the_one_list_grows(tmp_path, requirement):
 
 def test_a_long_list_that_blocks_share_gets_a_name(tmp_path):
     text = fixed_text(tmp_path, {"resume.py": READ + READ[13:].replace("read", "other")})
-    assert (text.count("_rebuild_njt,"), text.count("safe_globals(SAFE_GLOBALS)")) == (1, 2)
+    assert (text.count("_rebuild_njt,"), text.count("safe_globals(_SAFE_GLOBALS)")) == (1, 2)
 
 
 def test_no_file_is_added(tmp_path):
@@ -110,10 +117,57 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     assert "NestedTensor_" in fixed_text(tmp_path, {"resume.py": READ, "main.py": main})
 
 
-def test_dynamo_is_imported_after_its_variables_are_set(tmp_path):
-    source = "import os\nimport torch\nos.environ['TORCHDYNAMO_DISABLE'] = '1'\ntorch.load(p)\n"
-    text = fixed_text(tmp_path, {"resume.py": source})
-    assert text.index("TORCHDYNAMO_DISABLE") < text.index("from torch._dynamo")
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"main.py": "import os\nos.environ['TORCH_COMPILE_DISABLE'] = '1'"}, "is set"),
+        ({"profile.py": ""}, "profile.py"),
+        ({"conftest.py": "import sys\nsys.modules['torch'] = Mock()"}, "stand-in"),
+        ({"test_it.py": "from unittest import mock\nmock.patch('resume.torch')"}, "stand-in"),
+        (
+            {
+                "resume.py": READ.replace("(path)[", "(path, weights_only=True)["),
+                "test_it.py": "with pytest.raises(pickle.UnpicklingError): read(bad)",
+            },
+            "relies on",
+        ),
+    ],
+)
+def test_what_the_new_code_would_upset_makes_the_fix_unsafe(tmp_path, files, why):
+    [record] = records(write(tmp_path, {"resume.py": READ} | files))
+    assert (record["fix"]["applicability"], why in record["fix"]["note"]) == ("unsafe", True)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    ["def f(p):\n    x = torch.load(p)\n    g(**locals())", "class A:\n    x = torch.load(p)"],
+)
+def test_no_import_goes_where_its_name_would_be_noticed(tmp_path, holder):
+    text = fixed_text(tmp_path, {"resume.py": f"import torch\n{holder}\n"})
+    assert "\nfrom torch._dynamo" in text
+
+
+def test_a_name_that_a_star_import_may_rebind_is_not_trusted(tmp_path):
+    files = {"helpers.py": "from datetime import datetime\n"}
+    files["train.py"] = "import datetime, torch\ntorch.save({'x': datetime.datetime.now()}, p)"
+    files["resume.py"] = "import datetime\nfrom helpers import *\n" + READ
+    assert "datetime.datetime," not in fixed_text(tmp_path, files)
+
+
+def test_a_list_with_other_uses_is_not_changed(tmp_path):
+    source = HEAD + "KINDS = [range]\nprint(KINDS)\nwith torch.serialization.safe_globals(KINDS):\n"
+    files = {"resume.py": source + "    torch.load(p)\n"}
+    text = fixed_text(tmp_path, files, "resume.py", "--wrap-loads", "always")
+    assert "KINDS = [range]\n" in text and "*KINDS," in text
+
+
+@pytest.mark.parametrize(
+    "addition", ["if debug:\n    ADD", "if __name__ == '__main__':\n    ADD", "read(p)\nADD"]
+)
+def test_an_addition_that_may_not_have_run_is_not_grown(tmp_path, addition):
+    addition = addition.replace("ADD", "torch.serialization.add_safe_globals([range])")
+    files = TRAIN | {"resume.py": f"{READ}{addition}\n", "main.py": "import resume"}
+    assert sorted(allowed(tmp_path, files), key=min) == [NAMESPACE, RANGE]
 
 
 MODE = "import enum\nclass Mode(enum.Enum):\n    A = 1\n"
@@ -127,7 +181,22 @@ def saving(module):
     ("files", "name", "line", "safety"),
     [
         ({"kinds.py": MODE}, "resume.py", "\nfrom kinds import Mode", "safe"),
-        ({"kinds.py": "import wandb\n" + MODE}, "resume.py", "    from kinds import Mode", "safe"),
+        ({"kinds.py": "import wandb\n" + MODE}, "resume.py", "    from kinds import", "unsafe"),
+        ({"kinds.py": MODE + "run()"}, "resume.py", "    from kinds import", "unsafe"),
+        ({"kinds.py": MODE + "import os\nos.environ['A']"}, "resume.py", "from kinds", "unsafe"),
+        ({"kinds.py": MODE + READ}, "resume.py", "    from kinds import Mode", "safe"),
+        (
+            {"kinds.py": MODE + "run()", "net.py": "import kinds", "a.py": "import net\n" + READ},
+            "a.py",
+            "    from kinds import Mode",
+            "safe",
+        ),
+        (
+            {"p/kinds.py": MODE, "p/__init__.py": "kinds = {}", "p/a.py": READ},
+            "p/a.py",
+            "from p.kinds import Mode",
+            "unsafe",
+        ),
         ({"kinds.py": "import resume\n" + MODE}, "resume.py", "    from kinds import Mode", "safe"),
         ({"kinds.py": f"{HEAD}{MODE}{PARSED}"}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE, "bin/a.py": READ}, "bin/a.py", "    from kinds import", "unsafe"),
@@ -151,6 +220,12 @@ def test_import_of_an_own_class(tmp_path, files, name, line, safety):
     write(tmp_path, files | {"train.py": saving(module), "resume.py": READ})
     assert [record["fix"]["applicability"] for record in records(tmp_path, name)] == [safety]
     assert line in fixed_text(tmp_path, {"resume.py": READ}, name, "--unsafe-fixes")
+
+
+def test_a_class_that_is_defined_after_the_load_runs(tmp_path):
+    source = f"{READ}read(p)\n{MODE}torch.save({{'x': Mode.A}}, p)\n"
+    [record] = records(write(tmp_path, {"resume.py": source}))
+    assert record["fix"]["applicability"] == "unsafe"
 
 
 def test_files_fixed_one_at_a_time_end_as_in_one_run(tmp_path):

@@ -191,6 +191,9 @@ ADDS = "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.N
         {"resume.py": "import allow\n" + RESUME, "allow.py": ADDS},
         {"p/__init__.py": ADDS, "p/resume.py": RESUME},
         {"main.py": "import resume\n" + ADDS, "resume.py": RESUME},
+        {"resume.py": RESUME + "with torch.serialization.safe_globals([Namespace]): resume()"},
+        {"resume.py": RESUME + "torch.load = functools.partial(torch.load, weights_only=False)"},
+        {"resume.py": RESUME + "torch.serialization.add_safe_globals([find(n) for n in names])"},
         {"resume.py": "import os\nos.environ['TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'] = '1'\n" + RESUME},
         {
             "resume.py": HEAD + "ALLOWED = [np.ndarray]\nALLOWED.append(getattr(m, 'Namespace'))\n"
@@ -208,6 +211,17 @@ ADDS = "import argparse, torch\ntorch.serialization.add_safe_globals([argparse.N
 )
 def test_what_the_project_allows_counts(tmp_path, files):
     assert records(write(tmp_path, SAVES_ARGUMENTS | files)) == []
+
+
+def test_a_class_of_the_same_name_is_not_the_same_class(tmp_path):
+    mode = "import enum\nclass Mode(enum.Enum):\n    A = 1\n"
+    files = {
+        "a.py": mode,
+        "b.py": mode,
+        "train.py": "import b, torch\ntorch.save({'x': b.Mode.A}, p)",
+    }
+    block = "with torch.serialization.safe_globals([(a.Mode, 'a.Mode')]):\n    torch.load(p)['x']\n"
+    assert "'b.Mode'" in fixed_text(tmp_path, files | {"resume.py": f"import a, torch\n{block}"})
 
 
 def test_an_addition_that_some_program_lacks_does_not_count_and_is_not_undone(tmp_path):
@@ -256,6 +270,9 @@ def {}(net):
         ("duplicate", "net.state_dict()", "buffer.seek(0)", "buffer", None),
         ("duplicate", "net", "buffer.write(download())", "buffer", None),
         ("duplicate", "net", "exchange(buffer)", "buffer", None),
+        ("duplicate", "net", "buffer.seek(offset)", "buffer", None),
+        ("duplicate", "net", "try: return torch.load(buffer)\n    except Exception: 0", "q", "try"),
+        ("duplicate", "net", "torch.load = mine", "buffer", "unsafe"),
         ("duplicate", "net", "other = buffer", "buffer", None),
         ("duplicate", "net", "if cached: buffer = cached", "buffer", None),
         ("duplicate", "net", "pass", "io.BytesIO(fetch(buffer.getvalue()))", None),
@@ -266,7 +283,7 @@ def test_round_trip(tmp_path, name, saved, step, file, outcome):
     source = COPY.format(HEAD, name, saved, step, file)
     for options, trusted in (([], ["safe"]), (["--unsafe-fixes"], ["safe", "unsafe"])):
         text = fixed_text(tmp_path, {"a.py": source}, "a.py", *options)
-        assert ("weights_only=False" in text) == (outcome in trusted)
+        assert ("weights_only=False" in text) == (outcome in trusted or bool(options and outcome))
         assert ("# Safe" in text) == (outcome in trusted)
 
 

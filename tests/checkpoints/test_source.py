@@ -42,6 +42,8 @@ WAYS = {
     f"class B(A):\n    def save(self): torch.save({{'x': self.a}}, p)\nB({PARSED})",
     "all the items of a dict": f"s = {{'x': {PARSED}}}\n"
     "torch.save({k: v for k, v in s.items()}, 'last.pt')",
+    "a default of the parser": "parser = argparse.ArgumentParser()\nparser.set_defaults(rate=1)\n"
+    "torch.save({'x': parser.parse_args()}, p)",
     "a loop": f"for a in [{PARSED}]:\n    torch.save({{'x': a}}, p)",
     "recursion": f"def f(a):\n    return f(a) if a else a\ntorch.save({{'x': f({PARSED})}}, p)",
 }
@@ -192,6 +194,11 @@ HOOKS = {
     "a hash": "def __hash__(self): return len(open(self.url).read())",
     "what torch calls": "def to(self, **options): print(self.url)",
     "a factory": "folder: str = dataclasses.field(default_factory=tempfile.mkdtemp)",
+    "a lambda": "token: str = dataclasses.field(default_factory=lambda: os.environ['A'])",
+    "a hook by assignment": "__post_init__ = prepare",
+    "a hook under a test": "if new:\n        def __post_init__(self): ...",
+    "a hook set later": "pass\nJob.__setstate__ = restore",
+    "a repr, a getter": "def __repr__(self): return self.a\n    @property\n    def a(self): ...",
     "a descriptor": "size = Checked()",
     "a repr that works": "def __repr__(self): return open(self.url).read()",
 }

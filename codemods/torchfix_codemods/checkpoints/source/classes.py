@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Function, Module, Project, executed, last_name
+from torchfix.api import Function, Module, Project, executed, last_name, string
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.safe_names import calling
 from torchfix_codemods.checkpoints.source.files import Code, Files
@@ -50,13 +50,34 @@ def hazard_of(files: Files, definition: Code, depth: int = 0) -> str:
         others = (each for each in _decorators(cls) if not _DATA_DECORATORS.fullmatch(each))
         if cls.node.keywords or not all(map(_INERT_DECORATORS.fullmatch, others)):
             return calling(name)
+        if re.search(rf"\b{cls.node.name}\.\w+ *=[^=]|setattr\({cls.node.name}\b", cls.module.text):
+            return calling(name)
         for member in map(cls.at, cls.node.body):
             if isinstance(member.node, Function):
-                if _can_be_set_off(member):
+                if _can_be_set_off(member, cls):
                     return f"run `{name}.{member.node.name}`"
-            elif not all(_is_inert(files, member.at(n), depth) for n in _called(member.node)):
+            elif not _is_plain_field(files, member, depth):
                 return calling(name)
     return ""
+
+
+def _is_plain_field(files: Files, member: Code, depth: int) -> bool:
+    """Or a docstring. What is worked out for each object may read nothing but its own text."""
+    node = member.node
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
+        return isinstance(node, ast.Pass) or string(getattr(node, "value", None)) is not None
+    names = map(last_name, getattr(node, "targets", None) or [getattr(node, "target", node)])
+    if any(_is_special(name) and name != "__slots__" for name in names):
+        return False
+    called = list(_called(node))
+    spelled = {part for callee in called for part in ast.walk(callee)}
+    lambdas = (each for each in ast.walk(node) if isinstance(each, ast.Lambda))
+    reads = {part for each in lambdas for part in ast.walk(each.body) if isinstance(part, ast.Name)}
+    return reads <= spelled and all(_is_inert(files, member.at(each), depth) for each in called)
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("_") and name.endswith("_")
 
 
 def _decorators(definition: Code) -> list[str]:
@@ -64,14 +85,14 @@ def _decorators(definition: Code) -> list[str]:
     return [definition.module.resolve(getattr(d, "func", d)) or "" for d in decorators]
 
 
-def _can_be_set_off(method: Code) -> bool:
+def _can_be_set_off(method: Code, cls: Code) -> bool:
     """By making the object, setting its state, or giving it to something else that is allowed."""
     name = getattr(method.node, "name", "")
     if name in ("__repr__", "__str__"):
-        return not all(_is_text_call(node) for node in _called(method.node))
-    is_special = name.startswith("_") and name.endswith("_")
+        has_getters = "property" in cls.module.code(cls.node)
+        return has_getters or not all(_is_text_call(node) for node in _called(method.node))
     is_plain = all(map(_INERT_DECORATORS.fullmatch, _decorators(method)))
-    return is_special or name in _LOOKED_UP or not is_plain
+    return _is_special(name) or name in _LOOKED_UP or not is_plain
 
 
 def _is_text_call(callee: ast.expr) -> bool:

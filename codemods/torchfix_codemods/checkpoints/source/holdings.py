@@ -121,7 +121,11 @@ class Holdings:
         if chooses or (not is_data and any(_has_unknown_parts(base) for base in foreign)):
             self._is_seen = False
             self._unlisted.update([listed] if listed else [])
-        if not chooses and not any(base.startswith("enum.") for base in foreign):
+        if any(base.startswith("enum.") for base in foreign):  # A member is saved as its value.
+            values = (m.value for m in getattr(cls.node, "body", ()) if isinstance(m, ast.Assign))
+            plain = (v for v in values if last_name(getattr(v, "func", v)) != "auto")
+            self._add((each for v in plain for each in self._origins.of(cls.at(v))), listed)
+        elif not chooses:
             self._parts(origin, listed)
         return None
 

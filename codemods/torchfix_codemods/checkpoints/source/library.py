@@ -34,13 +34,17 @@ PLAIN_METHODS = _set("""
     as_posix decode format get_state getstate hexdigest isoformat item join keys lower numel size
     strftime strip timestamp tolist total_seconds upper
 """)
-PLAIN_ATTRIBUTES = _set("__name__ days device nbytes ndim seconds shape size stem suffix value")
+PLAIN_ATTRIBUTES = _set("""
+    __name__ day days device hour minute month nbytes ndim second seconds shape size stem suffix
+    value year
+""")
 SAME_OBJECT = _set("""
     bfloat16 clone copy cpu cuda detach double eval float half items requires_grad_ to train values
 """)
-COPIES = _set("dict list max min reversed round set sorted sum tuple", "builtins.") | _set(
-    "collections.Counter collections.OrderedDict copy.copy copy.deepcopy typing.cast"
-)
+COPIES = _set("dict list max min reversed round set sorted sum tuple", "builtins.") | _set("""
+    collections.Counter collections.OrderedDict copy.copy copy.deepcopy dataclasses.replace
+    typing.cast
+""")
 AS_DICT = _set("builtins.vars dataclasses.asdict attr.asdict attrs.asdict")
 
 _PATHS = "pathlib.PosixPath pathlib.WindowsPath"
@@ -128,6 +132,14 @@ FILLED = {
 }
 
 
+_FROM_TIMES = {
+    "-": "datetime.timedelta",
+    "astimezone": "datetime.timezone",
+    "date": "datetime.date",
+    "time": "datetime.time",
+}
+
+
 def entries_for(called: str) -> list[str] | None:
     """None if it is not known what the call returns."""
     for pattern, names in _PATTERNS:
@@ -160,7 +172,14 @@ def keeps_kind(made_by: object, member: str) -> bool:
         return False
     if made_by.startswith("pathlib."):
         return member in _set("absolute expanduser joinpath parent resolve with_name with_suffix")
-    return is_numpy(made_by) or made_by.startswith(("omegaconf.", "datetime."))
+    if made_by.startswith("datetime."):
+        return member in ("astimezone", "replace")
+    return is_numpy(made_by) or made_by.startswith("omegaconf.")
+
+
+def derived(made_by: object, member: str) -> str | None:
+    """What else the result of a method, or of `-`, holds."""
+    return _FROM_TIMES.get(member) if str(made_by).startswith("datetime.date") else None
 
 
 def known_by_use(code: Code) -> str | None:

@@ -79,7 +79,9 @@ class Origins:
             case ast.BinOp(left=ast.Constant(value=str())):
                 return [Origin("plain", code)]
             case ast.BinOp():
-                return self._all(code, [node.left, node.right])
+                left, right = (self.of(code.at(side)) for side in (node.left, node.right))
+                spans = [self._derived(code, side, "-") for side in (left, right)]
+                return spans[0] if isinstance(node.op, ast.Sub) and all(spans) else left + right
             case ast.UnaryOp():
                 return self.of(code.at(node.operand))
             case ast.NamedExpr() | ast.Await() | ast.Starred():
@@ -349,10 +351,23 @@ class Origins:
 
     def options(self, parsed: Code, name: str | None = None) -> list[Origin]:
         """What the options of a parser hold: all of them, or the one stored as `name`."""
-        found = []
+        if last_name(getattr(parsed.node, "func", parsed.node)) == "Namespace" and isinstance(
+            parsed.node, ast.Call
+        ):
+            return []
+        found, own = [], parsed.module.tree.body_scope(parsed.node)
         for file, call, names in self.files.fact(_added_options, parsed.path):
+            scope = file.module.tree.body_scope(call)
+            if (
+                scope is not own
+                and isinstance(own, Function)
+                and file.module.fact(parts.parses, scope)
+            ):
+                continue  # That is another parser.
             for keyword in call.keywords if not name or name in names else ():
-                if keyword.arg == "type":
+                if last_name(call.func) == "set_defaults":
+                    found += self.of(file.at(keyword.value)) * (name in (None, keyword.arg))
+                elif keyword.arg == "type":
                     found += self._called(file.at(keyword.value), file.at(keyword.value))
                 elif keyword.arg in ("default", "const"):
                     found += self.of(file.at(keyword.value))
@@ -492,6 +507,8 @@ class Origins:
         if name in ("get", "pop") and call.args:
             found = self.items(code, owners, string(call.args[0]))
             return [*found, *self._all(code, call.args[1:])]
+        if derived := self._derived(code, owners, name):
+            return derived + [owner for owner in owners if library.keeps_kind(owner.of, name)]
         return [
             owner if owner.kind == "plain" or library.keeps_kind(owner.of, name) else unknown
             for unknown in [Origin("unknown", code)]
@@ -499,9 +516,17 @@ class Origins:
             if owner.kind != "added"
         ]
 
+    def _derived(self, code: Code, owners: list[Origin], member: str) -> list[Origin]:
+        kinds = filter(None, (library.derived(owner.of, member) for owner in owners))
+        return [Origin("made", code.at(code.module.tree.root), kind) for kind in kinds]
+
     def _called(self, code: Code, callee: Code) -> list[Origin]:
         if isinstance(callee.node, ast.Lambda):
             return self.of(callee.at(callee.node.body))
+        if isinstance(callee.node, ast.Subscript) and self.files.named(
+            callee.at(callee.node.value)
+        ):
+            callee = callee.at(callee.node.value)  # A generic class, with its parameters.
         found: list[Origin] = []
         arguments = getattr(code.node, "args", [])
         for kind, _, target, _ in self.of(callee):
@@ -571,9 +596,14 @@ def _added_options(files: Files, parser: Path) -> list[tuple[Code, ast.Call, set
     """The calls of `add_argument` in a file and in those it imports, with their destinations."""
     project = files.project
     near = [parser, *project.imported_by_text(parser)]
-    opened = (files.open(path) for path in near if project.mentions(path, ("add_argument",)))
+    opened = (
+        files.open(path) for path in near if project.mentions(path, ("add_argument|set_defaults",))
+    )
     return [
         (file, call, parts.destinations(call))
         for file in filter(None, opened)
-        for call in filter(None, map(file.module.call_of, file.module.uses("add_argument")))
+        for call in filter(
+            None,
+            map(file.module.call_of, file.module.uses_or_aliases("add_argument", "set_defaults")),
+        )
     ]

@@ -154,8 +154,16 @@ def stored_fields(_: Module, method: ast.AST) -> list[ast.expr]:
     return found
 
 
+def parses(_: Module, function: ast.AST) -> bool:
+    """Whether it is a function that parses arguments itself."""
+    called = (last_name(node.func) for node in ast.walk(function) if isinstance(node, ast.Call))
+    return isinstance(function, Function) and "parse_args" in called
+
+
 def destinations(call: ast.Call) -> set[str]:
     names = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg == "dest")]
+    if last_name(call.func) == "set_defaults":
+        return {keyword.arg or "" for keyword in call.keywords}
     return {(string(name) or "").lstrip("-").replace("-", "_") for name in names}
 
 

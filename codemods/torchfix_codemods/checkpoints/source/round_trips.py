@@ -2,10 +2,9 @@
 
 import ast
 
-from torchfix.api import Binding, Module, bind, start
+from torchfix.api import Binding, Module, argument_values, bind, start
 from torchfix_codemods.idioms.loading import LOAD, SAVE
 
-# None of them writes, or hands out anything that could.
 _HARMLESS = ("close", "flush", "getvalue", "read", "seek", "tell", "truncate")
 
 
@@ -28,11 +27,20 @@ def saves_read_back(module: Module, load: ast.Call) -> list[ast.Call]:
         called = module.resolve(holder.func) if isinstance(holder, ast.Call) else None
         if tree.body_scope(use) is not scope:
             return []
-        if isinstance(holder, ast.Call) and called in SAVE and start(holder) < start(load):
-            saves.append(holder)
-        elif called not in (*SAVE, *LOAD) and getattr(holder, "attr", None) not in _HARMLESS:
+        if isinstance(holder, ast.Call) and called in SAVE:
+            if bind(holder, ["obj", "f"]).get("f") is not use:
+                return []
+            saves += [holder] * (start(holder) < start(load))
+        elif called not in LOAD and not _is_harmless(module, holder):
             return []
     return saves
+
+
+def _is_harmless(module: Module, member: ast.AST) -> bool:
+    """It neither writes, nor lets a load start in the middle of saved data."""
+    call = module.call_of(member) if isinstance(member, ast.Attribute) else None
+    given = [ast.unparse(each) for each in argument_values(call)] if call else None
+    return getattr(member, "attr", None) in _HARMLESS and given in ([], ["0"])
 
 
 def _buffer_behind(module: Module, file: ast.expr | None) -> Binding | None:
@@ -64,7 +72,7 @@ def _is_only_read(module: Module, copy: ast.Name) -> bool:
     own = module.reaching(copy).bindings[0]
     others = (use for use in module.uses(copy.id) if use is not copy)
     return all(
-        getattr(module.tree.parent(use), "attr", None) in _HARMLESS
+        _is_harmless(module, module.tree.parent(use))
         for use in others
         if own in module.reaching(use).bindings
     )

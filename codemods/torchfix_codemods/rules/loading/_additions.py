@@ -5,9 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Function, Module, Project, callers, is_try, start, string
+from torchfix.api import (
+    Function,
+    Module,
+    Project,
+    callers,
+    definition,
+    executed,
+    is_try,
+    start,
+    string,
+)
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.idioms.loading import LOAD
+from torchfix_codemods.idioms.patches import assignments
 from torchfix_codemods.idioms.version_guards import may_depend_on_version
 from torchfix_codemods.rules.loading._lists import listed
 
@@ -29,8 +40,10 @@ def additions_in(module: Module) -> list[ast.Call]:
 
 
 def switches_in(module: Module) -> list[ast.AST]:
-    """Where it sets the variable that lifts the restriction."""
+    """Where it lifts the restriction, by the variable or by replacing `torch.load`."""
     sites: list[ast.AST] = []
+    for name, statement in assignments(module, "setattr$") if ".load =" in module.text else ():
+        sites += [statement] * (name in LOAD and "weights_only" in module.text)
     for node in module.tree.all(ast.Constant) if SWITCH in module.text else ():
         match module.tree.statement(node):
             case ast.Assign([ast.Subscript(slice=key)], value) | ast.Expr(
@@ -40,9 +53,25 @@ def switches_in(module: Module) -> list[ast.AST]:
     return sites
 
 
-def is_for_all_loads(module: Module, site: ast.AST) -> bool:
-    """Whether it runs for the loads in the file's other functions."""
-    return _when(module, site) in (_ON_IMPORT, _AS_SCRIPT)
+def has_run(module: Module, site: ast.AST, load: ast.AST, is_imported: bool) -> bool:
+    """Whether one of a file's additions comes before one of its loads."""
+    tree = module.tree
+    if tree.body_scope(site) is tree.body_scope(load):
+        also = set(module.control.conditions(site)) - set(module.control.conditions(load))
+        is_sure = all("hasattr" in module.code(test) for test, _ in also)
+        return start(site) < start(load) and (is_sure or may_depend_on_version(module, site))
+    when = _when(module, site)
+    if tree.body_scope(site) is tree.root and may_be_called_before(module, load, site):
+        return False
+    return when == _ON_IMPORT or (when == _AS_SCRIPT and not is_imported)
+
+
+def may_be_called_before(module: Module, inner: ast.AST, place: ast.AST) -> bool:
+    """Whether the file's top calls one of its own definitions between `inner` and `place`."""
+    tree = module.tree
+    first, last = (tree.link(tree.top_statement(each)).position for each in (inner, place))
+    calls = (n for n in executed(*tree.root.body[first + 1 : last]) if isinstance(n, ast.Call))
+    return any(definition(module, call.func) for call in calls)
 
 
 def _when(module: Module, site: ast.AST, calls: int = _MAX_CALLS) -> str:
@@ -61,7 +90,7 @@ def _when(module: Module, site: ast.AST, calls: int = _MAX_CALLS) -> str:
 
 def added_under(project: Project, folder: Path) -> list[Addition]:
     files = Files(project, folder)
-    paths = {*project.search(folder, ADD), *project.search(folder, SWITCH)}
+    paths = {path for word in (ADD, SWITCH, r"\.load =") for path in project.search(folder, word)}
     return [each for path in sorted(paths) for each in _added_by(files, path)]
 
 
@@ -106,7 +135,7 @@ def _added_for(
     files: Files, main: Code, added: list[Addition], until: ast.AST | None = None
 ) -> frozenset[str]:
     homes = {each.path for each in added}
-    run = _run_by(files, main, homes, until)
+    run = run_by(files, main, homes, until)
     called = {
         each.when for each in added if any(map(main.module.call_of, main.module.uses(each.when)))
     }
@@ -120,7 +149,7 @@ def _added_for(
     )
 
 
-def _run_by(files: Files, main: Code, wanted: set[Path], until: ast.AST | None) -> set[Path]:
+def run_by(files: Files, main: Code, wanted: set[Path], until: ast.AST | None) -> set[Path]:
     """The files that importing `main` runs. Only those that may lead to a wanted one are parsed."""
     project = files.project
     run = [main.path, *(folder / "__init__.py" for folder in main.path.parents)]

@@ -5,20 +5,27 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Context, Function, last_name, start
+from torchfix.api import Context, Function, Module, last_name
 from torchfix_codemods.checkpoints.contents import NUMPY_ARRAYS, NUMPY_SCALARS, Needed
 from torchfix_codemods.checkpoints.safe_names import DTENSOR
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.idioms.handlers import enclosing_contexts
+from torchfix_codemods.idioms.loading import LOAD
 from torchfix_codemods.rules.loading._additions import (
     SWITCH,
     added_under,
     additions_in,
-    is_for_all_loads,
+    has_run,
     surely_added,
     switches_in,
 )
-from torchfix_codemods.rules.loading._lists import FORMER_HELPER, NESTED, listed, written_list
+from torchfix_codemods.rules.loading._lists import (
+    COMPUTED,
+    FORMER_HELPER,
+    NESTED,
+    listed,
+    written_list,
+)
 
 _WORDS = {NUMPY_SCALARS: "scalar", NUMPY_ARRAYS: "_reconstruct"}
 
@@ -34,6 +41,8 @@ class Allowed(NamedTuple):
         module, _, name = entry.name.rpartition(".")
         if module == "__main__" and entry.home != reader:
             return entry.name in self.words
+        if entry.home and any(word.endswith(f".{name}") for word in self.words):
+            return entry.name in self.words or module == "__main__"
         return _WORDS.get(entry.name, name.replace("WindowsPath", "PosixPath")) in self.words
 
     @property
@@ -63,6 +72,9 @@ class Allowlists:
         for call in self.blocks(load):
             is_written = call.args and written_list(self._file.module, call.args[0])
             allowed |= Allowed(listed(self._files, self._file.at(call)), not is_written)
+        for call in self._file.module.fact(_blocks_of_callers):
+            allowed |= Allowed(listed(self._files, self._file.at(call)))
+        allowed |= Allowed(is_opaque=COMPUTED in allowed.words)
         if self._helper in allowed.words:
             allowed |= Allowed(frozenset([NESTED]))
         if self._file.module.fact(switches_in):
@@ -94,17 +106,32 @@ class Allowlists:
 
     def additions(self, load: ast.expr) -> list[ast.Call]:
         """The file's own calls of `add_safe_globals` that have run by then."""
-        module, tree = self._file.module, self._file.module.tree
-        return [
-            call
-            for call in additions_in(module)
-            if (start(call) < start(load) and not module.control.exclusive(call, load))
-            or tree.body_scope(call) is not tree.body_scope(load)
-            if tree.body_scope(call) is tree.body_scope(load) or is_for_all_loads(module, call)
-        ]
+        module, project, path = self._file.module, self._context.project, self._context.path
+        calls = additions_in(module)
+        is_guarded = calls and "__main__" in module.text
+        is_imported = bool(is_guarded and any(project.importers(path, self._files.folder)))
+        return [call for call in calls if has_run(module, call, load, is_imported)]
 
     def is_added_anywhere(self, words: Iterable[str]) -> bool:
         """Leaving a block would then take from that code what it had allowed."""
         project, wanted = self._context.project, set(words)
         added = project.kept(added_under, project.sub_project(self._context.path))
         return any(not wanted.isdisjoint(each.words) for each in added)
+
+
+def _blocks_of_callers(module: Module) -> list[ast.Call]:
+    """Those that hold no load themselves, and so are there for the loads of other functions."""
+    calls = (
+        module.calls("torch.serialization.safe_globals") if "safe_globals" in module.text else []
+    )
+    loads = module.references(*LOAD) if calls else []
+    around = {
+        module.tree.statement(each) for use in loads for each in enclosing_contexts(module, use)
+    }
+    statements = ((call, module.tree.statement(call)) for call in calls)
+    return [
+        call
+        for call, statement in statements
+        if statement not in around and not isinstance(statement, ast.Return)
+        if "_rebuild_njt" not in module.code(statement)
+    ]

@@ -11,16 +11,19 @@ from torchfix_codemods.checkpoints.source.parts import changes
 NESTED = "_rebuild_njt"
 # What earlier releases wrote into users' code. It allows nested tensors, and the names given to it.
 FORMER_HELPER = re.compile(r"(_safe_globals|_nested_tensor(_safe)?_globals)(_\d+)?")
+COMPUTED = "*"  # Among the words of a list that only a run shows.
 _OF_NUMPY = frozenset(("dtype", "scalar", "_reconstruct"))
 _MAX_FOLLOWED = 50  # Definitions, for one list.
 
 
 def written_list(module: Module, argument: ast.expr) -> ast.List | None:
-    """The list that it is, if nothing else adds to that."""
+    """The list that it is, if that serves nothing else."""
     value = module.value(argument)
     if isinstance(argument, ast.Name):
         owner = module.scopes.owner(argument.id, argument)
-        if not owner or changes(module, argument.id, owner):
+        uses = (use for use in module.uses(argument.id) if isinstance(use, ast.Name))
+        takers = (last_name(getattr(module.tree.parent(use), "func", use)) for use in uses)
+        if not owner or not all(taker.endswith("safe_globals") for taker in takers):
             return None
     return value if isinstance(value, ast.List) else None
 
@@ -42,7 +45,23 @@ def listed(files: Files, call: Code) -> frozenset[str]:
         given = {string(argument) or "" for argument in call.node.args}
         names = {last_name(call.node.func), NESTED, *(each.rpartition(".")[2] for each in given)}
         return frozenset(names | (_OF_NUMPY if "numpy" in given else set()))
+    value = call.module.value(call.node.args[0]) if call.node.args else None
+    for item in getattr(value, "elts", [value] * isinstance(value, ast.expr)):
+        words.update([COMPUTED] * _is_computed(files, call.at(item)))
     return frozenset(words - {""})
+
+
+def _is_computed(files: Files, item: Code) -> bool:
+    """A parameter, a comprehension, or the result of another package's function."""
+    node = item.node.elts[0] if isinstance(item.node, ast.Tuple) and item.node.elts else item.node
+    if isinstance(node, ast.Name):
+        bindings = item.module.reaching(node).bindings
+        return any(isinstance(b.node, ast.arg) or isinstance(b.value, ast.Call) for b in bindings)
+    is_call = isinstance(node, ast.Call) and last_name(node.func) != "type"
+    own = is_call and any(
+        isinstance(f, Code) for f in files.named(item.at(getattr(node, "func", node)))
+    )
+    return isinstance(node, ast.ListComp) or (is_call and not own)
 
 
 def _behind(files: Files, name: Code) -> Iterator[Code | str]:

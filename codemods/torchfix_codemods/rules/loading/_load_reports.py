@@ -92,7 +92,7 @@ def _fixable(
     needed = frozenset(entry for each, _ in lacking for entry in each.needed)
     is_nested = any(each.has_nested_tensors for each, _ in lacking)
     is_certain = any(each.is_certain for each in lacking)
-    wanted = Wanted(needed, is_nested or as_precaution, is_certain)
+    wanted = Wanted(needed, is_nested or as_precaution)
     if not lacking:
         return Report(place, _PRECAUTION, Remark(), "warns", "2.15"), wanted
     first = lacking[0].checkpoint

@@ -18,6 +18,7 @@ from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.checkpoints.source.round_trips import is_buffer, saves_read_back
 from torchfix_codemods.checkpoints.source.saves import written_by
 from torchfix_codemods.idioms.loading import LOAD, SAVE
+from torchfix_codemods.rules.loading._fixing.doubts import replaced_names
 
 _MESSAGE = "since PyTorch 2.6 `torch.load` {} the object that was just saved to this buffer"
 _IN_STATE = "a pickle can call `__setstate__` with bytes of its own, which could then run any code"
@@ -62,18 +63,32 @@ def round_trip(files: Files, call: Code, context: Context) -> Iterator[Report]:
     is_given = any(_is_parameter(call, bind(save, ["obj"]).get("obj")) for save in saves)
     if written and not is_refused and not is_given and all(each.is_seen for each in written):
         return
-    edits: list[Edit] = [AddArgument(call.node, "False", "weights_only")]
     statement = module.tree.statement(call.node)
+    if isinstance(statement, ast.Expr) and statement.value is call.node:
+        return  # It only checks that the object loads.
+    edits: list[Edit] = [AddArgument(call.node, "False", "weights_only")]
     if (
         saves
         and module.lines[statement.lineno - 1][: statement.col_offset].strip() == ""
         and not hasattr(statement, "body")
     ):
         edits.append(InsertBefore(statement, "# Safe: the buffer holds only what was just saved."))
-    is_safe = not _is_in_setstate(call)
-    fix = Fix(edits, is_safe, None if is_safe else _IN_STATE, needs_torch="1.13")
+    doubt = _doubt(call, context)
+    fix = Fix(edits, not doubt, doubt, needs_torch="1.13")
     message = _MESSAGE.format("refuses" if is_refused else "may refuse")
     yield Report(call.node, message, fix, "breaks" if is_refused else "warns")
+
+
+def _doubt(call: Code, context: Context) -> str | None:
+    module, project = call.module, context.project
+    if _is_in_setstate(call):
+        return _IN_STATE
+    tries = (link for link in module.tree.links_in_function(call.node) if link.field == "body")
+    if any(getattr(link.parent, "handlers", None) for link in tries):
+        return "the handler may be there for objects that are refused"
+    if "torch.load" in project.kept(replaced_names, project.sub_project(context.path)):
+        return "the project replaces `torch.load`, and its own may not take the argument"
+    return None
 
 
 def _is_parameter(code: Code, value: ast.expr | None) -> bool:

@@ -1,48 +1,99 @@
 """Importing one of the project's classes into a file that loads it."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Function, Project, Unprovable
-from torchfix_codemods.checkpoints.source.classes import (
-    imported_as,
-    is_script,
-    module_names,
-    works_when_imported,
-)
+from torchfix.api import Function, Project, Unprovable, executed
+from torchfix_codemods.checkpoints.source.classes import imported_as, is_script, module_names
 from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.rules.loading._additions import run_by
 
-_MAX_RUN = 100  # Files. An import that runs more waits for the load.
+_MAX_NEW = 20  # Files. An import that runs more is not looked through.
+_INERT = re.compile(
+    r"builtins\.(dict|float|frozenset|int|len|list|range|set|str|tuple)|collections\.\w+"
+    r"|dataclasses\.\w+|enum\.\w+|logging\.getLogger|os\.path\.\w+|pathlib\.\w*Path|re\.compile"
+    r"|typing\.\w+|attrs?\.\w+|torch\.(device|no_grad)"
+)
 
 
 class ClassImport(NamedTuple):
     source: str  # The module, as this file has to spell it.
-    is_late: bool  # It would close a circle, or needs packages that this file does not.
+    is_late: bool  # At the top it could close a circle, or change the order in which modules run.
     doubt: str = ""
 
 
-def class_import(files: Files, load: Code, home: Path, is_certain: bool) -> ClassImport:
-    """`is_certain` says that the file holds the class, so that loading it made this import too."""
-    project, tree, label = files.project, load.module.tree, files.project.label(home)
-    if known := _same_module(project, load, home):
-        return ClassImport(known, is_late=_is_circular(project, load.path, home))
-    source, is_sure = _spelled(files, load, home)
-    module = project.module(home)
-    is_circular, is_heavy = (
-        _is_circular(project, load.path, home),
-        _is_heavy(project, load.path, home),
-    )
+def class_import(files: Files, load: Code, home: Path) -> ClassImport:
+    project, tree = files.project, load.module.tree
     is_in_function = isinstance(tree.body_scope(load.node), Function)
+    reached = project.program(home, as_script=True, limit=_MAX_NEW)
+    # Another load's fix may add the import that closes the circle.
+    may_be_circular = str(load.path) in reached or any(
+        project.mentions(each, (r"torch\.load\(",)) for each in reached
+    )
+    if known := _same_module(project, load, home):
+        return ClassImport(known, is_late=may_be_circular)
+    source, is_sure = _spelled(files, load, home)
+    packages = (each / "__init__.py" for each in home.parents if each.is_relative_to(project.root))
+    wanted = {
+        *map(Path, reached),
+        *(p for p in packages if project.paths.is_package(str(p.parent))),
+    }
+    new = wanted - run_by(files, load.at(tree.root), wanted, load.node)
+    is_inert = len(reached) <= _MAX_NEW and all(_only_defines(files, load, each) for each in new)
     doubt = ""
     if not is_sure:
         doubt = f"`{source}` may not be importable from here"
-    elif module and (works_when_imported(module) or is_script(module)):
-        doubt = f"it imports {label}, which is a script"
-    elif (is_heavy and not is_certain) or (is_circular and not is_in_function):
-        doubt = f"it imports {label}, and all that this imports"
-    return ClassImport(source, is_circular or is_heavy or bool(doubt), doubt)
+    elif home in new and (not is_inert or _hides_a_variable(files, home)):
+        doubt = f"it imports {project.label(home)}, which does more than define things"
+    elif may_be_circular and not is_in_function:
+        doubt = f"its import of {project.label(home)} may close a circle"
+    is_harmless_early = is_inert and home in new and not may_be_circular and not doubt
+    return ClassImport(source, not is_harmless_early, doubt)
+
+
+def _only_defines(files: Files, load: Code, path: Path) -> bool:
+    """Whether importing it runs nothing, and needs no package that the load's file does not."""
+    if not (file := files.open(path)):
+        return False
+    module, project = file.module, files.project
+    known = {
+        *sys.stdlib_module_names,
+        "",
+        "numpy",
+        "torch",
+        *(n.partition(".")[0] for n in _imports(load)),
+    }
+    body = [
+        s
+        for s in module.tree.root.body
+        if "__main__" not in ast.dump(getattr(s, "test", ast.Pass()))
+    ]
+    for node in executed(*body):
+        if isinstance(node, ast.alias):
+            name = module.scopes.imported_by[node]
+            if name.partition(".")[0] not in known and not project.imported_files(name, path):
+                return False
+        elif isinstance(node, ast.Call) and not _INERT.fullmatch(module.resolve(node.func) or ""):
+            return False
+        elif isinstance(node, ast.Attribute | ast.Subscript):
+            is_read = isinstance(node.ctx, ast.Load)
+            if not is_read or module.resolve(node) in ("os.environ", "sys.argv"):
+                return False
+        elif decorators := getattr(node, "decorator_list", None):
+            names = (module.resolve(getattr(each, "func", each)) or "" for each in decorators)
+            is_method = isinstance(module.tree.parent(node), ast.ClassDef)
+            if not is_method and not all(map(_INERT.fullmatch, names)):
+                return False
+    return True
+
+
+def _hides_a_variable(files: Files, home: Path) -> bool:
+    """Importing a module sets the attribute of its name on its package."""
+    package = files.open(home.with_name("__init__.py")) if home.stem != "__init__" else None
+    return bool(package and package.module.scopes.bindings(package.node, home.stem))
 
 
 def _imports(file: Code) -> list[str]:
@@ -97,25 +148,3 @@ def _spelled(files: Files, load: Code, home: Path) -> tuple[str, bool]:
 
 def _is_name(dotted: str) -> bool:
     return all(map(str.isidentifier, dotted.split(".")))
-
-
-def _run_by(project: Project, path: Path) -> frozenset[str]:
-    return project.program(path, as_script=True, limit=_MAX_RUN)
-
-
-def _is_circular(project: Project, path: Path, home: Path) -> bool:
-    run = _run_by(project, home)
-    return str(path) in run or len(run) > _MAX_RUN
-
-
-def _is_heavy(project: Project, path: Path, home: Path) -> bool:
-    def packages(files: frozenset[str]) -> set[str]:
-        return {
-            name.partition(".")[0]
-            for file in map(Path, files)
-            for name in project.names_in_imports(file)
-            if name[0] != "." and not project.imported_files(name, file)
-        }
-
-    known = {*sys.stdlib_module_names, "torch", *packages(frozenset([str(path)]))}
-    return not packages(_run_by(project, home)) <= known

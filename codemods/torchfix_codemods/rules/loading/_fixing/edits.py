@@ -28,7 +28,7 @@ Form = Literal["block", "once", "once-for-old-torch"]
 
 _SERIALIZATION = "torch.serialization"
 _BLOCK = f"{_SERIALIZATION}.safe_globals"
-_CONSTANT = "SAFE_GLOBALS"
+_CONSTANT = "_SAFE_GLOBALS"  # No star import takes it.
 # It came in 2.6, with pairs and the names of nested tensors. `__version__` may need `packaging`.
 _SINCE_2_6 = "get_unsafe_globals_in_checkpoint"
 
@@ -108,8 +108,9 @@ class Allowing:
             return None
         if any(each.is_renamed for each in entries) or _has_recent_imports(entries):
             return _SINCE_2_6
-        before = self._context.support_before
-        return None if before("2.6") and not before("2.4") else ADD
+        older = self._context.today.before("2.6")
+        is_there = older and all(each.kind != "cap" and each.oldest >= (2, 4) for each in older)
+        return None if is_there else ADD
 
     def _block_grown(self, load: ast.expr) -> list[Edit]:
         module, entries = self._module, self._wanted[load]

@@ -17,6 +17,7 @@ from torchfix_codemods.checkpoints.contents import (
 )
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.checkpoints.source.given import MAIN
+from torchfix_codemods.rules.loading._additions import may_be_called_before
 from torchfix_codemods.rules.loading._fixing.class_imports import class_import
 
 _JAGGED = "torch.nested._internal.nested_tensor"
@@ -64,13 +65,17 @@ class Speller:
         self._module = load.module
         self._chosen: dict[str, str] = {}
 
-    def entries(self, needed: Iterable[Needed], is_certain: bool) -> Iterator[Entry]:
+    def entries(self, needed: Iterable[Needed]) -> Iterator[Entry]:
         by_class = defaultdict(list)
         for each in sorted(needed, key=lambda each: each.name):
             by_class[each.home or each.name, each.name.rpartition(".")[2]].append(each)
         for (home, name), same in by_class.items():
             if isinstance(home, Path):
-                yield self._own(home, name, tuple(each.name for each in same), is_certain)
+                names = tuple(each.name for each in same)
+                is_here = home == self._context.path
+                yield from (
+                    self._defined_here(name, names) if is_here else [self._own(home, name, names)]
+                )
             else:
                 yield from self._foreign(same[0])
 
@@ -99,16 +104,25 @@ class Speller:
                 names=(needed.name,) * needed.is_pickled_so
             )
 
-    def _own(self, home: Path, name: str, names: tuple[str, ...], is_certain: bool) -> Entry:
+    def _defined_here(self, name: str, names: tuple[str, ...]) -> Iterator[Entry]:
         module, load = self._module, self._load.node
-        in_main = any(each.rpartition(".")[0] in MAIN for each in names)
-        if home == self._context.path:
-            bindings, is_bound = module.reaching_name(name, load)
-            if not is_bound or module.scopes.owner(name, load) is not module.tree.root:
-                raise Unprovable(f"`{name}` cannot be named here; allow it before the load")
-            # A script's class goes by whichever name its module has in this process.
-            after = module.tree.top_statement(bindings[-1].node)
-            return Entry(name, () if in_main else names, after=after)
+        bindings, is_bound = module.reaching_name(name, load)
+        if not is_bound or module.scopes.owner(name, load) is not module.tree.root:
+            raise Unprovable(f"`{name}` cannot be named here; allow it before the load")
+        after = module.tree.top_statement(bindings[-1].node)
+        is_early = may_be_called_before(module, load, after)
+        entry = Entry(
+            name, after=after, doubt=f"the load may run before `{name}` exists" * is_early
+        )
+        # A script's class goes by whichever name its module has in this process.
+        is_script = any(each.startswith(MAIN) for each in names)
+        yield entry if is_script else entry._replace(names=names)
+        if spawned := tuple(each for each in names if each.startswith("__mp_main__.")):
+            yield entry._replace(names=spawned, is_renamed=True)
+
+    def _own(self, home: Path, name: str, names: tuple[str, ...]) -> Entry:
+        module = self._module
+        in_main = any(each.startswith(MAIN) for each in names)
         for local, binding in module.scopes.imports:
             for full, code in (
                 (f"{binding.imported}", local),
@@ -118,7 +132,7 @@ class Speller:
                     found = self._files.lookup(full, self._context.path)
                     if [getattr(each, "path", None) for each in found] == [home]:
                         return self._bound(code, binding)._replace(names=names, is_renamed=in_main)
-        source, is_late, doubt = class_import(self._files, self._load, home, is_certain)
+        source, is_late, doubt = class_import(self._files, self._load, home)
         entry = self._imported(source, name, "late" if is_late else "top")
         return entry._replace(names=names, is_renamed=in_main, doubt=doubt)
 
@@ -136,11 +150,17 @@ class Speller:
             given = binding.imported or ""
             is_enough = given in (full, source) or is_attribute
             if f"{full}.".startswith(f"{given}.") and is_enough and self._has_run(local, binding):
-                return self._bound(local + full.removeprefix(given), binding)
+                if not self._may_clash(local, given):
+                    return self._bound(local + full.removeprefix(given), binding)
         package = source.partition(".")[0]
         local = "np" if package == "numpy" else package
         has_from = any(b.imported == f"{source}.{own}" for own, b in module.scopes.imports)
-        if is_attribute and not has_from and self._is_free(local):
+        if (
+            is_attribute
+            and not has_from
+            and self._is_free(local)
+            and not self._may_clash(local, package)
+        ):
             line = f"import {package}" + f" as {local}" * (local != package)
             return Entry(local + full.removeprefix(package), imports=(Import(line),))
         is_there = is_open or package in ("numpy", "torch")
@@ -151,7 +171,7 @@ class Speller:
         local, full = name, f"{source}.{name}"
         while (
             not self._is_free(local)
-            or self._is_starred(local)
+            or self._may_clash(local, full)
             or self._chosen.setdefault(local, full) != full
         ):
             local = f"{local}_"
@@ -178,9 +198,19 @@ class Speller:
         is_unbound = not scopes.owner(name, self._load.node)
         return is_unbound and all(scopes.owner(name, use) for use in reads)
 
-    def _is_starred(self, name: str) -> bool:
-        """Whether a file that takes all names from this one has its own use for that name."""
-        project, path = self._context.project, self._context.path
+    def _may_clash(self, name: str, meaning: str) -> bool:
+        """Whether a star import may carry the name to or from a file with its own use for it."""
+        files, path, stars = self._files, self._context.path, self._module.scopes.star_imports
         stem = path.parent.name if path.stem == "__init__" else path.stem
-        takers = project.search(self._files.folder, rf"{re.escape(stem)} import \*")
-        return any(project.mentions(taker, (name,)) for taker in takers)
+        if not stars and not files.project.search(files.folder, rf"{re.escape(stem)} import \*"):
+            return False
+        if stars and name == meaning == "datetime":  # Many packages pass its class on.
+            return True
+        own = files.lookup(meaning, path)
+        binding = rf"{name}\b(?:(?<=class {name})|(?<=def {name})|(?<=[ (]{name})[,)\r\n]| *=[^=])"
+        return any(
+            (files.lookup(each.imported, file.path) if each.imported else [file.at(each.node)])
+            != own
+            for file in files.mentioning(binding)
+            for each in file.module.scopes.bindings(file.node, name)
+        )

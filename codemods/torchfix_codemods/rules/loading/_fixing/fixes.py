@@ -8,6 +8,7 @@ from typing import NamedTuple
 from torchfix.api import Context, Fix, NoFix, Unprovable
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.source.given import MAIN
+from torchfix_codemods.rules.loading._fixing.doubts import doubt_about
 from torchfix_codemods.rules.loading._fixing.edits import Allowing, Form
 from torchfix_codemods.rules.loading._fixing.entries import NESTED, Entry, Speller
 from torchfix_codemods.rules.loading._fixing.named_helper import NamedHelper
@@ -19,7 +20,6 @@ from torchfix_codemods.rules.loading._needs import Assessor
 class Wanted(NamedTuple):
     needed: frozenset[Needed]
     has_nested_tensors: bool
-    is_certain: bool
 
 
 class Fixes:
@@ -48,7 +48,7 @@ class Fixes:
             except Unprovable as reason:
                 fixes[load] = NoFix(str(reason))
                 continue
-            fixes[load] = fix = _weighed(fix, each.needed, entries)
+            fixes[load] = fix = self._weighed(fix, load, each.needed, entries)
             is_made = fix.safe or context.settings.unsafe_fixes
             is_suppressed = "noqa" in module.lines[load.lineno - 1]
             if entries:
@@ -79,7 +79,7 @@ class Fixes:
     def _entries(self, load: ast.expr, wanted: Wanted) -> list[Entry]:
         needed = [*wanted.needed, *map(Needed, NESTED * wanted.has_nested_tensors)]
         speller = Speller(self._files, self._file.at(load), self._context)
-        return list(speller.entries(needed, wanted.is_certain))
+        return list(speller.entries(needed))
 
     def _form(self, batch: Mapping[ast.expr, list[Entry]]) -> Form:
         """If a block will not do for one load, it would also undo what is added for that one."""
@@ -95,16 +95,14 @@ class Fixes:
         )
         return "block" if is_block_enough else "once"
 
-
-def _weighed(fix: Fix, needed: frozenset[Needed], entries: list[Entry]) -> Fix:
-    hazards = sorted(
-        {each.hazard for each in needed} - {""}, key=lambda h: (h.startswith("call"), h)
-    )
-    if len(hazards) > 1 and hazards[0].startswith("call"):
-        hazards = ["call each class that it lists"]
-    notes = [
-        *(f"a hostile file could then {hazard}" for hazard in hazards),
-        *(each.doubt for each in entries),
-    ]
-    note = next(filter(None, notes), None)
-    return fix._replace(safe=False, note=note) if note else fix
+    def _weighed(
+        self, fix: Fix, load: ast.expr, needed: frozenset[Needed], entries: list[Entry]
+    ) -> Fix:
+        hazards = sorted({each.hazard for each in needed} - {""}, key=lambda h: ("call" in h, h))
+        if len(hazards) > 1 and hazards[0].startswith("call"):
+            hazards = ["call each class that it lists"]
+        notes = [*(f"a hostile file could then {h}" for h in hazards), *(e.doubt for e in entries)]
+        note = next(filter(None, notes), "") or doubt_about(
+            self._files, self._file.at(load), entries
+        )
+        return fix._replace(safe=False, note=note) if note else fix

@@ -48,7 +48,7 @@ def _has_threads(code: Code) -> bool:
 
 
 def _starts_thread(use: Code) -> bool:
-    """In a file with threads, whatever is handed on may be run in one."""
+    """In a project with threads, whatever is handed on may be run in one."""
     module, node = use.module, use.node
     scope, cls = module.tree.body_scope(node), enclosing_class(module, node)
     packages = {name.partition(".")[0] for name in module.scopes.imported_names}
@@ -57,7 +57,7 @@ def _starts_thread(use: Code) -> bool:
     if cls and any(last_name(base).endswith("Thread") for base in cls.bases):
         return True
     is_called = module.tree.link(node).field == "func" and not isinstance(scope, ast.Lambda)
-    return not is_called and _has_threads(use)
+    return not is_called
 
 
 def _uses_of_holder(files: Files, code: Code) -> Iterator[Code]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from torchfix.api import Function, Module, Unprovable, is_try, start
+from torchfix_codemods.rules.loading._fixing.doubts import can_import_in
 from torchfix_codemods.rules.loading._fixing.entries import Entry, Import
 
 Loads = tuple[ast.expr, ...]
@@ -62,12 +63,13 @@ class Places:
         """Whether the import goes just above the load."""
         tree = self._tree
         is_in_function = isinstance(tree.body_scope(load), Function)
+        if each.when != "late" and not can_import_in(self._module, load):
+            return False
         # Beside an optional torch, the handler would hide its failure.
         if each.is_recent and any(is_try(tree.parent(s)) for s in self._imports_of(load)):
             return True
         if each.when == "slow":
-            is_alone = is_in_function and len(self._by_scope) == 1 and not self._prefers_top
-            return is_alone or self._sets_variables
+            return is_in_function and len(self._by_scope) == 1 and not self._prefers_top
         return each.when == "late" and tree.parent(self.neighbours[load][1]) is not tree.root
 
     def are_bound_at(self, load: ast.expr, place: ast.AST) -> bool:
@@ -93,12 +95,6 @@ class Places:
     @cached_property
     def _first(self) -> ast.stmt:
         return self._tree.top_statement(min(self._wanted, key=start))
-
-    @cached_property
-    def _sets_variables(self) -> bool:
-        """Dynamo reads its own when it is imported."""
-        constants = self._tree.all(ast.Constant) if "environ" in self._module.text else ()
-        return any(str(node.value).startswith("TORCH") for node in constants)
 
     def _imports_of(self, load: ast.expr) -> list[ast.stmt]:
         bindings = self._module.reaching(root_name(load)).bindings

@@ -1,0 +1,78 @@
+"""What elsewhere in a project can be upset by a load's fix."""
+
+import ast
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchfix.api import Function, Module, Project, bind, glob
+from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.idioms.patches import assignments
+from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
+
+_SETTERS = r"(setattr|setitem|patch|patch\.object)$"
+# Each is found quickly, and the files that have one are then parsed.
+_MAY_REPLACE = (r"\.load *=[^=]", r"""[."']load["']""", r"""[."']torch["'] *[\],:)]""")
+_READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
+
+
+def replaced_names(project: Project, folder: Path) -> frozenset[str]:
+    """Which of `torch` and `torch.load` the sub-project, tests included, swaps for its own."""
+    paths = {path for pattern in _MAY_REPLACE for path in project.search(folder, pattern)}
+    hinted = (p for p in paths if project.mentions(p, (r"modules|patch|setattr|\.load *=[^=]",)))
+    found: set[str] = set()
+    for module in filter(None, map(project.module, sorted(hinted))):
+        for name, _ in assignments(module, _SETTERS):
+            found.update(e for e in ("torch", "torch.load") if f".{name}".endswith(f".{e}"))
+        if re.search(r"""patch\.dict\(\s*\S*modules\S*,\s*\{[^}]*["']torch["']""", module.text):
+            found.add("torch")
+    return frozenset(found)
+
+
+def doubt_about(files: Files, load: Code, entries: Sequence[Entry]) -> str:
+    project, folder = files.project, files.project.sub_project(load.path)
+    imports = [each for entry in entries for each in entry.imports]
+    if any(each.when == "late" for each in imports) and not can_import_in(load.module, load.node):
+        return "its import would add a name to a class or to `locals()`"
+    if any(each.is_recent for each in imports) and "torch" in project.kept(replaced_names, folder):
+        return "the project swaps torch for a stand-in, from which the new imports fail"
+    if any(DYNAMO in entry.names for entry in entries):
+        if why := project.fact(_against_dynamo, folder, load.path.parent):
+            return why
+    return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
+
+
+def can_import_in(module: Module, place: ast.AST) -> bool:
+    """Whether a name that is bound just above `place` stays unnoticed."""
+    scope = module.tree.body_scope(place)
+    listings = (module.call_of(use) for name in ("locals", "vars") for use in module.uses(name))
+    return not isinstance(scope, ast.ClassDef) and not any(
+        call and not call.args and module.tree.body_scope(call) is scope for call in listings
+    )
+
+
+def _against_dynamo(project: Project, folder: Path, beside: Path) -> str:
+    """It imports much of the standard library, and reads its variables only once."""
+    for found in project.matches(
+        folder, "TORCH(?:DYNAMO|INDUCTOR|_COMPILE)", _READ_ON_IMPORT
+    ).values():
+        if found:
+            return f"`torch._dynamo` may be imported before `{found[0]}` is set"
+    on_path = [each for each in {folder, beside} if not project.paths.is_package(str(each))]
+    for path in (path for each in sorted(on_path) for path in glob(each, "*.py")):
+        if path.stem in sys.stdlib_module_names:
+            return f"`torch._dynamo` may import {project.label(path)} for the standard module"
+    return ""
+
+
+def _is_a_gate(files: Files, load: Code) -> bool:
+    """Whether it asks for the restriction, and a file that names its function expects a refusal."""
+    assert isinstance(load.node, ast.expr)
+    module, project = load.module, files.project
+    call, function = module.call_of(load.node), module.tree.body_scope(load.node)
+    if not call or "weights_only" not in bind(call) or not isinstance(function, Function):
+        return False
+    calling = rf"{function.name}\((?<!def {function.name}.)"
+    expecting = project.search(files.folder, "UnpicklingError")
+    return any(project.mentions(path, (calling,)) for path in expecting)
