@@ -1,25 +1,28 @@
+# `verbose` shows the warnings that let a commit pass. A clean run prints nothing.
 - id: torchfix
   name: torchfix
   description: Fix what PyTorch 2.15 breaks, and report what cannot be fixed.
-  entry: torchfix check --fix --force-exclude
+  entry: torchfix check --fix --force-exclude --hook
   language: python
   types_or: [python, jupyter]
   require_serial: true
+  verbose: true
   minimum_pre_commit_version: "2.9.2"
 
 - id: torchfix-check
   name: torchfix (check only)
   description: Report what PyTorch 2.15 breaks.
-  entry: torchfix check --force-exclude
+  entry: torchfix check --force-exclude --hook
   language: python
   types_or: [python, jupyter]
   require_serial: true
+  verbose: true
   minimum_pre_commit_version: "2.9.2"
 
 - id: torchfix-project-files
   name: torchfix (project files)
   description: Report the Python versions, pins and variables that hold PyTorch 2.15 back.
-  entry: torchfix check --force-exclude
+  entry: torchfix check --force-exclude --hook
   language: python
   files: |
     (?x)(^|/)(
@@ -34,4 +37,5 @@
       | BUILD | WORKSPACE | Jenkinsfile | [Jj]ustfile | CMakeLists\.txt
     )$
   require_serial: true
+  verbose: true
   minimum_pre_commit_version: "2.9.2"

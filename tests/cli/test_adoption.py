@@ -32,7 +32,20 @@ def test_add_noqa(tmp_path, before, after, newline):
     result = torchfix(write(tmp_path, {"a.py": saved(before)}), "--add-noqa")
     assert (result.status, (tmp_path / "a.py").read_bytes()) == (0, saved(after))
     assert "Suppressed" in result.out
-    assert "lint.external" in result.err
+
+
+@pytest.mark.parametrize(
+    ("files", "is_noted"),
+    [
+        ({}, False),
+        ({"ruff.toml": "fix = true"}, True),
+        ({"ruff.toml": 'lint.external = ["TOR"]'}, False),
+    ],
+)
+def test_only_a_project_whose_ruff_would_delete_the_codes_is_told(tmp_path, files, is_noted):
+    source = "import torch\ntorch.symeig(a)\n"
+    result = torchfix(write(tmp_path, {"a.py": source, **files}), "--add-noqa")
+    assert ("lint.external" in result.err) == is_noted
     assert torchfix(tmp_path).status == torchfix(tmp_path, "--add-noqa").status == 0
     assert (tmp_path / "a.py").read_bytes() == saved(after)
 

@@ -28,7 +28,7 @@ def test_hooks(tmp_path):
             f"repos:\n- repo: {hooks}\n  rev: '{revision}'\n"
             "  hooks:\n  - id: torchfix\n  - id: torchfix-check\n  - id: torchfix-project-files\n"
         ),
-        "pyproject.toml": '[tool.torchfix]\nexclude = ["vendor"]\n',
+        "pyproject.toml": '[tool.torchfix]\nexclude = ["old"]\n',
         "old.py": SET,
     }
     project = write(tmp_path / "project", files)
@@ -36,7 +36,7 @@ def test_hooks(tmp_path):
     git(project, "add", ".")
     git(project, "commit", "-m", "old")
     notebook = json.dumps({"cells": [{"cell_type": "code", "source": SET}]})
-    new = {"new.py": SET, "vendor/v.py": SET, "n.ipynb": notebook, "requirements.txt": "torch<2"}
+    new = {"new.py": SET, "old/v.py": SET, "n.ipynb": notebook, "requirements.txt": "torch<2"}
     git(write(project, new), "add", ".")
 
     def run(hook):
@@ -51,8 +51,19 @@ def test_hooks(tmp_path):
     assert "requirements.txt:1:1: TOR602" in run("torchfix-project-files").stdout
 
     assert "files were modified by this hook" in run("torchfix").stdout
-    texts = [(project / name).read_text() for name in ("new.py", "old.py", "vendor/v.py")]
+    texts = [(project / name).read_text() for name in ("new.py", "old.py", "old/v.py")]
     assert texts == [SET_FIXED, SET, SET]
 
     git(project, "add", ".")
     assert (run("torchfix").returncode, run("torchfix-check").returncode) == (0, 0)
+
+    # Its only finding warns, and has no fix.
+    warns = "import torch\n\ntorch.jit.trace(f, x)\n"
+    git(write(project, {"new.py": warns, "third_party/v.py": SET}), "add", ".")
+    for hook in ("torchfix", "torchfix-check"):
+        passed = run(hook)
+        assert passed.returncode == 0
+        assert "new.py:3:1: TOR101" in passed.stdout
+        assert "Left alone 1 generated or vendored file" in passed.stdout
+    git(write(project, {"pyproject.toml": '[tool.torchfix]\nfail-on = "warns"\n'}), "add", ".")
+    assert run("torchfix").returncode == 1

@@ -41,13 +41,13 @@ def test_deleted_tracked_file_is_passed_over(tmp_path):
     ("arguments", "expected"),
     [
         ([], ["a.py", "pkg/b.py"]),
-        (["vendor"], ["vendor/c.py"]),
-        (["vendor/c.py"], ["vendor/c.py"]),
-        (["vendor", "vendor/c.py", "--force-exclude"], []),
-        (["--exclude", "b.py,./a.py"], ["vendor/c.py"]),
+        (["old"], ["old/c.py"]),
+        (["old/c.py"], ["old/c.py"]),
+        (["old", "old/c.py", "--force-exclude"], []),
+        (["--exclude", "b.py,./a.py"], ["old/c.py"]),
     ],
 )
 def test_exclude(tmp_path, arguments, expected):
-    write(tmp_path, dict.fromkeys(["a.py", "pkg/b.py", "vendor/c.py"], SET))
-    write(tmp_path, {"pyproject.toml": '[tool.torchfix]\nexclude = ["vendor/"]\n'})
+    write(tmp_path, dict.fromkeys(["a.py", "pkg/b.py", "old/c.py"], SET))
+    write(tmp_path, {"pyproject.toml": '[tool.torchfix]\nexclude = ["old/"]\n'})
     assert checked(tmp_path, *arguments) == expected

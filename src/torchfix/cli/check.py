@@ -54,6 +54,11 @@ _EPILOG = "\n".join(
     type=click.Choice(SEVERITIES),
     help="The mildest finding that makes the exit status 1. Default: warns.",
 )
+@click.option(
+    "--hook",
+    is_flag=True,
+    help="For commit hooks: a warning with no fix passes, and a clean run prints nothing.",
+)
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 despite findings or a diff.")
 @click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
 @click.option("--show-stderr", is_flag=True, expose_value=False, hidden=True)  # Meta's flag.
@@ -69,6 +74,7 @@ def check(
     prune_baseline: bool,
     output_format: str,
     statistics: bool,
+    hook: bool,
     exit_zero: bool,
     stdin_filename: str | None,
     jobs: int,
@@ -98,7 +104,7 @@ def check(
     writing: Mode = "add-noqa" if add_noqa else "fix" if fix or interactive else "check"
     mode: Mode = "diff" if diff else writing
     stdout_is_taken = diff or (mode != "check" and from_stdin)
-    display = Display(mode, output_format, statistics, stdout_is_taken)
+    display = Display(mode, output_format, statistics, stdout_is_taken, hook)
     upkeep: Upkeep = "write" if write_baseline else "prune" if prune_baseline else None
     run = Run(discovery_for(settings, paths), display, upkeep)
     if from_stdin:

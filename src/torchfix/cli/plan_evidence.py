@@ -14,7 +14,7 @@ from torchfix.cli.options import discovery_for
 from torchfix.config.selection import DEFAULT, selected
 from torchfix.config.settings import SettingsLoader
 from torchfix.model.errors import UsageError
-from torchfix.model.findings import Finding
+from torchfix.model.findings import Finding, Outcome
 from torchfix.output.reporter import display_name
 from torchfix.output.streams import open_stream
 from torchfix.project.listing import git_root, list_files
@@ -26,6 +26,7 @@ from torchfix_codemods.rollout.evidence import Evidence
 from torchfix_codemods.rollout.source_facts import source_facts
 from torchfix_codemods.rules import all_rules
 
+_FOREIGN = "it is generated or vendored, and does not pass a check; name it to see why"
 _SELECTORS = ("select", "extend_select", "ignore")
 
 
@@ -47,6 +48,8 @@ def gather(
     check = partial(engine.check, observer=partial(source_facts, directory))
     outcomes = open_stream(sys.stderr).track(run_all(check, targets, jobs), len(targets))
     for outcome, target in zip(outcomes, targets, strict=True):
+        if discovery.leaves_alone(target, outcome):
+            outcome = Outcome(skipped=None if outcome.is_clean() else _FOREIGN)
         findings[target.path], observed[target.path] = outcome.findings, outcome.observed
         if reason := outcome.error or outcome.skipped:
             (errors if outcome.error else skipped)[target.path] = reason

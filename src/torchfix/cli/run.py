@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from torchfix import engine
+from torchfix.formats.config_files import RUFF_TABLES, first_table, lookup
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.reports import tallied
@@ -31,6 +32,7 @@ class Run:
         self._discovery = discovery
         self._gate = Gate(upkeep)
         self._only_changed = discovery.changed_since is not None
+        self._roots_changed: set[Path] = set()
         self._noted: list[str] = []
         self._fixable: list[tuple[Target, Finding]] = []
 
@@ -41,6 +43,7 @@ class Run:
         self._open_gate([target])
         action = self._gate.fix if self._action is engine.fix else self._action
         outcome = Outcome() if skipped else run_one(action, target, source)
+        outcome = Outcome() if self._discovery.leaves_alone(target, outcome) else outcome
         if self._mode in _WRITING:
             self.reporter.out.raw(outcome.change.new if outcome.change else source)
         self._add(target, self._noting(outcome), source)
@@ -61,13 +64,18 @@ class Run:
             from torchfix.cli.interactive import Review
 
             fix = Review(self.reporter.err, fix).fix
-            outcomes: Iterable[Outcome] = (run_one(fix, target) for target in targets)
+            # No question is asked about a file that will be left alone.
+            outcomes: Iterable[Outcome] = (
+                run_one(engine.check if self._discovery.is_foreign(target) else fix, target)
+                for target in targets
+            )
         else:
             outcomes = self.reporter.err.track(self._outcomes(targets, jobs), len(targets))
         results = (
             (target, within_project(self._discovery, target, outcome))
             for outcome, target in zip(outcomes, targets, strict=True)
-            if not self._noting(outcome).is_clean()
+            if not self._discovery.leaves_alone(target, outcome)
+            and not self._noting(outcome).is_clean()
         )
         if self._mode in _WRITING:
             # Nothing is written until all is read, so no file is judged by half-fixed neighbours.
@@ -104,7 +112,7 @@ class Run:
         )
 
     def _finish(self, checked: int, remarks: list[str]) -> None:
-        self.reporter.finish(checked, remarks, self._gate.accepted)
+        self.reporter.finish(checked, remarks, self._gate.accepted, self._discovery.left_alone)
 
     def _run_all(self, action: Action, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:
         if not self._discovery.may_cache or self._mode == "add-noqa":
@@ -142,13 +150,19 @@ class Run:
         outcome = self._gate.sift(target, outcome, source)
         self.reporter.add(target, outcome)
         findings = outcome.findings if self._mode == "check" else outcome.fixed
+        self._roots_changed.update([target.root] * bool(outcome.fixed))
         self._fixable += [(target, finding) for finding in findings if finding.fixable]
 
     def _remarks(self, thorough: bool) -> list[str]:
         if self._mode == "add-noqa":
-            return [_KEEP_NOQA]
+            return [_KEEP_NOQA] * any(map(_may_lose_noqa, self._roots_changed))
         closing = closing_remarks(self._rules, self._fixable) if thorough else ()
         return [*tallied(self._noted), *closing]
+
+
+def _may_lose_noqa(root: Path) -> bool:
+    ruff = first_table(root, RUFF_TABLES)
+    return ruff is not None and "TOR" not in str(lookup(ruff, "lint", "external"))
 
 
 def within_project(discovery: Discovery, target: Target, outcome: Outcome) -> Outcome:

@@ -54,7 +54,7 @@ class Settings(NamedTuple):
     aliases: Mapping[str, str]  # From the project's own dotted names to those that rules know.
     options: Mapping[str, str]
     evidence: Mapping[str, Any]  # What the command found out for the rules, by its option.
-    fail_on: Severity = "warns"
+    fail_on: Severity | None = None  # By default any finding fails, except in a hook.
     unsafe_rules: frozenset[str] = frozenset()  # Their unsafe fixes are made in any case.
     baseline: Path | None = None
     images: tuple[OwnImage, ...] = ()
@@ -150,7 +150,7 @@ class SettingsLoader:
             aliases=merged.get("aliases", {}),
             options={name: merged[name] for name in self._options if name in merged},
             evidence=self._evidence,
-            fail_on=merged.get("fail-on", "warns"),
+            fail_on=merged.get("fail-on"),
             baseline=file("baseline"),
             images=own_images(merged.get("images", {})),
         )

@@ -49,7 +49,8 @@ def _outcome(filename: str, text: str, options: argparse.Namespace) -> Outcome:
         text = re.sub(r"(?i)(?<=[#:\s])noqa\b", "____", text)
     source = text.encode(declared_encoding(text), errors="replace")
     with deep_recursion():
-        return gate.sift(target, run_one(_check, target, source), source)
+        outcome = gate.sift(target, run_one(_check, target, source), source)
+    return Outcome() if discovery.leaves_alone(target, outcome) else outcome
 
 
 def _check(source: bytes, context: Context) -> Outcome:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
-from torchfix.model.findings import Finding
+from torchfix.model.findings import Finding, Outcome
 from torchfix.model.traces import Event
 from torchfix.model.versions import release
 
@@ -29,6 +30,14 @@ class Upgrade(NamedTuple):
     errors: Mapping[Path, str]
     notes: Sequence[str]
     tests: TestRun | None
+    left_alone: Mapping[Path, Outcome] = MappingProxyType({})  # Generated and vendored files.
+
+    def in_doubt(self) -> int:
+        """How many of those break, or could not be read."""
+        return sum(
+            bool(outcome.error) or any(f.severity == "breaks" for f in outcome.findings)
+            for outcome in self.left_alone.values()
+        )
 
     def breaks(self) -> int:
         return sum(finding.severity == "breaks" for _, finding in self.left)
@@ -36,4 +45,4 @@ class Upgrade(NamedTuple):
     def is_done(self) -> bool:
         tests = self.tests
         passes = not tests or (tests.status == 0 and tests.is_on(self.target))
-        return passes and not self.breaks() and not self.errors
+        return passes and not self.breaks() and not self.errors and not self.in_doubt()

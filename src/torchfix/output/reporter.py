@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from torchfix.model.findings import Finding, Outcome
 from torchfix.model.severities import is_at_least
 from torchfix.output.records import finding_record, statistics
 from torchfix.output.streams import open_stream
-from torchfix.output.summary import Mode, Totals, statistics_lines, summary
+from torchfix.output.summary import Mode, Totals, left_alone_line, statistics_lines, summary
 from torchfix.project.listing import git_root
 from torchfix.run.discovery import Target
 
@@ -25,6 +25,7 @@ class Display(NamedTuple):
     format: str = "text"
     statistics: bool = False
     stdout_is_taken: bool = False  # By a patch, or by the fixed source.
+    is_hook: bool = False
 
 
 class _Placed(NamedTuple):
@@ -36,6 +37,10 @@ class _Placed(NamedTuple):
 def display_name(path: Path) -> str:
     here = Path.cwd()
     return path.relative_to(here).as_posix() if path.is_relative_to(here) else str(path)
+
+
+def by_name(outcomes: Mapping[Path, Outcome]) -> dict[str, Outcome]:
+    return {display_name(path): outcome for path, outcome in outcomes.items()}
 
 
 class Reporter:
@@ -89,17 +94,26 @@ class Reporter:
         if self._display.mode == "diff":  # The file on disk is still the original.
             left = [finding for finding in outcome.findings if not finding.fixable]
         pending = [*left, *outcome.fixed] if self._display.mode == "diff" else left
-        self._fails |= any(is_at_least(f.severity, target.settings.fail_on) for f in pending)
+        self._fails |= any(self._is_failure(finding, target) for finding in pending)
         self._left += [_Placed(name, label, finding) for finding in left]
         if self._display.format == "text" and not self._display.statistics:
             for finding in left:
                 self._report.finding(name, finding)
             self._report.file.flush()
 
-    def finish(self, checked: int, remarks: list[str], accepted: int = 0) -> None:
+    def _is_failure(self, finding: Finding, target: Target) -> bool:
+        if fail_on := target.settings.fail_on:
+            return is_at_least(finding.severity, fail_on)
+        return not self._display.is_hook or finding.severity != "warns" or finding.fixable
+
+    def finish(
+        self, checked: int, remarks: list[str], accepted: int, left_alone: Mapping[Path, Outcome]
+    ) -> None:
         self._print_collected()
         self._print_remaining_patch()
         self.out.file.flush()
+        if self._display.is_hook and not (self._fixed or self._left or self._errors or left_alone):
+            return  # Its output is shown at every commit.
         # One line may have several fixes with the same thing to say.
         fixed = [(f"{name}:{f.place}: {f.code}", f) for name, _, f in self._fixed]
         notes = [f"{place} {f.note}." for place, f in fixed if f.note]
@@ -113,6 +127,8 @@ class Reporter:
         stream = self._report if self._display.format == "text" else self.err
         for line in summary(self._display.mode, totals, [p.finding for p in self._left]):
             stream.line(line, "bold")
+        if left_alone:
+            stream.line(left_alone_line(by_name(left_alone)), "bold")
 
     def exit_status(self, exit_zero: bool) -> int:
         if self._errors:

@@ -1,10 +1,11 @@
 """The closing lines of a run, and the table of `--statistics`."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from torchfix.model.findings import Finding
+from torchfix.model.findings import Finding, Outcome
+from torchfix.model.reports import abridged
 from torchfix.model.severities import SEVERITIES
 from torchfix.output.records import statistics
 from torchfix.run.gate import Kept
@@ -17,6 +18,7 @@ _EFFECTS = {  # Of one finding, and of several.
     "changes-results": ("changes results", "change results"),
     "warns": ("only warns", "only warn"),
 }
+_MAX_NAMES = 2
 _MANY = 5  # From this many findings with one remedy, the summary gives them a line.
 
 
@@ -56,6 +58,16 @@ def summary(mode: Mode, totals: Totals, left: Sequence[Finding]) -> list[str]:
     if totals.failed:
         lines.append(f"{count(totals.failed, 'file')} could not be processed.")
     return lines
+
+
+def left_alone_line(outcomes: Mapping[str, Outcome]) -> str:
+    """For the generated and vendored files that have findings or cannot be read, by name."""
+    findings = [finding for outcome in outcomes.values() for finding in outcome.findings]
+    unread = sum(not outcome.findings for outcome in outcomes.values())
+    held = ", ".join(filter(None, [by_severity(findings), f"{unread} unread" * bool(unread)]))
+    files = count(len(outcomes), "generated or vendored file")
+    names = abridged(sorted(outcomes), _MAX_NAMES)
+    return f"Left alone {files} ({held}): {names}. Name one to check it."
 
 
 def baseline_remark(kept: Kept) -> str:

@@ -11,8 +11,8 @@ from torchfix.model.traces import Event
 from torchfix.model.upgrades import TestRun, Upgrade
 from torchfix.output.plain import described
 from torchfix.output.plan_page import Line
-from torchfix.output.reporter import display_name
-from torchfix.output.summary import count
+from torchfix.output.reporter import by_name, display_name
+from torchfix.output.summary import count, left_alone_line
 
 _MAX_ENTRIES = 10
 _MAX_NAMES = 4
@@ -30,6 +30,8 @@ def page(upgrade: Upgrade, library: str, listing: str) -> Iterator[Line]:
     yield from _changed(upgrade)
     yield from _tests(upgrade, library)
     yield from _left(upgrade, listing)
+    if upgrade.left_alone:
+        yield Line("note", left_alone_line(by_name(upgrade.left_alone)))
     if upgrade.notes:
         yield Line("heading", str(len(upgrade.notes)), "Notes:")
         yield from _entries(upgrade.notes)
@@ -41,6 +43,8 @@ def _verdict(upgrade: Upgrade) -> str:
         return "done, and verified by the tests" if tests else "done as far as the source shows"
     reasons = [f"{count(breaks, 'break')} left"] * bool(breaks)
     reasons += [f"{count(len(upgrade.errors), 'file')} not processed"] * bool(upgrade.errors)
+    if in_doubt := upgrade.in_doubt():
+        reasons.append(f"{count(in_doubt, 'generated or vendored file')} may break")
     if tests and tests.status:
         reasons.insert(0, "the tests fail")
     elif tests:

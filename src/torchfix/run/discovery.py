@@ -14,7 +14,9 @@ from torchfix.config.settings import Adjustment, Settings, SettingsLoader
 from torchfix.engine.signs import MAX_SWEPT_BYTES, UTF_16, Signs, is_python
 from torchfix.engine.text import project_file_patterns
 from torchfix.formats.requirements_files import named_as_requirements
+from torchfix.model.findings import Outcome
 from torchfix.project.changed import changed_files
+from torchfix.project.foreign import is_foreign
 from torchfix.project.listing import git_root, list_to_check
 from torchfix.project.project import find_root
 from torchfix.run.rule_set import RuleSet, users_rules
@@ -60,6 +62,8 @@ class Discovery:
         self._changed = cache(changed_files)
         self.unreadable: list[OSError] = []
         self._links_out: dict[Path, Path] = {}
+        self._named_paths: set[Path] = set()
+        self.left_alone: dict[Path, Outcome] = {}
 
     def targets(self, paths: Sequence[str]) -> list[Target]:
         found: dict[str, Target] = {}
@@ -73,6 +77,7 @@ class Discovery:
                 cause = "it is a link to nothing" if is_dangling else error.strerror
                 self.unreadable.append(OSError(error.errno, cause, name))
                 continue
+            self._named_paths.add(path)
             link = Path(os.path.abspath(name))
             home = self._project_holding(link, path.is_dir()) if link != path else None
             for target in self._under(path) if path.is_dir() else self._named(path):
@@ -86,6 +91,24 @@ class Discovery:
             if target.path.is_relative_to(path):
                 self._links_out.pop(target.path, None)
         return list(found.values())
+
+    def leaves_alone(self, target: Target, outcome: Outcome) -> bool:
+        """Whether the file is generated or vendored, and not named. If so, it is counted.
+
+        Only a file with something to report is looked at, so that the others cost nothing.
+        """
+        if (outcome.is_clean() and not outcome.remarks) or not self.is_foreign(target):
+            return False
+        if not outcome.is_clean():
+            self.left_alone[target.path] = outcome
+        return True
+
+    def is_foreign(self, target: Target) -> bool:
+        path, settings, root, _ = target
+        if settings.force_exclude:  # A hook names every file that changed.
+            return is_foreign(path, root, root)
+        named = next((each for each in (path, *path.parents) if each in self._named_paths), path)
+        return named != path and is_foreign(path, root, named)
 
     def link_out_to(self, target: Target) -> Path | None:
         """The link by which a file outside the project was reached, unless it was also named."""
