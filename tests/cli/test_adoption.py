@@ -32,6 +32,8 @@ def test_add_noqa(tmp_path, before, after, newline):
     result = torchfix(write(tmp_path, {"a.py": saved(before)}), "--add-noqa")
     assert (result.status, (tmp_path / "a.py").read_bytes()) == (0, saved(after))
     assert "Suppressed" in result.out
+    assert torchfix(tmp_path).status == torchfix(tmp_path, "--add-noqa").status == 0
+    assert (tmp_path / "a.py").read_bytes() == saved(after)
 
 
 @pytest.mark.parametrize(
@@ -46,8 +48,6 @@ def test_only_a_project_whose_ruff_would_delete_the_codes_is_told(tmp_path, file
     source = "import torch\ntorch.symeig(a)\n"
     result = torchfix(write(tmp_path, {"a.py": source, **files}), "--add-noqa")
     assert ("lint.external" in result.err) == is_noted
-    assert torchfix(tmp_path).status == torchfix(tmp_path, "--add-noqa").status == 0
-    assert (tmp_path / "a.py").read_bytes() == saved(after)
 
 
 def test_add_noqa_never_changes_a_string(tmp_path):

@@ -78,7 +78,7 @@ def test_comments_of_a_removed_argument_say_what_they_were_about(tmp_path, befor
         ),
         (
             "from torch import (  # a\n    qr,  # b\n)\nqr(x)\n",
-            "import torch\n# a\n# b\ntorch.linalg.qr(x)\n",
+            "import torch\n\n# a\n# b\ntorch.linalg.qr(x)\n",
         ),
         (
             "def f():\n    from torch import qr\n    qr(x)\ndef g(qr):\n    qr(x)\n",

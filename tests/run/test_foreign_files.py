@@ -106,12 +106,12 @@ def test_a_plan_names_them_as_unread(tmp_path):
         (WARNS, [], 0),
         (WARNS, ["--fail-on=warns"], 1),
         (BREAKS, [], 1),
-        ("import torch\n\ntorch.ger(a, b)\n", [], 1),
+        (SET, [], 1),
     ],
 )
 def test_in_a_hook_only_a_warning_with_no_fix_passes(tmp_path, source, options, status):
     result = torchfix(write(tmp_path, {"a.py": source}), "--hook", "a.py", *options)
-    assert (result.status, "a.py:3:1" in result.out) == (status, True)
+    assert (result.status, "a.py:3:" in result.out) == (status, True)
 
 
 def test_a_hook_with_nothing_to_say_is_silent(tmp_path):

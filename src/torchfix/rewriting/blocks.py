@@ -1,6 +1,5 @@
 """Rebuilding a block whose statements were edited: its gaps, its imports and its blank lines."""
 
-from collections.abc import Sequence
 from itertools import dropwhile
 from typing import TypeVar
 
@@ -8,7 +7,7 @@ import libcst as cst
 
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.import_runs import is_import, with_imports_placed
-from torchfix.rewriting.layout import BLANK, Room, Statement, blank_and_comments
+from torchfix.rewriting.layout import BLANK, Room, Statement, blank_and_comments, without_seams
 
 _Block = TypeVar("_Block", cst.IndentedBlock, cst.Module)
 
@@ -19,18 +18,6 @@ class Gap(cst.Pass):
 
 class NewWith(cst.With):
     """A block of ours, which a neighbour with the same header may share."""
-
-
-class _Seam(cst.EmptyLine):
-    pass
-
-
-SEAM = _Seam()
-"""Among the lines above a statement, it says that new code starts or ends there."""
-
-
-def without_seams(lines: Sequence[cst.EmptyLine]) -> list[cst.EmptyLine]:
-    return [line for line in lines if not isinstance(line, _Seam)]
 
 
 def is_definition(statement: cst.CSTNode) -> bool:
@@ -55,6 +42,8 @@ def settle(block: _Block, first_was: cst.CSTNode | None, order: ImportOrder, roo
         if not body and statement is not first_was and getattr(first_was, "leading_lines", 0) == ():
             above = list(dropwhile(lambda line: not line.comment, above))
         if is_seam and body:
+            if is_import(body[-1]) and above and above[0].comment:
+                above.insert(0, BLANK)
             wanted = _blank_lines_between(body[-1], statement, order, room)
             above[:0] = [BLANK] * (wanted - sum(not line.comment for line in above))
         carried, is_seam = [], False

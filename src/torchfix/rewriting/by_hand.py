@@ -8,12 +8,16 @@ _MAX_TRIES = 6
 
 def realigned(old: Line, new: Line) -> Line:
     """Lines that were aligned with an opening bracket follow it, and take those they hold along."""
-    offsets = {}  # From its bracket, by the column within the statement where a line started.
+    offsets: dict[int, int] = {}  # From its bracket, by the column where a line started.
     for token in old.tokens:
-        if token.starts_line and token.bracket is not None and old.is_visual(token.bracket):
-            distance = len(token.margin) - len(old.head(token.bracket))
-            if distance > 0 or (distance == 0 and token.text in CLOSING):
-                offsets[len(token.margin) - len(old.indent)] = distance
+        if not token.starts_line or token.bracket is None:
+            continue
+        column = len(token.margin) - len(old.indent)
+        distance = len(token.margin) - len(old.head(token.bracket))
+        if not old.is_visual(token.bracket):  # For when an edit puts new brackets around it.
+            offsets.setdefault(column, 1)
+        elif distance > 0 or (distance == 0 and token.text in CLOSING):
+            offsets[column] = distance
     laid = Line(list(new.tokens))
     for index, token in enumerate(new.tokens):
         if not token.starts_line:

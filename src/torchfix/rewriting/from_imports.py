@@ -7,7 +7,7 @@ import libcst as cst
 
 from torchfix.model import edits
 from torchfix.rewriting.import_order import ImportOrder, as_ast
-from torchfix.rewriting.layout import Room, append_item, code_of, comments_in, line_break
+from torchfix.rewriting.layout import SEAM, Room, append_item, code_of, comments_in, line_break
 
 _NO_COMMA = cst.MaybeSentinel.DEFAULT
 
@@ -52,6 +52,7 @@ def move_imports(
     edited = _laid_out(edited.with_changes(names=staying), order, room)
     kept = comments_in(edited)
     homeless = [cst.EmptyLine(comment=c) for c in comments_in(statement) if c not in kept]
+    homeless += [SEAM] * bool(homeless)
     lines = [line.with_changes(body=[edited]), *(_new_line(*each) for each in moved)]
     lines[-1] = lines[-1].with_changes(leading_lines=[*lines[-1].leading_lines, *homeless])
     return lines

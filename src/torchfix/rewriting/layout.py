@@ -15,6 +15,18 @@ FOR_A_TOOL = re.compile(r"#\s*(noqa\b|(type|fmt|pylint|pyright|pyre-\w+|pragma|y
 _SPACE = cst.SimpleWhitespace(" ")
 
 
+class _Seam(cst.EmptyLine):
+    pass
+
+
+SEAM = _Seam()
+"""Among the lines above a statement, it asks for the blank lines there to be worked out."""
+
+
+def without_seams(lines: Sequence[cst.EmptyLine]) -> list[cst.EmptyLine]:
+    return [line for line in lines if not isinstance(line, _Seam)]
+
+
 def code_of(node: cst.CSTNode) -> str:
     return cst.Module([]).code_for_node(node)
 

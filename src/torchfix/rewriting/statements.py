@@ -9,12 +9,10 @@ import libcst as cst
 
 from torchfix.model import edits
 from torchfix.rewriting.blocks import (
-    SEAM,
     Gap,
     NewWith,
     is_definition,
     settle,
-    without_seams,
 )
 from torchfix.rewriting.from_imports import NewImport, move_imports
 from torchfix.rewriting.import_order import ImportOrder
@@ -22,11 +20,13 @@ from torchfix.rewriting.import_runs import is_import
 from torchfix.rewriting.layout import (
     BLANK,
     FOR_A_TOOL,
+    SEAM,
     Room,
     Statement,
     blank_and_comments,
     code_of,
     comments_in,
+    without_seams,
 )
 from torchfix.rewriting.style import Requote
 
@@ -180,7 +180,9 @@ def split_line(
 
 
 def _gap_for(statement: Statement) -> cst.SimpleStatementLine:
-    return cst.SimpleStatementLine([Gap()], leading_lines=_left_behind(statement))
+    lines = _left_behind(statement)
+    leaves_comments = is_import(statement) and len(lines) > len(statement.leading_lines)
+    return cst.SimpleStatementLine([Gap()], [*[SEAM] * leaves_comments, *lines])
 
 
 def _left_behind(node: Statement | cst.Decorator) -> list[cst.EmptyLine]:
