@@ -56,3 +56,61 @@ def test_a_chain_that_gets_too_long_is_broken(tmp_path):
 )
 def test_bytes_that_libcst_would_change_are_kept(tmp_path, oddity):
     assert fixed(tmp_path, SET + oddity) == SET_FIXED + oddity
+
+
+ALIGNED = "f(a,\n  b)\n"
+HANGING = "f(\n    a, b)\n"
+BLACK = f"y = f(\n    {'a' * 42}, {'b' * 40}\n)\n"  # It would fit in 100 columns.
+LONG = "a" * 50
+
+
+@pytest.mark.parametrize(
+    ("other", "before", "after"),
+    [
+        (
+            "",
+            "torch.ger(a,\n          f(b,\n            c), g(\n                d))",
+            "torch.outer(a,\n            f(b,\n              c), g(\n                  d))",
+        ),
+        (
+            "",
+            "if torch.qr(a,  # one\n            # two\n"
+            "            out=b,\n            ):\n    pass",
+            "if torch.linalg.qr(a,  # one\n                   # two\n"
+            "                   out=b,\n                   ):\n    pass",
+        ),
+        (
+            ALIGNED,
+            f"{'y' * 14} = torch.meshgrid({LONG}, b)",
+            f'{"y" * 14} = torch.meshgrid({LONG}, b,\n{" " * 32}indexing="ij")',
+        ),
+        (
+            ALIGNED,
+            f"{'y' * 18} = torch.qr({LONG}aaaaaaa,\n{' ' * 30}out=b)",
+            f"{'y' * 18} = torch.linalg.qr(\n    {LONG}aaaaaaa,\n    out=b)",
+        ),
+        (
+            HANGING,
+            f"torch.meshgrid(\n    {LONG}, {'b' * 30})",
+            f'torch.meshgrid(\n    {LONG}, {"b" * 30},\n    indexing="ij")',
+        ),
+        (ALIGNED, "torch.qr(\n    a, True\n)", "torch.linalg.qr(\n    a\n)"),
+        (
+            BLACK,
+            f"{'y' * 21} = torch.qr(\n    {'a' * 45}, some=True\n)",
+            f"{'y' * 21} = torch.linalg.qr({'a' * 45})",
+        ),
+        (ALIGNED, f"{'y' * 20} = torch.qr({LONG})  # type: ignore", None),
+    ],
+)
+def test_an_edited_statement_is_laid_out_as_the_file_is(tmp_path, other, before, after):
+    after = after or before.replace("qr", "linalg.qr")
+    source = f"import torch\n\n{other}{{}}\n"
+    result = fixed(tmp_path, source.format(before), "--line-length=88", "--select=ALL")
+    assert result == source.format(after)
+
+
+def test_black_keeps_its_own_line_length_where_a_linter_allows_more(tmp_path):
+    source = f"import torch\n\n{BLACK}{'y' * 22} = torch.qr({LONG})\n"
+    result = fixed(write(tmp_path, {".flake8": "[flake8]\nmax-line-length = 100\n"}), source)
+    assert result.endswith(f"torch.linalg.qr(\n    {LONG}\n)\n")

@@ -50,7 +50,7 @@ def broken(line: Line, limit: int, unit: str) -> Line:
     tries = [line, *(_hanging(line, bracket, unit) for bracket in brackets[:_MAX_TRIES])]
     filled = [_filled(each, limit) for each in tries]
     fitting = [each for each in filled if not each.long_lines(limit)]
-    return min(fitting, key=_deepest_break, default=line)
+    return min(fitting, key=_awkwardness, default=line)
 
 
 def _filled(line: Line, limit: int) -> Line:
@@ -71,11 +71,15 @@ def _filled(line: Line, limit: int) -> Line:
         done = -min(places)[2]
         bracket = line.tokens[done].bracket
         assert bracket is not None
-        margin = line.margin(done)
+        margin = line.margin(_first_item(line, bracket))
         if line.is_visual(bracket):
             margin = _at_column(line, len(line.head(bracket)) + 1)
         line = _with_break(line, done, margin)
     return line
+
+
+def _first_item(line: Line, bracket: int) -> int:
+    return bracket + 1 + line.tokens[bracket + 1].text.startswith("#")
 
 
 def _hanging(line: Line, bracket: int, unit: str) -> Line:
@@ -121,10 +125,14 @@ def _depth(line: Line, index: int) -> int:
     return depth
 
 
-def _deepest_break(line: Line) -> tuple[int, int]:
-    """And then the number of lines, so that the plainest layout is the least."""
-    depths = [_depth(line, index) for index, token in enumerate(line.tokens) if token.starts_line]
-    return max(depths, default=0), len(depths)
+def _awkwardness(line: Line) -> tuple[int, int, int]:
+    """Breaks that move next to nothing, then the depth of the deepest, then their number."""
+    breaks = [index for index, token in enumerate(line.tokens) if token.starts_line]
+    needless = sum(
+        before.text in OPENING and token.starts_line and after.text in CLOSING
+        for before, token, after in zip(line.tokens, line.tokens[1:], line.tokens[2:], strict=False)
+    )
+    return needless, max((_depth(line, index) for index in breaks), default=0), len(breaks)
 
 
 def _at_column(line: Line, column: int) -> str:

@@ -24,7 +24,8 @@ Origins = dict[cst.CSTNode, cst.CSTNode]
 _Ranges = Mapping[cst.CSTNode, CodeRange]
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_SAMPLES = 8
+_SAMPLES = 12
+_BLACKS_OWN = 88
 _IF, _TRY = "if _:\n    _\n", "try:\n    _\n"
 _LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
 
@@ -51,58 +52,65 @@ class Reflow:
 
     def _laid_out(self, old_text: str | None, text: str) -> str:
         new, old = Line.of(text), Line.of(old_text) if old_text else None
-        if not new or new.is_import:
+        if not new or new.is_import or (old_text and not old):
             return text
         if old and "\n" not in text and any(map(FOR_A_TOOL.search, new.comments)):
             return text  # It is tied to its line.
-        is_long = new.excess(self._limit) > (old.excess(self._limit) if old else 0)
-        if not old_text:
-            laid = self._black(new) if is_long else new
-        elif not old or not (is_long or "\n" in old_text + text):
+        if "\n" not in text and not new.excess(min(self._limit, _BLACKS_OWN)):
             return text
-        elif self._suits_black(old, is_long):
-            laid = self._black(new)
-        else:
-            laid = None
+        laid = self._by_black(old, new)
         if not (laid and _is_same(laid, new)):
             laid = realigned(old, new) if old else new
             if laid.long_lines(self._limit) > (old.long_lines(self._limit) if old else 0):
                 laid = broken(laid, self._limit, self._unit)
-        return laid.text if laid is new or _is_same(laid, new) else text
+        return laid.text if _is_same(laid, new) else text
 
-    def _suits_black(self, old: Line, is_long: bool) -> bool:
+    def _by_black(self, old: Line | None, new: Line) -> Line | None:
         """In a file that black did not format, it only makes breaks like the author's own."""
-        if old.is_aligned or not self._is_black(old):
-            return False
-        spread = [line for line in self._samples if "\n" in line.text]
-        hangs = "\n" in old.text or sum(line.is_aligned for line in spread) * 2 <= len(spread)
-        return (is_long and hangs) or self._looks_black
+        if old and old.is_aligned:
+            return None
+        if (width := self._black_width) and (not old or self._is_black(old, width)):
+            return self._black(new, width)
+        if new.excess(self._limit) <= (old.excess(self._limit) if old else 0):
+            return None
+        if old:
+            spread = [line for line in self._samples if "\n" in line.text]
+            is_usual = sum(line.dangles for line in spread) * 2 >= len(spread)
+            if not (old.dangles or is_usual) or not self._is_black(old, self._limit):
+                return None
+        return self._black(new, self._limit)
 
     @cached_property
     def _samples(self) -> list[Line]:
         """A few of the statements that do not fit on a line, since those show a style."""
         texts = (_text(self._lines[span]) for span in self._spans.values())
-        lines = (Line.of(text) for text in texts if "\n" in text or len(text) > self._limit)
+        lines = (Line.of(text) for text in texts if "\n" in text or len(text) > _BLACKS_OWN)
         telling = (line for line in lines if line and not line.is_import and len(line.tokens) > 4)
         return list(islice(telling, _SAMPLES))
 
     @cached_property
-    def _looks_black(self) -> bool:
-        """Not every sample need agree, since ruff and older releases of black differ on some."""
-        return sum(map(self._is_black, self._samples)) * 4 >= len(self._samples) * 3
+    def _black_width(self) -> int | None:
+        """The line length at which black formatted the file, if it did. A linter may allow more.
 
-    def _is_black(self, line: Line) -> bool:
-        laid = self._black(line)
+        Not every sample need agree, since ruff and older releases of black differ on some.
+        """
+        widths = dict.fromkeys([self._limit, min(self._limit, _BLACKS_OWN)])
+        agreeing = {w: sum(self._is_black(line, w) for line in self._samples) for w in widths}
+        best = max(agreeing, key=agreeing.__getitem__)
+        return best if agreeing[best] * 4 >= len(self._samples) * 3 else None
+
+    def _is_black(self, line: Line, width: int) -> bool:
+        laid = self._black(line, width)
         return laid is not None and laid.text == line.text
 
-    def _black(self, line: Line) -> Line | None:
+    def _black(self, line: Line, width: int) -> Line | None:
         import black
         from black.mode import TargetVersion
 
         # No newer target, or black would put several items of a `with` in brackets.
         mode = black.Mode(
             {TargetVersion.PY38},
-            line_length=max(self._limit - len(line.indent.expandtabs(4)), 1),
+            line_length=max(width - len(line.indent.expandtabs(4)), 1),
             string_normalization=False,
         )
         lead, trail = _around(line)

@@ -79,6 +79,11 @@ class Line(NamedTuple):
         starts = (token.bracket for token in self.tokens if token.starts_line)
         return any(bracket is not None and self.is_visual(bracket) for bracket in starts)
 
+    @property
+    def dangles(self) -> bool:
+        """Whether a closing bracket starts a line."""
+        return any(token.starts_line and token.text in CLOSING for token in self.tokens)
+
     def long_lines(self, limit: int) -> int:
         return sum(len(line.expandtabs(4)) > limit for line in self.text.split("\n"))
 
