@@ -1,6 +1,7 @@
 """What a project tells isort or ruff about the order of its imports."""
 
 import sys
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ class ImportSettings(NamedTuple):
     mixes_forms: bool = False  # Whether `import a` and `from a` are sorted as one.
     by_type: bool = True  # Constants, then classes, then the other names.
     single_line: bool = False
+    single_line_exclusions: Sequence[str] = ()
     combines_as: bool = False
     wraps_as_grid: bool = False
     keeps_trailing_comma: bool = True  # As a sign that the names stay on their own lines.
@@ -46,7 +48,7 @@ _BLACK = {"multi_line_output": 3, "line_length": 88, "split_on_trailing_comma": 
 _ONE_EACH = {"force_single_line": True, "force_sort_within_sections": True}
 _PROFILES: dict[str, dict[str, Any]] = {
     "black": _BLACK,
-    "google": {**_ONE_EACH, "order_by_type": False},
+    "google": {**_ONE_EACH, "order_by_type": False, "single_line_exclusions": "typing"},
     "open_stack": _ONE_EACH,
     "pycharm": {"multi_line_output": 3, "lines_after_imports": 2},
 }
@@ -90,6 +92,7 @@ def import_settings(directory: Path) -> ImportSettings | None:
         mixes_forms=flag("force_sort_within_sections"),
         by_type=flag("order_by_type", True),
         single_line=flag("force_single_line"),
+        single_line_exclusions=words("single_line_exclusions"),
         combines_as=flag("combine_as_imports"),
         wraps_as_grid=words("multi_line_output") in ([], ["0"], ["GRID"]),
         keeps_trailing_comma=flag("split_on_trailing_comma"),

@@ -41,10 +41,10 @@ def broken(line: Line, limit: int, unit: str) -> Line:
     """
     brackets = [
         index
-        for index, token in enumerate(line.tokens)
+        for index, token in enumerate(line.tokens[: _first_beyond(line, 0, limit)])
         if token.text in OPENING
         and line.is_visual(index)
-        and _holds_a_long_line(line, index, limit)
+        and line.tokens[index + 1].text not in CLOSING
     ]
     brackets.sort(key=lambda index: (_depth(line, index), -index))
     tries = [line, *(_hanging(line, bracket, unit) for bracket in brackets[:_MAX_TRIES])]
@@ -110,12 +110,6 @@ def _first_beyond(line: Line, first: int, limit: int) -> int | None:
         if column > limit and index >= first:
             return index
     return None
-
-
-def _holds_a_long_line(line: Line, bracket: int, limit: int) -> bool:
-    """Whether it opens before the text gets too long, and has anything to move."""
-    over = _first_beyond(line, 0, limit)
-    return over is not None and bracket < over and line.tokens[bracket + 1].text not in CLOSING
 
 
 def _depth(line: Line, index: int) -> int:

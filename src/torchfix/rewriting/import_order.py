@@ -69,13 +69,13 @@ class ImportOrder:
         kind *= self.settings.by_type
         return name != "*", kind, _natural(name.lower()), name, alias.asname or ""
 
-    @cached_property
-    def is_single_line(self) -> bool:
-        """Whether each `from` import takes one name."""
+    def is_single_line(self, statement: Import) -> bool:
+        """Whether each import from its module takes one name."""
+        if self.settings.single_line:
+            return module_of(statement) not in self.settings.single_line_exclusions
         froms = [s for s in self._imports if isinstance(s, ast.ImportFrom)]
         plain = [module_of(s) for s in froms if not s.names[0].asname and s.names[0].name != "*"]
-        is_habit = len(set(plain)) < len(plain) and all(len(s.names) == 1 for s in froms)
-        return self.settings.single_line or is_habit
+        return len(set(plain)) < len(plain) and all(len(s.names) == 1 for s in froms)
 
     def _own_section(self, statement: Import) -> Section:
         name = module_of(statement)

@@ -134,7 +134,8 @@ class _Run:
             return False
         # isort gives a name with `as` a line of its own.
         stands_alone = any(len(e.node.names) == 1 and e.node.names[0].asname for e in (old, new))
-        if self._order.is_single_line or (stands_alone and not self._order.settings.combines_as):
+        stands_alone &= not self._order.settings.combines_as
+        if stands_alone or self._order.is_single_line(new.node):
             return False
         for alias, added in zip(new.node.names, source.names, strict=True):
             if ast.dump(alias) not in known:

@@ -25,6 +25,7 @@ _Ranges = Mapping[cst.CSTNode, CodeRange]
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SAMPLES = 12
+_LONGEST_SAMPLE = 2000  # Characters. Black is slow on a table of data.
 _BLACKS_OWN = 88
 _IF, _TRY = "if _:\n    _\n", "try:\n    _\n"
 _LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
@@ -32,7 +33,8 @@ _LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
 
 class Reflow:
     def __init__(self, tree: cst.Module, ranges: _Ranges, line_length: int) -> None:
-        self._lines = _LINE.findall(tree.code)
+        self.original = tree.code
+        self._lines = _LINE.findall(self.original)
         self._spans = _logical_lines(ranges)
         self._limit = line_length
         self._unit = tree.default_indent
@@ -84,6 +86,7 @@ class Reflow:
     def _samples(self) -> list[Line]:
         """A few of the statements that do not fit on a line, since those show a style."""
         texts = (_text(self._lines[span]) for span in self._spans.values())
+        texts = (text for text in texts if len(text) < _LONGEST_SAMPLE)
         lines = (Line.of(text) for text in texts if "\n" in text or len(text) > _BLACKS_OWN)
         telling = (line for line in lines if line and not line.is_import and len(line.tokens) > 4)
         return list(islice(telling, _SAMPLES))

@@ -44,7 +44,7 @@ class Rewriter:
         line_length = line_length or project.line_length(path.parent) or usual_line_length(module)
         self.import_order = ImportOrder(module, project, path, line_length)
         self._reflow = Reflow(self.tree, self.ranges, line_length)
-        self._reprinted = self.tree.bytes
+        self._reprinted = self._reflow.original.encode(self.tree.encoding)
 
     def rewrite(self, requested: Iterable[edits.SourceEdit]) -> bytes:
         transformer = _Transformer(self, requested)
