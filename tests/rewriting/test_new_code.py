@@ -236,3 +236,38 @@ def test_list_grows(edited, before, after):
 
     source = f"import torch\n\nx = {{}}\n{LOAD}\n"
     assert edited(source.format(before), edits) == source.format(after)
+
+
+@pytest.mark.parametrize(
+    ("settings", "patch"),
+    [
+        (
+            "",
+            "from gym import a|-from torch import qr|+import torch||-qr(a)|+torch.linalg.qr(a)",
+        ),
+        ("", "import shop||-from torch._six import inf|+from torch import inf|import yaml"),
+        ("", "-from torch._six import inf|+from torch import inf|import my_extension"),
+        (
+            "[tool.isort]",
+            "import numpy||import shop|-from torch._six import inf|+from torch import inf",
+        ),
+        (
+            "[tool.isort]",
+            "+import torch|from m import a|-from torch import qr||-qr(a)|+torch.linalg.qr(a)",
+        ),
+        (
+            "",
+            "+from typing import Optional|+|import torch"
+            "|-from torch.nn.modules.conv import Optional",
+        ),
+        (
+            "",
+            "from m import *"
+            "|-from torch.nn.modules.conv import Optional|+from typing import Optional",
+        ),
+    ],
+)
+def test_what_is_imported_before_torch_stays_so_unless_a_tool_sorts_it(tmp_path, settings, patch):
+    before, after = before_and_after(f"{patch}||print(inf, Optional)")
+    files = {"pyproject.toml": settings, "shop.py": ""}
+    assert fixed(write(tmp_path, files), before) == after

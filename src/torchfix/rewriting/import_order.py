@@ -59,6 +59,9 @@ class ImportOrder:
             return Section.THIRDPARTY
         return Section.THIRDPARTY if section is Section.STDLIB and self._mixes_standard else section
 
+    def loads_library(self, statement: Import) -> bool:
+        return package_of(statement) in self._module.library.packages
+
     def key(self, statement: Import) -> _Key:
         """Its order within its section."""
         return self._habit(statement)

@@ -116,7 +116,18 @@ class _Run:
         ]
         first = max((index + 1 for index in rivals if index < was), default=0)
         last = min((index for index in rivals if index >= was), default=len(self._entries))
-        return first, last
+        if not self._order.loads_library(new.node) or self._is_kept_sorted(new, was):
+            return first, last
+        # Some packages must be imported before the library, and extensions after it.
+        loaders = (i for i, e in enumerate(self._entries) if self._order.loads_library(e.node))
+        loaded = next(loaders, was + 1)
+        return (max(first, loaded), last) if loaded <= was else (was, was)
+
+    def _is_kept_sorted(self, new: _Entry, was: int) -> bool:
+        """Whether a tool decides the order here, so that nothing can depend on it."""
+        keys, section = list(map(self._key, self._entries)), self._order.section(new.node)
+        is_sorted = keys == sorted(keys) and all(above <= section for above, _ in keys[:was])
+        return is_sorted and bool(self._order.settings.sources)
 
     def _absorbs(self, old: _Entry, new: _Entry) -> bool:
         """Whether `old` has the new names, or takes them in."""
@@ -177,6 +188,9 @@ class _Run:
         to_above, to_below = self._closeness(new, above), self._closeness(new, below)
         if below and to_below > to_above:
             new.blank, below.blank = below.blank, []
+        elif above and self._key(above)[0] > self._key(new)[0]:  # The run has no order to keep.
+            if below and below.blank is new.blank:  # It left them there, and is back.
+                below.blank = []
         else:
             new.blank = [] if to_above else self._border(new)
             if below and not to_above:
