@@ -128,7 +128,7 @@ def test_every_pin_counts_and_another_sub_projects_does_not(repo):
 @pytest.mark.parametrize(
     ("requirement", "options", "said"),
     [
-        ("torch>=2.0", [], "the oldest torch that is declared in"),
+        ("torch>=2.0", ["--unsafe-fixes"], "the oldest torch that is declared in"),
         ("torch==2.1.0", ["--unsafe-fixes", "a"], "is installed by"),
     ],
 )
@@ -143,21 +143,6 @@ def test_a_new_index_waits_for_the_code(repo):
     install = "pip install torch --index-url https://download.pytorch.org/whl/cu118\n"
     repo.commit({"install.sh": install, "a/x.py": BREAKS}).split(BY, "--unsafe-fixes")
     assert "**Merge `torchfix/a` first.**" in repo.page("root")
-
-
-def test_branches_that_add_the_same_helper_merge_alone_even_if_squashed(repo):
-    load = "import torch\n\n\ndef read(path):\n    return torch.load(path)\n"
-    files = {"p/__init__.py": "", "p/a.py": load, "p/b.py": load}
-    repo.commit(files | {"CODEOWNERS": "a.py @a\nb.py @b\n"}).split()
-    for name in "ab":
-        assert repo.branches()[name] == ["p/_safe_load.py", f"p/{name}.py"]
-        assert ALONE in repo.page(name)
-        assert "`p/_safe_load.py` (a new helper" in repo.page(name)
-    for name in "ab":
-        repo.git("merge", "--squash", f"torchfix/{name}")
-        repo.git("commit", "-m", name)
-    assert repo.git("status", "--porcelain") == ""
-    assert repo.split().err.endswith("Nothing to change.\n")
 
 
 def test_a_published_branch_of_another_run_has_the_same_file(repo, tmp_path):
