@@ -271,3 +271,12 @@ def test_what_is_imported_before_torch_stays_so_unless_a_tool_sorts_it(tmp_path,
     before, after = before_and_after(f"{patch}||print(inf, Optional)")
     files = {"pyproject.toml": settings, "shop.py": ""}
     assert fixed(write(tmp_path, files), before) == after
+
+
+@pytest.mark.parametrize("header", ["", "if a:\n    "])
+def test_a_long_import_in_new_code_is_wrapped(edited, header):
+    def edits(module, call):
+        return [InsertBefore(module.tree.statement(call), f"{header}from m import {'b' * 72}, c")]
+
+    result = edited(f"import torch\n\nprint()\n{LOAD}\n", edits)
+    assert f"import ( {'b' * 72}, c, )" in " ".join(result.split())

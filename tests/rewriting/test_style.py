@@ -8,13 +8,13 @@ INIT = 'import torch\ntorch.cuda.set_device(0)\ntorch.distributed.init_process_g
 @pytest.mark.parametrize("unit", ["\t", "  ", "    "])
 def test_new_code_takes_the_indentation_and_quotes(tmp_path, unit):
     result = fixed(tmp_path, f"import torch\ndef f():\n{unit}return torch.load('a')\n")
-    assert f"\n{unit}if __version__ < '2.6':" in result
-    assert result.endswith(f"():\n{unit * 2}return torch.load('a')\n")
+    assert f"\n{unit * 2}[\n{unit * 3}(_DimRange, 'torch." in result
+    assert result.endswith(f"\n{unit}):\n{unit * 2}return torch.load('a')\n")
 
 
 def test_block_keeps_its_own_indentation_in_a_mixed_file(tmp_path):
     result = fixed(tmp_path, "import torch\nif a:\n\tb\ndef f():\n  return torch.load(p)\n")
-    assert result.endswith("():\n    return torch.load(p)\n")
+    assert result.endswith("\n  ):\n    return torch.load(p)\n")
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,7 @@ def test_block_keeps_its_own_indentation_in_a_mixed_file(tmp_path):
         ({}, 3),
         ({"pyproject.toml": "[tool.black]\nline-length = 79\n"}, 5),
         ({"ruff.toml": "line-length = 79\n"}, 5),
+        ({"setup.cfg": "[yapf]\nbased_on_style = pep8\n", "ruff.toml": "line-length = 80"}, 5),
         ({"setup.cfg": "[flake8]\nmax-line-length = 79\n"}, 5),
         (
             {

@@ -86,7 +86,9 @@ def formatter_line_length(directory: Path) -> int | None:
         return _limit(ruff) or 88
     if "id: black" in hooks and "--line-length" not in hooks:
         return _limit(ruff) or 88
-    if given := _limit(yapf) or _limit(ruff) or _limit(flake8):
+    if yapf is not None:
+        return _limit(yapf) or 79
+    if given := _limit(ruff) or _limit(flake8):
         return given
     ignored = (value for key, value in (flake8 or {}).items() if key.endswith("ignore"))
     is_linted = flake8 is not None and "select" not in flake8 and "black" not in hooks

@@ -149,7 +149,6 @@ class InsertInFile(NamedTuple):
     original: bytes | None
     offset: int
     text: bytes
-    shared: bool = False  # A new file that each fix which needs it brings along, always the same.
 
 
 class Span(NamedTuple):

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from typing import TypeVar
 
 import libcst as cst
 
@@ -9,6 +10,7 @@ from torchfix.model import edits
 from torchfix.rewriting.import_order import ImportOrder, as_ast
 from torchfix.rewriting.layout import SEAM, Room, append_item, code_of, comments_in, line_break
 
+_Line = TypeVar("_Line", bound=cst.CSTNode)
 _NO_COMMA = cst.MaybeSentinel.DEFAULT
 
 
@@ -19,6 +21,10 @@ class NewImport(cst.SimpleStatementLine):
     def of(cls, statement: cst.CSTNode) -> "NewImport":
         line = cst.ensure_type(statement, cst.SimpleStatementLine)
         return cls(line.body, line.leading_lines, line.trailing_whitespace)
+
+
+class AddedImport(NewImport):
+    """One that was not in the file, and so has no place of its own to keep."""
 
 
 def move_imports(
@@ -103,6 +109,15 @@ def with_name(
         names, closing = append_item(names, new, closing or cst.SimpleWhitespace(""), indent)
         statement = statement.with_changes(rpar=statement.rpar and cst.RightParen(closing))
     return _laid_out(statement.with_changes(names=names), order, room)
+
+
+def wrapped(line: _Line, order: ImportOrder, room: Room) -> _Line:
+    """A new `from` import on as many lines as it needs. Any other statement stays as it is."""
+    match getattr(line, "body", None):
+        case [cst.ImportFrom(names=[*_]) as statement] if isinstance(line, cst.SimpleStatementLine):
+            if not line.trailing_whitespace.comment:
+                return line.with_changes(body=[_laid_out(statement, order, room)])
+    return line
 
 
 def _laid_out(statement: cst.ImportFrom, order: ImportOrder, room: Room) -> cst.ImportFrom:

@@ -77,6 +77,7 @@ class ImportOrder:
         if self.settings.single_line:
             return module_of(statement) not in self.settings.single_line_exclusions
         froms = [s for s in self._imports if isinstance(s, ast.ImportFrom)]
+        froms = [s for s in froms if s.module != "__future__"]
         plain = [module_of(s) for s in froms if not s.names[0].asname and s.names[0].name != "*"]
         return len(set(plain)) < len(plain) and all(len(s.names) == 1 for s in froms)
 

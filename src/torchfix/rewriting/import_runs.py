@@ -11,7 +11,7 @@ import libcst as cst
 
 from torchfix.analysis.scopes import bound_name
 from torchfix.formats.import_settings import Section
-from torchfix.rewriting.from_imports import NewImport, with_name
+from torchfix.rewriting.from_imports import AddedImport, NewImport, with_name, wrapped
 from torchfix.rewriting.import_order import Import, ImportOrder, as_ast, module_of, package_of
 from torchfix.rewriting.layout import (
     BLANK,
@@ -46,7 +46,7 @@ def with_imports_placed(body: list[Statement], order: ImportOrder, room: Room) -
         runs[-1].append(statement)
         is_open = joins
     placed = (
-        _Run(run, order, room).placed() if any(type(s) is NewImport for s in run) else run
+        _Run(run, order, room).placed() if any(isinstance(s, NewImport) for s in run) else run
         for run in runs
     )
     return [statement for run in placed for statement in run]
@@ -94,6 +94,7 @@ class _Run:
                 was += 1
             first, last = self._bounds(new, was)
             if not any(self._absorbs(e, new) for e in self._entries[first:last]):
+                new.line = wrapped(new.line, self._order, self._room)
                 self._insert(new, min(max(self._position(new, was), first), last))
         self._entries[0].blank = self._above
         return [
@@ -120,14 +121,16 @@ class _Run:
             return first, last
         # Some packages must be imported before the library, and extensions after it.
         loaders = (i for i, e in enumerate(self._entries) if self._order.loads_library(e.node))
-        loaded = next(loaders, was + 1)
-        return (max(first, loaded), last) if loaded <= was else (was, was)
+        loaded = next(loaders, None)
+        if loaded is None or (loaded > was and not isinstance(new.line, AddedImport)):
+            return was, was
+        return max(first, loaded), last
 
     def _is_kept_sorted(self, new: _Entry, was: int) -> bool:
         """Whether a tool decides the order here, so that nothing can depend on it."""
         keys, section = list(map(self._key, self._entries)), self._order.section(new.node)
-        is_sorted = keys == sorted(keys) and all(above <= section for above, _ in keys[:was])
-        return is_sorted and bool(self._order.settings.sources)
+        was_in_order = isinstance(new.line, AddedImport) or all(k[0] <= section for k in keys[:was])
+        return was_in_order and keys == sorted(keys) and bool(self._order.settings.sources)
 
     def _absorbs(self, old: _Entry, new: _Entry) -> bool:
         """Whether `old` has the new names, or takes them in."""

@@ -14,7 +14,7 @@ from torchfix.rewriting.blocks import (
     is_definition,
     settle,
 )
-from torchfix.rewriting.from_imports import NewImport, move_imports
+from torchfix.rewriting.from_imports import AddedImport, NewImport, move_imports, wrapped
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.import_runs import is_import
 from torchfix.rewriting.layout import (
@@ -44,7 +44,7 @@ class StatementEditor:
     ) -> list[Statement]:
         below: list[Statement] = []
         imports = [self._parse(e.code).body[0] for e in requested if type(e) is edits.AddImport]
-        imports = [NewImport(cst.ensure_type(i, cst.SimpleStatementLine).body) for i in imports]
+        imports = [AddedImport(cst.ensure_type(i, cst.SimpleStatementLine).body) for i in imports]
         if is_import(statement):
             below, imports = [*imports], []
         is_removed = any(isinstance(edit, edits.RemoveStatement) for edit in requested)
@@ -77,7 +77,8 @@ class StatementEditor:
 
     def _parse(self, code: str) -> cst.Module:
         parsed = cst.parse_module(code + "\n").visit(Requote(self._quote))
-        return parsed.visit(_NewBlocks(self._order, self._room))
+        body = [wrapped(statement, self._order, self._room) for statement in parsed.body]
+        return parsed.with_changes(body=body).visit(_NewBlocks(self._order, self._room))
 
     def _wrap(self, code: str, statement: Statement) -> Statement:
         above = list(statement.leading_lines)
