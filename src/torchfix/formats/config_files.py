@@ -82,12 +82,12 @@ def formatter_line_length(directory: Path) -> int | None:
     hooks = read_text(directory / ".pre-commit-config.yaml")
     if black is not None:
         return _limit(black) or _limit(ruff) or 88
+    if yapf is not None:
+        return _limit(yapf) or 79
     if (ruff and "format" in ruff) or "id: ruff-format" in hooks:
         return _limit(ruff) or 88
     if "id: black" in hooks and "--line-length" not in hooks:
         return _limit(ruff) or 88
-    if yapf is not None:
-        return _limit(yapf) or 79
     if given := _limit(ruff) or _limit(flake8):
         return given
     ignored = (value for key, value in (flake8 or {}).items() if key.endswith("ignore"))

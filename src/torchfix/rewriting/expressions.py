@@ -115,7 +115,8 @@ class ExpressionEditor:
             new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
         if not call.args:
             if isinstance(opening := call.whitespace_before_args, cst.ParenthesizedWhitespace):
-                new = new.with_changes(whitespace_after_arg=line_break(self._line(edit.node, room)))
+                below = line_break(self._line(edit.node, room))
+                new = new.with_changes(comma=cst.Comma(), whitespace_after_arg=below)
                 call = call.with_changes(whitespace_before_args=_opened(opening, room))
             return call.with_changes(args=[new])
 

@@ -74,8 +74,10 @@ class ImportOrder:
 
     def is_single_line(self, statement: Import) -> bool:
         """Whether each import from its module takes one name."""
-        if self.settings.single_line:
-            return module_of(statement) not in self.settings.single_line_exclusions
+        settings = self.settings
+        if settings.sources:  # The tool would undo any other habit.
+            is_excluded = module_of(statement) in settings.single_line_exclusions
+            return settings.single_line and not is_excluded
         froms = [s for s in self._imports if isinstance(s, ast.ImportFrom)]
         froms = [s for s in froms if s.module != "__future__"]
         plain = [module_of(s) for s in froms if not s.names[0].asname and s.names[0].name != "*"]
