@@ -8,12 +8,16 @@ _MAX_TRIES = 6
 
 def realigned(old: Line, new: Line) -> Line:
     """Lines that were aligned with an opening bracket follow it, and take those they hold along."""
-    offsets = {}  # From its bracket, by the column within the statement where a line started.
+    offsets: dict[int, int] = {}  # From its bracket, by the column where a line started.
     for token in old.tokens:
-        if token.starts_line and token.bracket is not None and old.is_visual(token.bracket):
-            distance = len(token.margin) - len(old.head(token.bracket))
-            if distance > 0 or (distance == 0 and token.text in CLOSING):
-                offsets[len(token.margin) - len(old.indent)] = distance
+        if not token.starts_line or token.bracket is None:
+            continue
+        column = len(token.margin) - len(old.indent)
+        distance = len(token.margin) - len(old.head(token.bracket))
+        if not old.is_visual(token.bracket):  # For when an edit puts new brackets around it.
+            offsets.setdefault(column, 1)
+        elif distance > 0 or (distance == 0 and token.text in CLOSING):
+            offsets[column] = distance
     laid = Line(list(new.tokens))
     for index, token in enumerate(new.tokens):
         if not token.starts_line:
@@ -37,16 +41,16 @@ def broken(line: Line, limit: int, unit: str) -> Line:
     """
     brackets = [
         index
-        for index, token in enumerate(line.tokens)
+        for index, token in enumerate(line.tokens[: _first_beyond(line, 0, limit)])
         if token.text in OPENING
         and line.is_visual(index)
-        and _holds_a_long_line(line, index, limit)
+        and line.tokens[index + 1].text not in CLOSING
     ]
     brackets.sort(key=lambda index: (_depth(line, index), -index))
     tries = [line, *(_hanging(line, bracket, unit) for bracket in brackets[:_MAX_TRIES])]
     filled = [_filled(each, limit) for each in tries]
     fitting = [each for each in filled if not each.long_lines(limit)]
-    return min(fitting, key=_deepest_break, default=line)
+    return min(fitting, key=_awkwardness, default=line)
 
 
 def _filled(line: Line, limit: int) -> Line:
@@ -67,11 +71,15 @@ def _filled(line: Line, limit: int) -> Line:
         done = -min(places)[2]
         bracket = line.tokens[done].bracket
         assert bracket is not None
-        margin = line.margin(done)
+        margin = line.margin(_first_item(line, bracket))
         if line.is_visual(bracket):
             margin = _at_column(line, len(line.head(bracket)) + 1)
         line = _with_break(line, done, margin)
     return line
+
+
+def _first_item(line: Line, bracket: int) -> int:
+    return bracket + 1 + line.tokens[bracket + 1].text.startswith("#")
 
 
 def _hanging(line: Line, bracket: int, unit: str) -> Line:
@@ -104,12 +112,6 @@ def _first_beyond(line: Line, first: int, limit: int) -> int | None:
     return None
 
 
-def _holds_a_long_line(line: Line, bracket: int, limit: int) -> bool:
-    """Whether it opens before the text gets too long, and has anything to move."""
-    over = _first_beyond(line, 0, limit)
-    return over is not None and bracket < over and line.tokens[bracket + 1].text not in CLOSING
-
-
 def _depth(line: Line, index: int) -> int:
     depth, bracket = 0, line.tokens[index].bracket
     while bracket is not None:
@@ -117,10 +119,14 @@ def _depth(line: Line, index: int) -> int:
     return depth
 
 
-def _deepest_break(line: Line) -> tuple[int, int]:
-    """And then the number of lines, so that the plainest layout is the least."""
-    depths = [_depth(line, index) for index, token in enumerate(line.tokens) if token.starts_line]
-    return max(depths, default=0), len(depths)
+def _awkwardness(line: Line) -> tuple[int, int, int]:
+    """Breaks that move next to nothing, then the depth of the deepest, then their number."""
+    breaks = [index for index, token in enumerate(line.tokens) if token.starts_line]
+    needless = sum(
+        before.text in OPENING and token.starts_line and after.text in CLOSING
+        for before, token, after in zip(line.tokens, line.tokens[1:], line.tokens[2:], strict=False)
+    )
+    return needless, max((_depth(line, index) for index in breaks), default=0), len(breaks)
 
 
 def _at_column(line: Line, column: int) -> str:

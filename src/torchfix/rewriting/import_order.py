@@ -59,6 +59,9 @@ class ImportOrder:
             return Section.THIRDPARTY
         return Section.THIRDPARTY if section is Section.STDLIB and self._mixes_standard else section
 
+    def loads_library(self, statement: Import) -> bool:
+        return package_of(statement) in self._module.library.packages
+
     def key(self, statement: Import) -> _Key:
         """Its order within its section."""
         return self._habit(statement)
@@ -69,13 +72,16 @@ class ImportOrder:
         kind *= self.settings.by_type
         return name != "*", kind, _natural(name.lower()), name, alias.asname or ""
 
-    @cached_property
-    def is_single_line(self) -> bool:
-        """Whether each `from` import takes one name."""
+    def is_single_line(self, statement: Import) -> bool:
+        """Whether each import from its module takes one name."""
+        settings = self.settings
+        if settings.sources:  # The tool would undo any other habit.
+            is_excluded = module_of(statement) in settings.single_line_exclusions
+            return settings.single_line and not is_excluded
         froms = [s for s in self._imports if isinstance(s, ast.ImportFrom)]
+        froms = [s for s in froms if s.module != "__future__"]
         plain = [module_of(s) for s in froms if not s.names[0].asname and s.names[0].name != "*"]
-        is_habit = len(set(plain)) < len(plain) and all(len(s.names) == 1 for s in froms)
-        return self.settings.single_line or is_habit
+        return len(set(plain)) < len(plain) and all(len(s.names) == 1 for s in froms)
 
     def _own_section(self, statement: Import) -> Section:
         name = module_of(statement)

@@ -9,24 +9,24 @@ import libcst as cst
 
 from torchfix.model import edits
 from torchfix.rewriting.blocks import (
-    SEAM,
     Gap,
     NewWith,
     is_definition,
     settle,
-    without_seams,
 )
-from torchfix.rewriting.from_imports import NewImport, move_imports
+from torchfix.rewriting.from_imports import AddedImport, NewImport, move_imports, wrapped
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.import_runs import is_import
 from torchfix.rewriting.layout import (
     BLANK,
     FOR_A_TOOL,
+    SEAM,
     Room,
     Statement,
     blank_and_comments,
     code_of,
     comments_in,
+    without_seams,
 )
 from torchfix.rewriting.style import Requote
 
@@ -44,7 +44,7 @@ class StatementEditor:
     ) -> list[Statement]:
         below: list[Statement] = []
         imports = [self._parse(e.code).body[0] for e in requested if type(e) is edits.AddImport]
-        imports = [NewImport(cst.ensure_type(i, cst.SimpleStatementLine).body) for i in imports]
+        imports = [AddedImport(cst.ensure_type(i, cst.SimpleStatementLine).body) for i in imports]
         if is_import(statement):
             below, imports = [*imports], []
         is_removed = any(isinstance(edit, edits.RemoveStatement) for edit in requested)
@@ -77,7 +77,8 @@ class StatementEditor:
 
     def _parse(self, code: str) -> cst.Module:
         parsed = cst.parse_module(code + "\n").visit(Requote(self._quote))
-        return parsed.visit(_NewBlocks(self._order, self._room))
+        body = [wrapped(statement, self._order, self._room) for statement in parsed.body]
+        return parsed.with_changes(body=body).visit(_NewBlocks(self._order, self._room))
 
     def _wrap(self, code: str, statement: Statement) -> Statement:
         above = list(statement.leading_lines)
@@ -180,7 +181,9 @@ def split_line(
 
 
 def _gap_for(statement: Statement) -> cst.SimpleStatementLine:
-    return cst.SimpleStatementLine([Gap()], leading_lines=_left_behind(statement))
+    lines = _left_behind(statement)
+    leaves_comments = is_import(statement) and len(lines) > len(statement.leading_lines)
+    return cst.SimpleStatementLine([Gap()], [*[SEAM] * leaves_comments, *lines])
 
 
 def _left_behind(node: Statement | cst.Decorator) -> list[cst.EmptyLine]:
