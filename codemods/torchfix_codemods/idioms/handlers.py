@@ -3,11 +3,12 @@
 import ast
 import builtins
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from torchfix.api import Module, NoFix, is_try, last_name
+from torchfix.api import Module, NoFix, bind, is_try, last_name, words
 
 _ASSERTIONS = ("assertRaises", "assertRaisesRegex", "assertRaisesRegexp")
+_EXPECTING = {"raise": {"raises"}, "warn": {"deprecated", "warns"}}
 
 
 class LosingHandler(NamedTuple):
@@ -86,3 +87,15 @@ def enclosing_contexts(module: Module, node: ast.AST) -> list[ast.expr]:
         if isinstance(parent, ast.With | ast.AsyncWith) and field == "body"
         for item in parent.items
     ]
+
+
+def is_expected_to(module: Module, node: ast.AST, outcome: Literal["raise", "warn"]) -> bool:
+    """Whether a test around `node`, such as `pytest.warns`, fails unless something there does."""
+    for block in enclosing_contexts(module, node):
+        name = last_name(getattr(block, "func", block))
+        records = (
+            name == "catch_warnings" and isinstance(block, ast.Call) and "record" in bind(block)
+        )
+        if _EXPECTING[outcome] & {*words(name)} or (records and outcome == "warn"):
+            return True
+    return False

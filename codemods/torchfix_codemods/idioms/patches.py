@@ -2,11 +2,13 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from torchfix.api import Context, Module, Project, dotted, start, string
+from torchfix.api import Context, Module, Project, bind, dotted, last_name, start, string
 from torchfix_codemods.idioms.version_guards import is_guarded
+
+UNKNOWN = "?"  # Stands for the start of a name that is computed.
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
@@ -53,15 +55,31 @@ def assignments(module: Module, setters: str) -> Iterator[tuple[str, ast.stmt]]:
     """The attributes of imported things that the file sets, and the modules that it registers."""
     tree = module.tree
     for node in tree.all(ast.Attribute, ast.Subscript, ast.Call):
-        name = None
+        names: Iterable[str | None] = ()
         match node:
             case ast.Attribute(ctx=ast.Store()):
-                name = module.resolve(node)
+                names = [module.resolve(node)]
             case ast.Subscript(registry, key, ast.Store()) | ast.Call(
                 ast.Attribute(registry, "setdefault"), [key, _]
             ) if module.resolve(registry) == "sys.modules":
-                name = string(key)
-            case ast.Call(function, [owner, *others]) if re.search(setters, dotted(function) or ""):
-                name = string(owner) or f"{module.resolve(owner)}.{string([*others, owner][0])}"
-        if name:
-            yield name, tree.statement(node)
+                names = [string(key)]
+            case ast.Call(function, [_, *_]) if re.search(setters, dotted(function) or ""):
+                names = _set_by(module, node)
+        yield from ((name, tree.statement(node)) for name in names if name)
+
+
+def _set_by(module: Module, call: ast.Call) -> list[str]:
+    """What a call such as `setattr` or `mock.patch` names."""
+    owner, *others = map(module.value, call.args)
+    match owner:
+        case ast.JoinedStr([_, *_, last]) | ast.BinOp(right=last):
+            return [UNKNOWN + (string(last) or "")]
+    holder = string(owner) or module.resolve(call.args[0])
+    if last_name(call.func) == "multiple":
+        return [f"{holder}.{member}" for member in bind(call)] if holder else []
+    if string(owner) or not holder or not others:
+        return [*filter(None, [string(owner)])]
+    loops = (module.tree.parent(binding.node) for binding in module.reaching(others[0]).bindings)
+    lists = (module.value(loop.iter) for loop in loops if isinstance(loop, ast.For))
+    members = [others[0], *(item for each in lists for item in getattr(each, "elts", ()))]
+    return [f"{holder}.{member}" for member in map(string, members) if member]

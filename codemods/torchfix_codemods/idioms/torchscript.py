@@ -36,7 +36,7 @@ _REFUSED = ("torch.is_autocast_enabled", "torch.get_default_dtype")
 def vetted(module: Module, context: Context, report: Report) -> Report:
     """Without its fix if that is refused in scripted code, and unsafe where code may be."""
     fix = report.fix
-    for place, name in _new_names(module, fix) if isinstance(fix, Fix) else ():
+    for place, name in new_names(module, fix) if isinstance(fix, Fix) else ():
         assert isinstance(fix, Fix)
         if _ACCEPTED.fullmatch(name) and name not in _REFUSED:
             continue
@@ -44,17 +44,17 @@ def vetted(module: Module, context: Context, report: Report) -> Report:
         if not isinstance(function, Function) or _is_skipped(module, function, place):
             continue
         if "jit" in module.text and function in module.fact(_scripted):
-            reason = f"TorchScript compiles this code and refuses `{name}`; change it once you stop"
-            return report._replace(fix=NoFix(f"{reason} scripting"))
+            reason = f"TorchScript refuses `{name}`; change it once this is not scripted"
+            return report._replace(fix=NoFix(reason))
         if name in _REFUSED and fix.safe:
             project = context.project
             if file := project.fact(_file_that_scripts, project.sub_project(context.path)):
-                note = f"TorchScript refuses `{name}`, and {file} may compile this code"
+                note = f"check that {file} does not script this, since TorchScript refuses it"
                 return report._replace(fix=fix._replace(safe=False, note=note))
     return report
 
 
-def _new_names(module: Module, fix: Fix) -> Iterator[tuple[ast.AST, str]]:
+def new_names(module: Module, fix: Fix) -> Iterator[tuple[ast.AST, str]]:
     """The names in torch that the new code spells, each with its place."""
     for edit in fix.edits:
         texts = [getattr(edit, "code", ""), getattr(edit, "template", "")]

@@ -1,11 +1,14 @@
 """What to do about changed keys of PyTorch's `config` modules, and members of its classes."""
 
+import re
+
 from torchfix_codemods.releases.names import NAMES
 from torchfix_codemods.releases.rows import renamed, table, warning
 
 INDUCTOR = "torch._inductor.config"
 _DIST = "torch.distributed.config"
 NO_NAMES = "named tensors are gone; address dimensions by position, or use `einops`"
+_SETTING = re.compile(r"torch(\.\w+)+\._?config\.")
 _NO_EFFECT = "delete it; it has no effect"
 
 SETTINGS = table(
@@ -58,3 +61,7 @@ BY_NAME_ALONE = MEMBERS.keys() - {
     *(f"torch.{device}.MemPool.allocator" for device in ("cuda", "xpu")),
     *(f"torch.Tensor.{name}" for name in ("names", "rename", "rename_", "solve", "lstsq")),
 }
+
+
+def is_setting(name: str) -> bool:
+    return bool(_SETTING.match(name))

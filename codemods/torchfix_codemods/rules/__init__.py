@@ -5,12 +5,16 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
+from typing import Literal
 
 from torchfix.api import Context, Fix, Module, Report, Rule, TextRule
+from torchfix_codemods.idioms.handlers import is_expected_to
 from torchfix_codemods.idioms.version_guards import for_branch, is_dead
 
 # The first makes loading safe, which old releases need most. The second looks for fallbacks.
 _IN_ANY_BRANCH = ("TOR501", "guarded-pretrained-argument")
+# Tests often mock what these fix, and they have their own ways with those.
+_IN_ANY_TEST = ("TOR501", "TOR502")
 
 
 @cache
@@ -35,17 +39,34 @@ def _order(rule: Rule | TextRule) -> tuple[str, bool, bool]:
 def _reviewed(rule: Rule) -> Rule:
     """With what holds for every finding in Python source, so that no rule can forget it."""
     minds_branches = {rule.code, rule.name}.isdisjoint(_IN_ANY_BRANCH)
+    minds_tests = rule.code not in _IN_ANY_TEST
 
     def check(module: Module, context: Context) -> Iterator[Report]:
         for report in rule.check(module, context):
             assert isinstance(report.node, ast.AST)
             if minds_branches and is_dead(module, report.node):
                 continue
+            severity = report.severity or rule.severity
+            if minds_tests and severity == "warns" and _is_in_test(module, report, "warn"):
+                continue
             if isinstance(report.fix, Fix):
                 from torchfix_codemods.idioms.torchscript import vetted
 
                 fix = for_branch(module, context, report.node, report.fix)
                 report = vetted(module, context, report._replace(fix=fix))
+            if minds_tests and isinstance(report.fix, Fix):
+                from torchfix_codemods.idioms.replaced import minding_replacements
+
+                fix = report.fix
+                if fix.safe and severity == "breaks" and _is_in_test(module, report, "raise"):
+                    fix = fix._replace(safe=False, note="a test here may expect that error")
+                report = report._replace(fix=minding_replacements(module, context, fix))
             yield report
 
     return rule._replace(check=check)
+
+
+def _is_in_test(module: Module, report: Report, outcome: Literal["raise", "warn"]) -> bool:
+    """Whether its place, or one that its fix changes, is expected to raise or to warn."""
+    places = [report.node, *(getattr(e, "node", None) for e in getattr(report.fix, "edits", ()))]
+    return any(isinstance(p, ast.AST) and is_expected_to(module, p, outcome) for p in places)

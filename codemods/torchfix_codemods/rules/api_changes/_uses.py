@@ -10,9 +10,8 @@ from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, change_of, on_target
 from torchfix_codemods.releases.names import HOLLOWED
+from torchfix_codemods.releases.settings import is_setting
 from torchfix_codemods.rules.api_changes._mentions import mentions
-
-_SETTING = re.compile(r"torch(\.\w+)+\._?config\.")
 
 
 class Use(NamedTuple):
@@ -25,10 +24,6 @@ class Import(NamedTuple):
     alias: ast.alias
     row: Change
     is_exact: bool  # It imports the name itself, and not something in it.
-
-
-def is_setting(name: str) -> bool:
-    return bool(_SETTING.match(name))
 
 
 def changes(module: Module, context: Context) -> dict[str, Change]:
@@ -121,7 +116,11 @@ def _is_passed_through(
     if not isinstance(parent, ast.Attribute):
         return False
     inner = rows.get(f"{row.name}.{parent.attr}")
-    return _is_also_a_module(row) or bool(inner and _speaks_for_itself(inner, rows))
+    if _is_also_a_module(row):
+        return True
+    return inner is not None and (
+        _speaks_for_itself(inner, rows) or _is_passed_through(module, parent, inner, rows)
+    )
 
 
 def _is_reached_through(

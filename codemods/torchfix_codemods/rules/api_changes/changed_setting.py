@@ -24,9 +24,9 @@ from torchfix.api import (
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases.changes import Change, change_of, first_release_with
 from torchfix_codemods.releases.rows import last_part
-from torchfix_codemods.releases.settings import INDUCTOR
+from torchfix_codemods.releases.settings import INDUCTOR, is_setting
 from torchfix_codemods.rules.api_changes._mentions import mentions
-from torchfix_codemods.rules.api_changes._uses import changes, is_setting
+from torchfix_codemods.rules.api_changes._uses import changes
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:

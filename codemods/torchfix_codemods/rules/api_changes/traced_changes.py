@@ -16,9 +16,7 @@ from torchfix.api import (
     Rule,
     WrapInCall,
     bind,
-    last_name,
 )
-from torchfix_codemods.idioms.handlers import enclosing_contexts
 from torchfix_codemods.idioms.traced import calls_at, traced_here
 from torchfix_codemods.releases.changes import Change, change_of, dropped_row, keyword_changes
 
@@ -75,9 +73,7 @@ def _without(module: Module, event: Event, change: Change) -> Fix | NoFix:
 
 def _warnings(module: Module, context: Context) -> Iterator[Report]:
     for node, event in traced_here(module, context, "warning"):
-        blocks = (getattr(block, "func", block) for block in enclosing_contexts(module, node))
-        is_expected = any("warns" in (n := last_name(b).lower()) or "deprec" in n for b in blocks)
-        if not event.through and not is_expected:
+        if not event.through:
             text = " ".join(event.facts["text"].split()).rstrip(".")
             message = f"PyTorch gave a {event.facts['category']} here{': ' * bool(text)}{text}"
             yield Report(node, message, _silencing(module, node, text))

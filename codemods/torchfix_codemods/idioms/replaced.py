@@ -1,0 +1,84 @@
+"""Functions of PyTorch in whose place the project puts a wrapper or a mock.
+
+A fix that calls another name goes around the replacement, and one that passes a new argument may
+be refused by it.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from torchfix.api import (
+    AddArgument,
+    Context,
+    Fix,
+    Module,
+    NoFix,
+    PrependArgument,
+    Project,
+    RemoveItem,
+    Replace,
+    SetKeyword,
+    dotted,
+)
+from torchfix_codemods.idioms.patches import UNKNOWN, assignments
+from torchfix_codemods.idioms.torchscript import new_names
+from torchfix_codemods.idioms.version_guards import is_dead
+from torchfix_codemods.releases.rows import last_part
+from torchfix_codemods.releases.settings import is_setting
+from torchfix_codemods.releases.table import PACKAGES
+
+_SETTERS = r"(setattr|patch|patch\.object|patch\.multiple)$"
+
+
+def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | NoFix:
+    """Unsafe if another file replaces a name that it rests on, and no fix if this file does."""
+    project, path = context.project, context.path
+    holder = path.parent.name if path.stem == "__init__" else path.stem
+    for name, local in dict.fromkeys(_names(module, fix)):
+        # `patch("train.amp")` replaces this file's own name for it.
+        own = [local, local.partition(".")[0]] if local else []
+        endings = [name, *(f"{owner}.{each}" for owner in (holder, UNKNOWN) for each in own)]
+        if _has_one_of(module.fact(_replaced), endings):
+            return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
+        for word in dict.fromkeys(map(last_part, endings)) if fix.safe else ():
+            for other, replaced in project.fact(_replacing, project.sub_project(path), word):
+                if other != path and _has_one_of(replaced, endings):
+                    note = f"check the patch of it in {project.label(other)}"
+                    return fix._replace(safe=False, note=note)
+    return fix
+
+
+def _has_one_of(names: set[str], endings: list[str]) -> bool:
+    return any(f".{name}".endswith(f".{ending}") for name in names for ending in endings)
+
+
+def _names(module: Module, fix: Fix) -> Iterator[tuple[str, str]]:
+    """Those that it takes away, writes or gives other arguments, each as the file spells it."""
+    for edit in fix.edits:
+        node = getattr(edit, "node", None)
+        if isinstance(edit, AddArgument | PrependArgument | RemoveItem | SetKeyword):
+            node = getattr(node, "func", None)
+        elif isinstance(node, ast.ImportFrom) and hasattr(edit, "target"):
+            node = node.names[getattr(edit, "position", 0)]
+            yield module.scopes.imported_by[node], ""
+        elif not isinstance(edit, Replace):
+            continue
+        if node and (name := module.resolve(node)):
+            if name.partition(".")[0] in PACKAGES:
+                yield name, dotted(node) or ""
+    yield from ((name, "") for _, name in new_names(module, fix))
+
+
+def _replaced(module: Module) -> set[str]:
+    found = assignments(module, _SETTERS)
+    return {name for name, place in found if not is_setting(name) and not is_dead(module, place)}
+
+
+def _replacing(project: Project, directory: Path, word: str) -> list[tuple[Path, set[str]]]:
+    word = re.escape(word)
+    paths = project.search(directory, rf"""{word}(?:\s*=[^=]|["'])""")
+    sets = (rf"(?<!self)\.{word}\s*=[^=]|(?:patch|setattr)[\w.]*\(\s*(?!self\b)",)
+    modules = ((path, project.module(path)) for path in paths if project.mentions(path, sets))
+    return [(path, module.fact(_replaced)) for path, module in modules if module]
