@@ -13,24 +13,27 @@ from torchfix.api import (
     bind,
     dotted,
     enclosing_class,
+    is_none,
     last_name,
     remove_argument,
     string,
     unpacked,
 )
+from torchfix_codemods.idioms.instances import class_of
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, dropped_row, keyword_changes
 from torchfix_codemods.releases.parameters import PASSED_ON, Dropped
-from torchfix_codemods.rules.api_changes._instances import class_of
 
 
 def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
-    for call, is_sure, offset in _calls(module, name):
+    for call, is_sure, offset in _calls(module, context, name):
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
             value, place = _argument(module, call, keyword, row and row.position(name), offset)
             if not value or not place or _is_asked_for(module, call, keyword):
+                continue
+            if change.status == "deprecated" and is_none(value):  # As if it were left out.
                 continue
             if not is_supplied(module, context, name):
                 can_drop = is_sure and row and module.tree.parent(place) is call
@@ -77,7 +80,7 @@ def _argument(
     return None, None
 
 
-def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
+def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
     """Each with whether it surely calls that, and the number of arguments before its own."""
     for use in module.references(name):
         is_sure, parent = module.resolve(use) == name, module.tree.parent(use)
@@ -92,7 +95,8 @@ def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
         else:
             cls = module.tree.parent(parent) if isinstance(parent, ast.Subscript) else parent
             if isinstance(cls, ast.ClassDef) and len(cls.bases) == 1:
-                yield from ((call, is_sure, 0) for call in _initialisers(module, cls))
+                for call in _initialisers(module, cls):
+                    yield call, is_sure and not _is_mixed_with_another(context, cls), 0
     owner, _, method = name.rpartition(".")
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
@@ -102,6 +106,14 @@ def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
     return dotted(use.value) == "self" and f"def {use.attr}(" in module.text
+
+
+def _is_mixed_with_another(context: Context, cls: ast.ClassDef) -> bool:
+    """In a class with a later base, `super()` may lead to that one."""
+    project = context.project
+    modules = map(project.module, project.search(project.sub_project(context.path), cls.name))
+    classes = (other for module in modules if module for other in module.tree.all(ast.ClassDef))
+    return any(cls.name in map(last_name, other.bases[:-1]) for other in classes)
 
 
 def _initialisers(module: Module, cls: ast.ClassDef) -> Iterator[ast.Call]:

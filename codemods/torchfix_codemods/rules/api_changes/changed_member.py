@@ -26,8 +26,8 @@ _OTHER_MATRICES = ("gpytorch", "linear_operator", "sympy")  # Theirs have such m
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for name in on_target(context, lambda target: _candidates(module, target)):
+        from torchfix_codemods.idioms.instances import defines
         from torchfix_codemods.idioms.patches import is_supplied
-        from torchfix_codemods.rules.api_changes._instances import defines
 
         row, (owner, member) = change_of(name, context.target), name.split(".")[-2:]
         for use in module.uses(member):
@@ -50,7 +50,7 @@ def _candidates(module: Module, target: str) -> list[str]:
 
 
 def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:
-    from torchfix_codemods.rules.api_changes._instances import class_of
+    from torchfix_codemods.idioms.instances import class_of
 
     cls = name.rpartition(".")[0]
     if module.resolve(use):  # A dotted name, which the rules on names look up.
