@@ -53,5 +53,5 @@ def test_every_format_carries_it(tmp_path):
 
 @pytest.mark.parametrize(("count", "lines"), [(4, 0), (5, 1)])
 def test_many_findings_with_one_remedy_take_one_line(tmp_path, count, lines):
-    write(tmp_path, {"a.py": "import torch\n" + "torch.jit.script(f)\n" * count})
-    assert torchfix(tmp_path).out.count(f"{count} of TOR101 only warn, with one remedy") == lines
+    write(tmp_path, {"a.py": "import torch\n" + "torch.nn.Softmax()\n" * count})
+    assert torchfix(tmp_path).out.count(f"{count} of TOR110 only warn, with one remedy") == lines

@@ -7,6 +7,7 @@ from harness import contents, fixed, torchfix, write
 AUTOCAST = "from torch.cuda.amp import autocast\n"
 BLOCK = "with autocast():\n        pass\n"
 NEW_BLOCK = 'with torch.amp.autocast("cuda", dtype=torch.float16):\n        pass\n'
+OUTERMOST_BLOCK = NEW_BLOCK.replace(", dtype=torch.float16", "")
 SCALER = "import torch\n\nscaler = torch.cuda.amp.GradScaler(enabled=False)\n"
 TESTS = [
     "assert type(scaler) is torch.cuda.amp.GradScaler\n",
@@ -39,13 +40,13 @@ def test_an_import_in_another_function_is_not_relied_on(tmp_path):
 
 def test_an_import_further_down_moves_up(tmp_path):
     text = fixed(tmp_path, f"{AUTOCAST}\n\ndef step():\n    {BLOCK}\n\nstep()\nimport torch\n")
-    assert text == f"import torch\n\n\ndef step():\n    {NEW_BLOCK}\n\nstep()\n"
+    assert text == f"import torch\n\n\ndef step():\n    {OUTERMOST_BLOCK}\n\nstep()\n"
 
 
 def test_two_anchors_share_one_import(tmp_path):
     source = f"{AUTOCAST}from torch.cuda.amp import GradScaler\n\nGradScaler()\nif x:\n    {BLOCK}"
     assert fixed(tmp_path, source) == (
-        f'import torch\n\ntorch.amp.GradScaler("cuda")\nif x:\n    {NEW_BLOCK}'
+        f'import torch\n\ntorch.amp.GradScaler("cuda")\nif x:\n    {OUTERMOST_BLOCK}'
     )
 
 
@@ -99,7 +100,7 @@ def test_a_class_that_keys_a_table_stays(tmp_path, table):
     table = table.replace("CLASS", "torch.cuda.amp.grad_scaler.GradScaler")
     old = contents(write(tmp_path, {"a.py": SCALER, "b.py": f"import torch\n\n{table}\n"}))
     result = torchfix(tmp_path, "--fix", "--unsafe-fixes")
-    assert (contents(tmp_path), "a table in b.py is keyed" in result.out) == (old, True)
+    assert (contents(tmp_path), "b.py relies on the old class" in result.out) == (old, True)
 
 
 CARELESS = '''"""Writes names without asking."""
@@ -153,6 +154,6 @@ def test_code_that_another_file_may_script(tmp_path):
     source = f"import torch\n\ndef f(x):\n{ASKS}"
     write(tmp_path, {"export.py": "import a, torch\n\ntorch.jit.script(a.f)\n"})
     assert fixed(tmp_path, source) == source
-    assert "export.py may compile this code" in torchfix(tmp_path, "a.py").out
+    assert "check that export.py does not script this" in torchfix(tmp_path, "a.py").out
     (tmp_path / "export.py").unlink()
     assert fixed(tmp_path, source) != source

@@ -33,7 +33,8 @@ def test_each_place_is_reported_once(tmp_path):
 
 def test_nothing_is_rewritten_below_2_16(tmp_path):
     assert fixed(tmp_path, SOURCE, "--unsafe-fixes") == SOURCE
-    assert {code for _, code, _ in findings(tmp_path)} == {"TOR101", "TOR103"}
+    listed = findings(tmp_path, "--extend-select", "every-deprecated-use")
+    assert {code for _, code, _ in listed} == {"TOR101", "TOR103"}
 
 
 def test_no_fix_is_safe(tmp_path):

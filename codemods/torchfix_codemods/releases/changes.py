@@ -33,6 +33,7 @@ class Change(NamedTuple):
     new: str | None = None  # A name that does the same with the same arguments.
     is_guess: bool = False  # That `new` does.
     listed_as: str | None = None  # The name under which a table has it.
+    family: str | None = None  # As in `Advice`.
 
     @property
     def last(self) -> str:
@@ -55,7 +56,7 @@ def _release_name(name: str, torch: str) -> str:
     package = name.partition(".")[0]
     earlier = " or earlier" * (torch == index.releases()[0])
     if version := index.companion(package, torch):
-        return f"{package} {version} (with PyTorch {torch}){earlier}"
+        return f"{package} {version}{earlier}"
     return f"PyTorch {torch}{earlier}"
 
 
@@ -84,7 +85,8 @@ def change_of(name: str, target: str) -> Change | None:
     if advice.status:
         return Change(name, advice.status, advice.text, new=advice.new, listed_as=listed)
     if since and release(since) <= release(target):
-        return Change(name, "deprecated", advice.text, since, new=advice.new, listed_as=listed)
+        change = Change(name, "deprecated", advice.text, since, new=advice.new, listed_as=listed)
+        return change._replace(family=advice.family)
     return None
 
 
@@ -193,7 +195,7 @@ def _why_not(change: Change, target: str) -> str:
         if owner in _ADVICE and index.exists(owner, target) is False:
             return _ADVICE[owner].text
     if "._" in change.name:
-        return "it was private, so nothing is promised in its place; use public names, or copy it"
+        return "it was private, so use public names or copy it"
     return "look for its replacement in the notes of that release"
 
 
@@ -201,8 +203,11 @@ def is_standard(name: str) -> bool:
     return name.partition(".")[0] in sys.stdlib_module_names
 
 
-def first_release_with(name: str, target: str) -> str | None:
-    """What a fix that writes the name needs. None if every release has it, or it is not torch's."""
-    history = index.history(name)
+def first_release_with(name: str, target: str, keyword: str | None = None) -> str | None:
+    """What a fix that writes the name, or passes it the keyword, needs.
+
+    None if every release has it, or it is not torch's.
+    """
+    history = index.keywords(name).get(keyword) if keyword else index.history(name)
     first = history.came(target) if history else None
     return None if first == index.releases()[0] else first

@@ -4,23 +4,23 @@ The index knows whether a name is gone or warns, and since when; a name with no 
 once it is gone. A name whose arguments changed as well has its code in `rules/api_changes/`.
 """
 
-from torchfix_codemods.releases.rows import Advice, renamed, table, warning
+from torchfix_codemods.releases.rows import Advice, port, renamed, table, warning
 
 _DIST = "torch.distributed"
 _DCP = f"{_DIST}.checkpoint"
 _F = "torch.nn.functional"
 _SHAPES = "torch.fx.experimental.symbolic_shapes"
-_COLLECTIVES = "use `torch.distributed._functional_collectives`, whose arguments and results differ"
-_NO_SCRIPT = "TorchScript ends in 2.16; quantise with `torchao` and `torch.export`"
+_COLLECTIVES = port("`torch.distributed.nn`", "port it to `_functional_collectives`")
+_SCRIPT = "TorchScript, which 2.16 removes,"
+_NO_SCRIPT = port(_SCRIPT, "quantise with `torchao` and `torch.export`")
+_TORCHAO = port("Eager quantisation", "move to the `torchao` package")
 _TORCHSCRIPT: dict[str, str | Advice] = {
     "torch.jit script script_method trace trace_module interface": (
-        "move to `torch.compile` or `torch.export.export`, or run the Python code as it is"
+        "use `torch.compile`, `torch.export` or plain Python"
     ),
     "torch.jit.save": "save the result of `torch.export.export` with `torch.export.save`",
     "torch.jit.load": "export the model again, and read it with `torch.export.load`",
-    "torch.jit freeze optimize_for_inference": (
-        "run the model under `torch.inference_mode()`, and leave the rest to `torch.compile`"
-    ),
+    "torch.jit freeze optimize_for_inference": ("use `torch.inference_mode()` and `torch.compile`"),
     "torch.jit.set_fusion_strategy": "leave this to `torch.compile`",
     "torch.jit fork wait": "call the function directly, or use `concurrent.futures`",
     "torch.jit.supported_ops": warning("2.10", "nothing replaces it"),
@@ -131,20 +131,17 @@ _DEPRECATED: dict[str, str | Advice] = {
     ),
     "torch.range": "use `torch.arange`, which leaves out the end and infers the dtype",
     "torch.chain_matmul": "give `torch.linalg.multi_dot` a list of two or more matrices",
-    "torch.lu": "use `torch.linalg.lu_factor`, or `lu_factor_ex` for `get_infos`",
+    "torch.lu": "use `torch.linalg.lu_factor_ex`",
     "torch.lu_solve": "use `torch.linalg.lu_solve(LU, pivots, B)`",
     "torch.triangular_solve": "`torch.linalg.solve_triangular(A, B, upper=...)` takes the matrix "
     "first and returns only the solution",
     "torch.set_default_tensor_type": "use `torch.set_default_dtype` and `torch.set_default_device`",
     "torch.has_cuda": "call `torch.backends.cuda.is_built()`",
     "torch.has_mps": "call `torch.backends.mps.is_built()`",
-    "torch.testing.assert_allclose": (
-        "use `torch.testing.assert_close`, which has tighter tolerances and also compares dtypes"
-    ),
-    "torch.nn.utils.weight_norm": warning(
-        "2.1",
-        "use `torch.nn.utils.parametrizations.weight_norm`, which renames `weight_g` and "
-        "`weight_v` in checkpoints and does not work with `remove_weight_norm`",
+    "torch.testing.assert_allclose": ("use `assert_close`, which is stricter"),
+    "torch.nn.utils.weight_norm": port(
+        "`weight_norm`",
+        warning("2.1", "use that of `parametrizations`, which has other keys in checkpoints"),
     ),
     "torch.nn.utils.stateless.functional_call": "use `torch.func.functional_call`",
     f"{_F} upsample upsample_nearest": renamed(f"{_F}.interpolate"),
@@ -181,10 +178,10 @@ _DEPRECATED: dict[str, str | Advice] = {
     f"{_DIST}.nn {_OLD_COLLECTIVES}": _COLLECTIVES,
     f"{_DIST}.nn.functional {_OLD_COLLECTIVES}": _COLLECTIVES,
     f"{_DIST}.nn.functional._all_gather_base": warning("1.13", _COLLECTIVES),
-    f"torch.quantization {_EAGER_QUANTIZATION}": "move to the `torchao` package",
-    f"torch.ao.quantization {_EAGER_QUANTIZATION}": "move to the `torchao` package",
+    f"torch.quantization {_EAGER_QUANTIZATION}": _TORCHAO,
+    f"torch.ao.quantization {_EAGER_QUANTIZATION}": _TORCHAO,
     f"{_SHAPES}.guard_size_oblivious": "use `guard_or_false` or `guard_or_true`",
-    **_TORCHSCRIPT,
+    **{names: port(_SCRIPT, advice) for names, advice in _TORCHSCRIPT.items()},
     f"{_DCP}._fsspec_filesystem": f"import `{_DCP}.fsspec_filesystem`, which 2.14 lacks",
     f"{_DCP}._fsspec_filesystem FsspecReader FsspecWriter": (
         warning("2.15", renamed(f"{_DCP}.fsspec_filesystem.*"))
@@ -198,7 +195,7 @@ _DEPRECATED: dict[str, str | Advice] = {
     "torch.utils.data.datapipes iter.RoutedDecoder utils.decoder": (
         "decode in a function of your own"
     ),
-    f"{_DIST}.rpc.init_rpc": warning("2.16", "nothing replaces RPC directly"),
+    f"{_DIST}.rpc.init_rpc": port("RPC", warning("2.16", "nothing replaces it directly")),
     f"{_DIST}.nn gather scatter all_to_all reduce": _COLLECTIVES,
     f"{_DIST}.nn.functional gather scatter all_to_all reduce": _COLLECTIVES,
     "torch.utils.model_dump get_model_info get_storage_info hierarchical_pickle "
@@ -232,7 +229,7 @@ AREAS = table(
         ),
         "torch.testing": "write the dtypes out, or use `torch.testing.assert_close`",
         "torch.onnx": "use `torch.onnx.export`, and the `onnxscript` package to extend it",
-        "torchaudio": "torchaudio now keeps only its transforms, functions, models and datasets",
+        "torchaudio": "copy it from an earlier torchaudio, or do without it",
         "torchaudio io sox_effects utils.sox_utils utils.ffmpeg_utils": _CODEC,
         "torchaudio.backend": "call `torchaudio.load` and `save`, which have no backends now",
         "torchvision.io": "use a video library, such as TorchCodec or PyAV",

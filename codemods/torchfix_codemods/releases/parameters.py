@@ -62,6 +62,7 @@ class Moved(NamedTuple):
     callables: tuple[str, ...]
     position: int  # Of the first that moved, from 0.
     keywords: tuple[str, ...]  # In their old order.
+    is_taken: bool = True  # By another parameter, which is no flag, and which a caller may mean.
 
 
 class Default(NamedTuple):
@@ -80,7 +81,7 @@ DROPPED = (
         "verbose",
         "drop it, and print `get_last_lr()` yourself",
         idle=(False,),
-        loss="the scheduler no longer prints the learning rate",
+        loss="it no longer prints the rate",
         positions=_SCHEDULERS,
         warns_since="2.2",
     ),
@@ -104,7 +105,7 @@ DROPPED = (
             "torch.nn.parallel.distributed.DistributedDataParallel",
         ),
         "broadcast_buffers",
-        "use `forward_sync_buffers`, which still synchronises them once, at the start",
+        "use `forward_sync_buffers`",
         idle=(True,),
         warns_since="2.13",
     ),
@@ -126,7 +127,7 @@ DROPPED = (
 PASSED_ON = {"torchvision.utils.save_image": "torchvision.utils.make_grid"}
 
 MOVED = (
-    Moved("2.5", ("torch.onnx.export",), 3, tuple(_ONNX_OPTIONS.split())),
+    Moved("2.5", ("torch.onnx.export",), 3, tuple(_ONNX_OPTIONS.split()), is_taken=False),
     Moved("2.15", ("torch.cuda.graph", "torch.cuda.graphs.graph"), 5, ("check_input_liveness",)),
     # Only the module that 2.14 had: a caller of the new one knows the new order.
     Moved(
@@ -134,6 +135,7 @@ MOVED = (
         (f"{_DCP}._fsspec_filesystem.FsspecWriter",),
         5,
         ("overwrite", "_extensions", "serialization_format"),
+        is_taken=False,
     ),
 )
 

@@ -1,9 +1,7 @@
 """Rewrites from the per-device mixed precision API to the one that takes a device."""
 
 import ast
-import re
 from pathlib import Path
-from typing import Literal
 
 from torchfix.api import (
     AddArgument,
@@ -15,58 +13,60 @@ from torchfix.api import (
     Together,
     Unprovable,
     bind,
+    callers,
     last_name,
     unpacked,
 )
+from torchfix_codemods.idioms.handlers import enclosing_contexts
 from torchfix_codemods.idioms.version_guards import depends_on_version
+from torchfix_codemods.rules.api_changes._class_users import own_uses, type_test, users
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 _OLD_DTYPES = {"cuda": "torch.float16", "cpu": "torch.bfloat16"}
 _AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")
-_Test = Literal["instance", "identity", "key"]
-_HOMES = {"GradScaler": "grad_scaler", "autocast": "autocast_mode"}
-_INSTANCE_TESTS = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
-_ASSERTIONS = r"assert(Is|IsNot|Equal|NotEqual|In|NotIn)"
-_MAY_TEST = r"[iI]s[iI]nstance|issubclass|\btype\(|__class__|\bcase\b|GradScaler *[]:]"
+_NEW = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
+_GETTERS = tuple(f"torch.get_autocast_{device}dtype" for device in ("", "cpu_", "gpu_"))
+_INERT = ("enable_grad", "inference_mode", "no_grad", "open", "set_grad_enabled")
 
 
 def _with_device(site: Site) -> Fix:
     """The old classes are subclasses of the new ones, which take the device first."""
     module, (_, device, _, member) = site.module, site.name.split(".")
     edits = site.retarget(f"torch.amp.{member}")
-    fix = Fix(edits, needs_torch="2.3" if member == "GradScaler" else "1.12")
-    if _is_annotation(module, site.node):
+    fix = Fix(edits)
+    kind = type_test(module, site.node)
+    if kind == "annotation":
         return fix
-    if (kind := _type_test(module, site.node)) and kind != "key":
-        return _for_test(site, fix, kind)
+    if kind == "instance":  # What the old class makes still passes.
+        return _with_others(site, fix, [], f"the test now accepts a `{member}` for any device")
+    if kind == "identity":
+        note = f"an old `{member}` that a library makes no longer passes this test"
+        paths = [path for path, kinds in users(site).items() if kinds - {"passed"}]
+        return _with_others(site, fix, paths, note)
     edits.append(PrependArgument(site.call, f'"{device}"'))
     if member == "autocast":
         fix = _keep_autocast_arguments(site, device, fix)
-    users = _users(site)
-    if tables := [path for path, kinds in users.items() if "key" in kinds]:
-        table = site.context.project.label(tables[0])
-        raise Unprovable(f"a table in {table} is keyed by the old class; change that with it")
-    tests = [path for path, kinds in users.items() if kinds - {None}]
+    found = users(site)
+    if holders := [path for path, kinds in found.items() if "held" in kinds]:
+        holder = site.context.project.label(holders[0])
+        raise Unprovable(f"{holder} relies on the old class; change the two together")
+    tests = [path for path, kinds in found.items() if kinds - {None, "passed"}]
     if not tests:
+        passing = (path for path, kinds in found.items() if "passed" in kinds)
+        if label := next(map(site.context.project.label, passing), None):
+            return fix._replace(safe=False, note=f"check what {label} does with the old class")
         return fix
     place = "this file" if site.context.path in tests else site.context.project.label(tests[0])
     return _with_others(site, fix, tests, f"the test for the old class in {place} changes with it")
-
-
-def _for_test(site: Site, fix: Fix, kind: _Test) -> Fix:
-    member = site.name.rpartition(".")[2]
-    if kind == "instance":  # What the old class makes still passes.
-        return _with_others(site, fix, [], f"the test now accepts a `{member}` for any device")
-    note = f"an old `{member}` that a library makes no longer passes this test"
-    return _with_others(site, fix, list(_users(site)), note)
 
 
 def _with_others(site: Site, fix: Fix, paths: list[Path], note: str) -> Fix:
     """Where a program tests for the class, its objects and its tests change together."""
     module, name = site.module, site.name
     if site.context.path in paths:
-        for use, kind in module.fact(_uses, name).items():
-            if (kind or _type_test(module, site.node)) and _has_to_stay(module, use):
+        is_test = type_test(module, site.node)
+        for use, kind in module.fact(own_uses, name).items():
+            if kind != "passed" and (kind or is_test) and _has_to_stay(module, use):
                 raise Unprovable(f"line {use.lineno} has to keep the old class")
     others = tuple((path, "") for path in paths if path != site.context.path)
     together = Together(f"the move away from `{name}`", others)
@@ -79,38 +79,8 @@ def _has_to_stay(module: Module, use: ast.expr) -> bool:
     return is_alias or is_suppressed or depends_on_version(module, use)
 
 
-def _users(site: Site) -> dict[Path, set[_Test | None]]:
-    """The files that make the class or test for it. Only a `GradScaler` is passed around."""
-    project, path = site.context.project, site.context.path
-    found: dict[Path, set[_Test | None]] = {}
-    if site.name.endswith("GradScaler"):
-        found |= project.fact(_users_under, project.sub_project(path), site.name)
-    return found | {path: set(site.module.fact(_uses, site.name).values())}
-
-
-def _users_under(project: Project, directory: Path, name: str) -> dict[Path, set[_Test | None]]:
-    """Empty unless one of them may test for it, which spares parsing the rest."""
-    naming = project.search(directory, "GradScaler")
-
-    def kinds(path: Path) -> set[_Test | None]:
-        module = project.module(path)
-        return set(_uses(module, name).values()) if module else set()
-
-    found = {path: kinds(path) for path in naming if project.mentions(path, (_MAY_TEST,))}
-    if any("identity" in each for each in found.values()):
-        found = {path: found.get(path) or kinds(path) for path in naming}
-    return {path: each for path, each in found.items() if each}
-
-
-def _uses(module: Module, name: str) -> dict[ast.expr, _Test | None]:
-    """The tests for a class, and with None the calls of it."""
-    package, _, member = name.rpartition(".")
-    found = module.references(name, f"{package}.{_HOMES[member]}.{member}")
-    kinds = {use: _type_test(module, use) for use in found}
-    return {use: kind for use, kind in kinds.items() if kind or module.call_of(use)}
-
-
 def _keep_autocast_arguments(site: Site, device: str, fix: Fix) -> Fix:
+    """The old defaults were fixed. The new ones are those of an enclosing block."""
     call = site.call
     if any(isinstance(argument, ast.Starred) for argument in call.args):
         raise Unprovable("`*` hides the arguments, whose order changed")
@@ -118,45 +88,79 @@ def _keep_autocast_arguments(site: Site, device: str, fix: Fix) -> Fix:
     given = dict(positional)
     edits = [*fix.edits, *site.by_keyword(given, **{name: name for name in given})]
     given = bind(call, _AUTOCAST_PARAMETERS)
-    if "dtype" in given or literal_flag(given.get("enabled")) is False:
-        return fix._replace(edits=edits)
-    if unpacked(call):
-        note = "without `dtype`, it now takes that of an enclosing `autocast`"
+    needed = _inherited(site, literal_flag(given.get("enabled")) is False) - given.keys()
+    if needed and unpacked(call):
+        note = f"without `{max(needed)}`, it now takes that of an enclosing `autocast`"
         return fix._replace(edits=edits, safe=False, note=note)
-    # The new default is the dtype of an enclosing block, and the old one was fixed.
-    dtype = site.spelled(_OLD_DTYPES[device])
-    return fix._replace(edits=[*edits, *dtype.edits, AddArgument(call, dtype.code, "dtype")])
+    if "dtype" in needed:
+        dtype = site.spelled(_OLD_DTYPES[device])
+        edits += [*dtype.edits, AddArgument(call, dtype.code, "dtype")]
+    if "cache_enabled" in needed:
+        edits.append(AddArgument(call, "True", "cache_enabled"))
+    return fix._replace(edits=edits)
 
 
-def _is_annotation(module: Module, node: ast.expr) -> bool:
-    links = module.tree.links(node)
-    return not module.call_of(node) and any(
-        link.field in ("annotation", "returns") for link in links
-    )
+def _inherited(site: Site, is_off: bool) -> set[str]:
+    """The arguments that the new block could take from one around it, with a visible effect."""
+    project, path = site.context.project, site.context.path
+    directory = project.sub_project(path)
+
+    def says(pattern: str) -> bool:
+        return pattern in site.module.text or bool(project.search(directory, pattern))
+
+    is_outermost = _is_outermost(site.module, site.call) and _is_script(project, path)
+    if is_outermost and not says("set_autocast_"):
+        return set()
+    if is_off:  # Only a block inside it can then see the dtype.
+        may_differ = says("bfloat16" if ".cuda." in site.name else "float16")
+        is_seen = may_differ and project.fact(_takes_the_dtype, directory)
+        return {"dtype"} if is_seen else set()
+    return {"dtype", "cache_enabled"} if says("cache_enabled") else {"dtype"}
 
 
-def _type_test(module: Module, node: ast.AST) -> _Test | None:
-    _, parent, field, position = module.tree.link(node)
-    match parent:
-        case ast.Tuple() | ast.List() | ast.Set() | ast.BinOp():
-            return _type_test(module, parent)
-        case ast.Dict() if field == "keys":
-            return "key"
-        case ast.Subscript(ctx=ast.Store()) if field == "slice":
-            return "key"
-        case ast.MatchClass():
-            return "instance"
-        case ast.Compare() | ast.MatchValue():
-            return "identity"
-        case ast.Call(func=function) if field == "args":
-            if last_name(function) in _INSTANCE_TESTS and position == 1:
-                return "instance"
-            return "identity" if re.fullmatch(_ASSERTIONS, last_name(function)) else None
-        case ast.Assign(targets=[ast.Name(id=name)]):  # `KINDS = (GradScaler, Other)`
-            reads = module.uses(name) if isinstance(node, ast.Tuple | ast.List | ast.Set) else ()
-            later = (read for read in reads if read.lineno > parent.lineno)
-            return next(filter(None, (_type_test(module, read) for read in later)), None)
-    return None
+def _is_script(project: Project, path: Path) -> bool:
+    """Any other file may be imported or called inside a block."""
+    if project.paths.is_package(str(path.parent)):
+        return False
+    return path.suffix != ".py" or not any(project.importers(path))
+
+
+def _is_outermost(module: Module, node: ast.AST, seen: frozenset[ast.AST] = frozenset()) -> bool:
+    """Whether the file shows every way to `node`, and none leads through an unknown `with`."""
+    tree = module.tree
+    blocks, statement = enclosing_contexts(module, node), tree.statement(node)
+    items = (item.context_expr for item in getattr(statement, "items", ()))
+    blocks += (block for block in items if not tree.contains(block, node))
+    function = tree.body_scope(node)
+    if isinstance(function, ast.FunctionDef):
+        blocks += function.decorator_list
+    if any(last_name(getattr(block, "func", block)) not in _INERT for block in blocks):
+        return False
+    if function is tree.root:
+        return True
+    if not isinstance(function, ast.FunctionDef) or tree.scope(function) is not tree.root:
+        return False
+    calls = list(callers(module, function))
+    if function in seen or not 0 < len(calls) == len(module.uses(function.name)):
+        return False
+    if any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(function)):
+        return False
+    return all(_is_outermost(module, call, seen | {function}) for call in calls)
+
+
+def _takes_the_dtype(project: Project, directory: Path) -> bool:
+    """Whether a block may take the dtype from around it, or some code asks what that is."""
+    for path in project.search(directory, "autocast"):
+        if not (module := project.module(path)):
+            continue
+        if module.references(*_GETTERS):
+            return True
+        for call in module.calls(*_NEW):
+            given = bind(call, ("device_type", "dtype", "enabled"))
+            if "dtype" not in given and literal_flag(given.get("enabled")) is not False:
+                if not (_is_outermost(module, call) and _is_script(project, path)):
+                    return True
+    return False
 
 
 def _custom_function(site: Site) -> Fix:
@@ -165,7 +169,7 @@ def _custom_function(site: Site) -> Fix:
         edits.append(Embed(site.node, '...(device_type="cuda")'))
     else:
         edits.append(AddArgument(site.call, '"cuda"', "device_type"))
-    return Fix(edits, needs_torch="2.4")
+    return Fix(edits)
 
 
 def _autocast_state(site: Site) -> Fix:

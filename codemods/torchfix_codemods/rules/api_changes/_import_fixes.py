@@ -19,7 +19,14 @@ from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, is_standard
 from torchfix_codemods.releases.stand_ins import STAND_INS
 from torchfix_codemods.rules.api_changes import _stand_ins
-from torchfix_codemods.rules.api_changes._rewrites import REWRITES, can_move, fix_use, renaming
+from torchfix_codemods.rules.api_changes._rewrites import (
+    REWRITES,
+    can_move,
+    fix_use,
+    is_only_run,
+    lost_keyword,
+    renaming,
+)
 from torchfix_codemods.rules.api_changes._single_functions import CONSTANTS
 from torchfix_codemods.rules.api_changes._uses import Import, reads_of, uses
 
@@ -82,11 +89,13 @@ def _moving(
     edits: list[Edit], module: Module, context: Context, reads: list[ast.expr], row: Change
 ) -> Fix | NoFix:
     for read in reads:
+        if keyword := lost_keyword(module.call_of(read), row, context):
+            return NoFix(f"the new one does not take `{keyword}`; {row.advice}")
         match module.tree.parent(read):
             case ast.Attribute(attr=member):
                 if index.exists(f"{row.new}.{member}", context.target) is False:
                     return NoFix(f"`{row.new}` has no `{member}`; {row.advice}")
-    return renaming(edits, row, context)
+    return renaming(edits, row, context, all(is_only_run(module, read) for read in reads))
 
 
 def _with_its_uses(

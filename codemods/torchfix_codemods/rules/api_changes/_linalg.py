@@ -13,6 +13,7 @@ from torchfix.api import (
     remove_argument,
     start,
 )
+from torchfix_codemods.idioms.reordering import moved_to_the_end
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 
@@ -32,13 +33,13 @@ def _qr(site: Site) -> Fix:
         edits.append(remove_argument(site.call, some))
     elif some:
         edits += _as_choice(site, some, "mode", "reduced", "complete")
-    return Fix(edits, needs_torch="1.8")
+    return Fix(edits)
 
 
 def _cholesky(site: Site) -> Fix:
     given = site.arguments("input upper", "out")
     edits = [*site.retarget("torch.linalg.cholesky"), *site.by_keyword(given, upper="upper")]
-    return Fix(edits, needs_torch="1.10" if "upper" in given else "1.8")
+    return Fix(edits)
 
 
 def _symeig(site: Site) -> Fix:
@@ -51,13 +52,13 @@ def _symeig(site: Site) -> Fix:
         edits += _as_choice(site, given["upper"], "UPLO", "U", "L")
     else:  # The default changed to the lower triangle.
         edits.append(AddArgument(site.call, '"U"', "UPLO"))
-    return Fix(edits, needs_torch="1.8")
+    return Fix(edits)
 
 
 def _matrix_rank(site: Site) -> Fix:
     site.arguments("input", "tol symmetric out")
     edits = site.retarget("torch.linalg.matrix_rank") + site.rename_keywords(symmetric="hermitian")
-    return Fix(edits, needs_torch="1.8")
+    return Fix(edits)
 
 
 def _chain_matmul(site: Site) -> Fix:
@@ -67,22 +68,30 @@ def _chain_matmul(site: Site) -> Fix:
     edits = [*site.retarget("torch.linalg.multi_dot"), GatherArguments(call)]
     named = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
     if len(named) > 1:
-        return Fix(edits, needs_torch="1.9")
+        return Fix(edits)
     if len(named) == len(call.args):
         raise Unprovable("there is only one matrix")
-    return Fix(edits, safe=False, note="it now raises for a single matrix", needs_torch="1.9")
+    return Fix(edits, safe=False, note="it now raises for a single matrix")
 
 
 def _lu(site: Site) -> Fix:
-    given = site.arguments("A pivot")
-    edits = [*site.retarget("torch.linalg.lu_factor"), *site.by_keyword(given, pivot="pivot")]
-    return Fix(edits, needs_torch="1.11")
+    """`lu_factor` would raise for a singular matrix, which `lu` factorises."""
+    given = site.arguments("A pivot get_infos")
+    edits = [*site.retarget("torch.linalg.lu_factor_ex"), *site.by_keyword(given, pivot="pivot")]
+    if flag := given.get("get_infos"):
+        if literal_flag(flag) is None:
+            raise Unprovable("`get_infos` is not a literal")
+        edits.append(remove_argument(site.call, flag))
+    return Fix(edits if literal_flag(flag) else [*edits, Embed(site.call, "...[:2]")])
 
 
 def _lu_solve(site: Site) -> Fix:
     given = site.arguments("input LU_data LU_pivots", "out")
-    keywords = site.by_keyword(given, input="B", LU_data="LU", LU_pivots="pivots")
-    return Fix([*site.retarget("torch.linalg.lu_solve"), *keywords], needs_torch="1.13")
+    call = site.call
+    is_plain = len(call.args) == 3 and not call.keywords
+    edits = moved_to_the_end(site.module, call, call.args[0]) if is_plain else None
+    edits = edits or site.by_keyword(given, input="B", LU_data="LU", LU_pivots="pivots")
+    return Fix([*site.retarget("torch.linalg.lu_solve"), *edits])
 
 
 REWRITES: dict[str, Rewrite] = {

@@ -4,17 +4,20 @@ import ast
 from collections.abc import Iterable, Sequence
 
 from torchfix.api import (
+    AddArgument,
     Context,
     Edit,
     Fix,
     Module,
     NoFix,
+    SetKeyword,
     Unprovable,
+    bind,
     is_exported,
     move_import,
     release,
 )
-from torchfix_codemods.idioms.patches import assignments
+from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, first_release_with, is_standard
 from torchfix_codemods.releases.stand_ins import STAND_INS
 from torchfix_codemods.rules.api_changes import (
@@ -39,41 +42,70 @@ def fix_use(module: Module, context: Context, use: Use) -> Fix | NoFix:
     try:
         if not module.resolve(use.node):
             raise Unprovable("the name may mean something else here")
-        if row.name in module.fact(_assigned_names):
-            raise Unprovable("the file replaces it, so the two names may differ here")
         if has_stand_in and use.imports:
             return _stand_ins.for_import(module, use.imports[0], row.name)
         if has_stand_in:
             return _stand_ins.for_attribute(module, use.node, row.name)
         if not row.new:
             fix = REWRITES[site.name](site)
-            return needing(fix, site.written, context)
+            return needing(fix, site.written, context, _keywords(module.call_of(use.node), fix))
+        if keyword := lost_keyword(module.call_of(use.node), row, context):
+            raise Unprovable(f"the new one does not take `{keyword}`")
         if use.imports and all(can_move(module, alias, row) for alias in use.imports):
             edits: Sequence[Edit] = [move_import(module, alias, row.new) for alias in use.imports]
         elif _needs_its_own_import(row):
-            raise Unprovable("the new name needs an import of its own")
+            raise Unprovable("it needs a new import")
         else:
             edits = site.retarget(row.new)
-        return renaming(edits, row, context)
+        return renaming(edits, row, context, is_only_run(module, use.node))
     except Unprovable as reason:
         return NoFix(f"{reason}; {row.advice}")
 
 
-def renaming(edits: Sequence[Edit], row: Change, context: Context) -> Fix:
-    fix = needing(Fix(edits), [row.new or ""], context)
+def renaming(edits: Sequence[Edit], row: Change, context: Context, is_run: bool) -> Fix:
+    """`is_run` says that the file never hands on or compares what the name stands for."""
+    new = row.new or ""
+    fix, short = needing(Fix(edits), [new], context), ".".join(new.split(".")[-2:])
     if row.is_guess:
-        note = "came as this went, and takes the same arguments; check that it is the same"
-    elif not row.listed_as and not f".{row.new}".endswith(f".{row.last}") and row.last[0].isupper():
-        note = "was the same class, but code that goes by `__name__` may notice"
+        note = f"check that `{short}` is the same thing"
+    elif f".{new}".endswith(f".{row.last}") or is_standard(new):
+        return fix
+    elif not row.listed_as:  # They were one object once, which does not bind the target.
+        note = f"check that `{short}` is still the same thing"
+    elif row.status == "deprecated" and (index.is_class(row.name) or not is_run):
+        note = "check that nothing compares it or reads its name"
+    elif index.is_class(row.name) and not is_run:
+        note = "check that nothing goes by the name of the class"
     else:
         return fix
-    return fix._replace(safe=False, note=f"`{row.new}` {note}")
+    return fix._replace(safe=False, note=note)
 
 
-def needing(fix: Fix, names: Iterable[str], context: Context) -> Fix:
-    """With the first release that has all the names that it writes."""
+def is_only_run(module: Module, use: ast.expr) -> bool:
+    """Whether it is called, or only leads to one of its members."""
+    parent = module.tree.parent(use)
+    is_owner = isinstance(parent, ast.Attribute) and not parent.attr.startswith("__")
+    return is_owner or module.call_of(use) is not None
+
+
+def needing(fix: Fix, names: Sequence[str], context: Context, keywords: Iterable[str] = ()) -> Fix:
+    """With the first release that has all these names, and these keywords of the first."""
     firsts = [fix.needs_torch, *(first_release_with(name, context.target) for name in names)]
+    firsts += [first_release_with(names[0], context.target, word) for word in keywords if names]
     return fix._replace(needs_torch=max(filter(None, firsts), key=release, default=None))
+
+
+def _keywords(call: ast.Call | None, fix: Fix) -> list[str]:
+    """Those that the fixed call may pass."""
+    written = (edit.keyword for edit in fix.edits if isinstance(edit, AddArgument | SetKeyword))
+    return [*filter(None, written), *(bind(call) if call else ())]
+
+
+def lost_keyword(call: ast.Call | None, row: Change, context: Context) -> str | None:
+    """One that the call passes, and that only the old name takes."""
+    old, new = index.keywords(row.name), index.keywords(row.new or "")
+    passed = (keyword for keyword in (bind(call) if call and new else ()) if keyword in old)
+    return next((k for k in passed if k not in new or new[k].is_missing(context.target)), None)
 
 
 def can_move(module: Module, alias: ast.alias, row: Change) -> bool:
@@ -95,8 +127,3 @@ def _needs_its_own_import(row: Change) -> bool:
         return "." in package or new == "collections.abc"
     is_module = row.last.startswith("functional_")
     return is_module or not (row.listed_as or row.name.startswith(f"{package}."))
-
-
-def _assigned_names(module: Module) -> set[str]:
-    """The attributes of imported modules that the file sets, as a profiler or a test does."""
-    return {name for name, _ in assignments(module, r"(setattr|patch|patch\.object)$")}

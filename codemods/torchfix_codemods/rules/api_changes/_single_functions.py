@@ -16,6 +16,7 @@ from torchfix.api import (
     last_name,
     remove_argument,
 )
+from torchfix_codemods.idioms.handlers import first_handler
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 CONSTANTS = {
@@ -40,20 +41,21 @@ def _range(site: Site) -> Fix:
     step = _whole_literal(given["step"]) if "step" in given else 1
     bounds = [given[name] for name in ("start", "end") if name in given]
     if not step or len(bounds) < 2 or any(map(_is_fraction, bounds)):
-        raise Unprovable("where the range ends depends on rounding or on the sign of the step")
+        raise Unprovable("its end depends on rounding or on the step")
     edits = site.retarget("torch.arange")
     end, beyond = given["end"], 1 if step > 0 else -1
     # A fractional end gives the default dtype, as `range` did, and also works in TorchScript.
-    point = "" if given.keys() & {"dtype", "out"} else ".0"
+    has_dtype = "dtype" in given and (module.resolve(given["dtype"]) or "").startswith("torch.")
+    point = "" if has_dtype or "out" in given else ".0"
     if (literal := _whole_literal(end)) is not None:
         edits.append(Replace(end, f"{literal + beyond}{point}"))
     else:
         edits.append(Embed(end, f"... {'+' if step > 0 else '-'} 1{point}"))
-    fix = Fix(edits, needs_torch="1.0")
+    fix = Fix(edits)
     if not all(_is_whole(module, bound) for bound in bounds):
         return fix._replace(safe=False, note="it gains an element if a bound is not a whole number")
-    if "dtype" in given and not isinstance(module.value(given["dtype"]), ast.Attribute):
-        return fix._replace(safe=False, note="the result is of integers if `dtype` is None")
+    if first_handler(module, site.node, "RuntimeError"):
+        return fix._replace(safe=False, note="it no longer raises for an empty range")
     return fix
 
 
@@ -77,7 +79,8 @@ def _is_whole(module: Module, node: ast.expr) -> bool:
         return is_closed and _is_whole(module, node.left) and _is_whole(module, node.right)
     node = module.value(node)
     if isinstance(node, ast.Call):
-        return last_name(node.func) in ("len", "int", "size", "numel")
+        is_size = (last_name(node.func), len(node.args)) in (("size", 1), ("numel", 0))
+        return is_size or module.resolve(node.func) in ("builtins.int", "builtins.len")
     if isinstance(node, ast.Subscript):
         return last_name(node.value) == "shape"
     return _whole_literal(node) is not None
@@ -114,14 +117,13 @@ def _register_pytree_node(site: Site) -> Fix:
         site.retarget("torch.utils._pytree.register_pytree_node"),
         safe=False,
         note="registering a class twice now raises, where it only warned",
-        needs_torch="2.2",
     )
 
 
 def _impl_abstract(site: Site) -> Fix:
     if len(site.arguments("qualname func", "lib").keys() - {"lib"}) > len(site.call.args):
         raise Unprovable("the name and the function can no longer be keywords")
-    return Fix(site.retarget("torch.library.register_fake"), needs_torch="2.4")
+    return Fix(site.retarget("torch.library.register_fake"))
 
 
 def _upsample_bilinear(site: Site) -> Fix:
@@ -130,7 +132,7 @@ def _upsample_bilinear(site: Site) -> Fix:
         AddArgument(site.call, '"bilinear"', "mode"),
         AddArgument(site.call, "True", "align_corners"),
     ]
-    return Fix(site.retarget("torch.nn.functional.interpolate") + edits, needs_torch="1.0")
+    return Fix(site.retarget("torch.nn.functional.interpolate") + edits)
 
 
 def _constant(site: Site) -> Fix:

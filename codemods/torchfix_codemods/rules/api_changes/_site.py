@@ -32,7 +32,7 @@ class Site(NamedTuple):
     def call(self) -> ast.Call:
         call = self.module.call_of(self.node)
         if not call:
-            raise Unprovable("it is not called here, and the new one takes other arguments")
+            raise Unprovable("it is not called here")
         if self.module.tree.is_in_f_string(call):
             raise Unprovable("the call is inside an f-string")
         return call

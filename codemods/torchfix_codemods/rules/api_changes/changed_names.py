@@ -1,8 +1,10 @@
 """The rules on removed and deprecated names."""
 
+import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, Report, Rule, Severity
+from torchfix.api import Context, Module, NoFix, Remark, Report, Rule, Severity
+from torchfix_codemods.releases.changes import Change
 from torchfix_codemods.releases.rows import Status
 
 _REMOVED = """A name that the target release does not have, or that only raises.
@@ -28,25 +30,37 @@ with its uses, as under TOR001, or else reported. `# noqa: TOR103` also covers t
 """
 _DEPRECATED = """A function, class or module that warns on the target release.
 
-TorchScript warns on 2.15, so it is reported here until the target is 2.16, which removes it.
+A name that has no rewrite is reported once for each file. What has no drop-in replacement, such as
+TorchScript and `weight_norm`, is only counted in a note. `every-deprecated-use` lists the rest.
 
 Plain renames are fixed wherever they stand. Where the arguments changed too, calls are fixed:
 
 | Old | New |
 |---|---|
-| `torch.cuda.amp.autocast(on)` | `torch.amp.autocast("cuda", enabled=on, dtype=torch.float16)` |
+| `torch.cuda.amp.autocast(on)` | `torch.amp.autocast("cuda", enabled=on)` |
 | `torch.cuda.amp.GradScaler()` | `torch.amp.GradScaler("cuda")` |
 | `@torch.cuda.amp.custom_fwd` | `@torch.amp.custom_fwd(device_type="cuda")` |
 | `sdp_kernel(enable_flash=False)` | `sdpa_kernel([...])`, with the other backends |
 | `torch.range(0, 5)` | `torch.arange(0, 6.0)` |
 | `torch.chain_matmul(a, b)` | `torch.linalg.multi_dot([a, b])` |
-| `torch.lu(a)`, `torch.lu_solve(...)` | `torch.linalg.lu_factor`, `lu_solve` |
+| `torch.lu(a)` | `torch.linalg.lu_factor_ex(a)[:2]`, which also takes a singular matrix |
+| `torch.lu_solve(b, lu, pivots)` | `torch.linalg.lu_solve(lu, pivots, b)` |
 
-`autocast` is given its old `dtype`, because the new one would take that of an enclosing block.
+The new `autocast` takes `dtype` and `cache_enabled` from an enclosing block. So it is given the old
+values, unless the script shows that there is no such block, or nothing could tell the difference.
 A new `GradScaler` is not an instance of the old class: where the sub-project tests for it, with
 `isinstance`, `type(x) is` or `case`, objects and tests change together, as an unsafe fix.
-Subclasses are only reported. Code that does not run on the target is left alone.
+There is no fix where another file passes the class on for such a test, and none for subclasses.
+
+A fix is unsafe if the project patches or mocks the name. Code that does not run on the target is
+left alone, and so is code that a test expects to warn.
 """
+_EVERY_USE = """The uses of deprecated names that TOR101 only counts, or reports once for each file.
+
+TorchScript, `weight_norm`, eager quantisation and `torch.distributed.nn` warn, and leaving one is a
+port that changes results or checkpoints. `--target 2.16` has fixes for TorchScript.
+"""
+_EVERY_NAME = "every-deprecated-use"
 _DEPRECATED_IMPORT = """An import of a name or module that warns on the target release.
 
 A name that only moved is imported from its new module. Any other import is removed once all of its
@@ -78,16 +92,69 @@ def _may_have(module: Module, context: Context, status: Status) -> bool:
     return any(row.status == status for row in changes(module, context).values())
 
 
+def _uses_of(module: Module, context: Context, status: Status) -> Iterator[tuple[Change, Report]]:
+    if not _may_have(module, context, status):
+        return
+    from torchfix_codemods.rules.api_changes import _rewrites, _uses
+
+    for use in _uses.uses(module, context):
+        if use.row.status == status and not _uses.is_told_at_import(use, context.target):
+            place = module.call_of(use.node) or use.node
+            yield use.row, use.row.report(place, _rewrites.fix_use(module, context, use))
+
+
+def _imports_of(
+    module: Module, context: Context, status: Status
+) -> Iterator[tuple[Change, Report]]:
+    if not _may_have(module, context, status):
+        return
+    from torchfix_codemods.rules.api_changes import _import_fixes, _uses
+
+    for found in _uses.imports(module, context):
+        if found.row.status == status:
+            statement, row = module.tree.statement(found.alias), found.row
+            yield row, row.report(statement, _import_fixes.fix_import(module, context, found))
+
+
+def _is_only_advised(row: Change, report: Report) -> bool:
+    """Whether it warns, and all that is said of it is the same at each place."""
+    return row.status == "deprecated" and report.fix == NoFix(row.advice)
+
+
+def _deprecated_uses(module: Module, context: Context) -> Iterator[tuple[Change, Report, bool]]:
+    """Each with whether it is worth a finding of its own."""
+    told = set()
+    for row, report in _uses_of(module, context, "deprecated"):
+        assert isinstance(report.node, ast.expr)
+        is_imported = isinstance(getattr(report.node, "func", report.node), ast.Name)
+        is_new = not (row.family or is_imported or row.name in told)
+        told.add(row.name)
+        yield row, report, is_new or not _is_only_advised(row, report)
+
+
+def _lists_every_use(context: Context) -> bool:
+    return any(rule.name == _EVERY_NAME for rule in context.rules())
+
+
+def _check_deprecated(module: Module, context: Context) -> Iterator[Report]:
+    for row, report, is_told in _deprecated_uses(module, context):
+        if is_told:
+            yield report
+        elif row.family and not _lists_every_use(context):
+            message = (
+                f"{row.family} is deprecated and has no drop-in replacement. "
+                f"`--extend-select {_EVERY_NAME}` lists its uses ({{count}})."
+            )
+            yield Report(report.node, message, Remark())
+
+
+def _check_every_use(module: Module, context: Context) -> Iterator[Report]:
+    return (report for _, report, is_told in _deprecated_uses(module, context) if not is_told)
+
+
 def _use_rule(code: str, name: str, doc: str, status: Status) -> Rule:
     def check(module: Module, context: Context) -> Iterator[Report]:
-        if not _may_have(module, context, status):
-            return
-        from torchfix_codemods.rules.api_changes import _rewrites, _uses
-
-        for use in _uses.uses(module, context):
-            if use.row.status == status and not _uses.is_told_at_import(use, context.target):
-                place = module.call_of(use.node) or use.node
-                yield use.row.report(place, _rewrites.fix_use(module, context, use))
+        return (report for _, report in _uses_of(module, context, status))
 
     advice = status not in ("removed", "deprecated")
     severity: Severity = "breaks" if status == "removed" else "warns"
@@ -96,24 +163,23 @@ def _use_rule(code: str, name: str, doc: str, status: Status) -> Rule:
 
 def _import_rule(code: str, name: str, doc: str, status: Status) -> Rule:
     def check(module: Module, context: Context) -> Iterator[Report]:
-        if not _may_have(module, context, status):
-            return
-        from torchfix_codemods.rules.api_changes import _import_fixes, _uses
-
-        for found in _uses.imports(module, context):
-            if found.row.status == status:
-                statement = module.tree.statement(found.alias)
-                yield found.row.report(statement, _import_fixes.fix_import(module, context, found))
+        for row, report in _imports_of(module, context, status):
+            if not row.family or _lists_every_use(context):
+                yield report
 
     return _use_rule(code, name, doc, status)._replace(check=check)
 
 
+_DEPRECATED_RULE = _use_rule("TOR101", "deprecated-name", _DEPRECATED, "deprecated")
 rules = (
     _use_rule("TOR001", "removed-name", _REMOVED, "removed")._replace(former_codes=("TOR101",)),
     _import_rule("TOR004", "removed-import", _REMOVED_IMPORT, "removed")._replace(
         former_codes=("TOR103",)
     ),
-    _use_rule("TOR101", "deprecated-name", _DEPRECATED, "deprecated"),
+    _DEPRECATED_RULE._replace(check=_check_deprecated),
+    _DEPRECATED_RULE._replace(
+        name=_EVERY_NAME, doc=_EVERY_USE, check=_check_every_use, advice=True
+    ),
     _use_rule("TOR101", "discouraged-name", _DISCOURAGED, "discouraged"),
     _import_rule("TOR103", "deprecated-import", _DEPRECATED_IMPORT, "deprecated"),
     _import_rule("TOR103", "discouraged-import", _DISCOURAGED_IMPORT, "discouraged"),

@@ -10,7 +10,7 @@ and the methods of an object whose class the file shows. More is known of these:
 | `names` of `torch.zeros` and its kin | removed | Dropped if `None` |
 | `range` of `make_grid`, `save_image` | removed | Becomes `value_range` |
 | The fourth and later of `torch.onnx.export` | moved in 2.5 | Passed by keyword |
-| `size_average`, `reduce` of the common losses | deprecated | None |
+| `size_average`, `reduce` of the common losses | deprecated, unless `None` | None |
 | `use_cuda` of a profiler | removed | Dropped where it changes nothing |
 | `broadcast_buffers` of `DistributedDataParallel` | deprecated | Dropped if `True` |
 | The sixth and later of `torch.cuda.graph`, `FsspecWriter` | moved in 2.15 | Passed by keyword |
@@ -20,7 +20,9 @@ and the methods of an object whose class the file shows. More is known of these:
 | `size_oblivious` | removed in 2.16 | None |
 
 A direct subclass's `super().__init__` counts too, and so do `functools.partial` and a `**` of a
-dict that is written out. Code that does not run on the target is left alone.
+dict that is written out. Code that does not run on the target is left alone. Where another
+parameter took a position, and the call may mean either, the fix is safe only for a project that is
+known to run on an earlier release.
 """
 
 import ast
@@ -40,12 +42,13 @@ from torchfix.api import (
     last_name,
     string,
 )
-from torchfix_codemods.idioms.version_guards import is_guarded
+from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import (
     Change,
     changed_members,
     dropped_row,
+    first_release_with,
     keyword_changes,
     on_target,
 )
@@ -70,7 +73,7 @@ def _reports(module: Module, context: Context) -> Iterator[Report]:
         from torchfix_codemods.rules.api_changes import _keywords
 
         yield from _keywords.reports(module, context, name)
-    for release, report in [*_moved(module), *_others(module)]:
+    for release, report in [*_moved(module, context), *_others(module)]:
         if context.targets(release):
             yield report._replace(since=release)
 
@@ -101,15 +104,23 @@ def _may_pass(module: Module, name: str, keyword: str) -> bool:
     return calls is None or any(each.startswith((keyword, "**")) for call in calls for each in call)
 
 
-def _moved(module: Module) -> Iterator[tuple[str, Report]]:
+def _moved(module: Module, context: Context) -> Iterator[tuple[str, Report]]:
     for row in MOVED:
         for call in module.calls(*row.callables):
             late = call.args[row.position :]
             # One more than the old signature took shows that it was written for the new one.
             if not 0 < len(late) <= len(row.keywords) or isinstance(late[0], ast.Dict):
                 continue
+            is_flag = isinstance(getattr(late[0], "value", None), bool)
+            is_old = is_flag or not row.is_taken or runs_before(module, context, call, row.since)
+            if is_old is False:
+                continue
+            last = row.keywords[len(late) - 1]
             fix: Fix | NoFix = Fix(
-                [SetKeyword(call, *pair) for pair in zip(late, row.keywords, strict=False)]
+                [SetKeyword(call, *pair) for pair in zip(late, row.keywords, strict=False)],
+                safe=bool(is_old),
+                note=None if is_old else f"check that the call was written before {row.since}",
+                needs_torch=first_release_with(row.callables[0], module.target, last),
             )
             if any(isinstance(argument, ast.Starred) for argument in call.args):
                 fix = NoFix(f"`*` hides the positions; pass `{row.keywords[0]}` by keyword")

@@ -19,7 +19,7 @@ from torchfix_codemods.idioms.torchscript import compiled_with
 from torchfix_codemods.rules.torchscript._dialect import attributes, require_python, source_of
 from torchfix_codemods.rules.torchscript._flow import File, Search, is_optional
 
-SLOWER = "it now runs as plain Python, which may be slower; measure it, and try `torch.compile`"
+SLOWER = "plain Python may be slower, so measure it"
 _FIRST_PARAMETER = {"script": "obj", "trace": "func", "trace_module": "mod"}
 
 
@@ -40,7 +40,7 @@ def unwrapped(file: File, call: ast.Call, kind: str) -> Fix:
         _require_same_in_python(*found, "state_dict" in module.text)
     note = SLOWER
     if kind != "script":
-        note += "; branches and `train()` take effect again, and the example is no longer run"
+        note += "; branches and `train()` take effect again"
     warning = lost_branches(file) if kind == "script" else None
     removed = _needless(module, call, given)
     if removed and (tests := module.control.branches(call)):

@@ -57,7 +57,8 @@ def undecorated(file: File, node: ast.expr, kind: str, is_traced: bool) -> Fix:
     if is_traced and decorated and all(isinstance(each, Function) for each in decorated):
         # A trace of plain Python would keep only the branches that its example takes.
         note = f"outside a trace, {SLOWER}"
-        return Fix(_respelled(module, node, "torch.jit.script_if_tracing"), safe=False, note=note)
+        edits = _respelled(module, node, "torch.jit.script_if_tracing")
+        return Fix(edits, safe=False, note=note, needs_torch="1.8")
     return Fix([edit], safe=False, note=SLOWER)
 
 

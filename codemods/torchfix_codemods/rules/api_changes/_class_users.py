@@ -1,0 +1,117 @@
+"""What a sub-project does with an old class of `amp`, which the new objects do not belong to."""
+
+import ast
+import re
+from pathlib import Path
+from typing import Literal
+
+from torchfix.api import Module, Project, last_name
+from torchfix_codemods.idioms.version_guards import is_dead
+from torchfix_codemods.releases.rows import last_part
+from torchfix_codemods.rules.api_changes._site import Site
+
+# A class is held where it keys a table or is handed on, or where a test takes it from another file.
+# No fix can change such a place. Where it is passed, as by `return`, the source shows no more.
+_Use = Literal["annotation", "instance", "identity", "held", "passed"]
+_HOMES = {"GradScaler": "grad_scaler", "autocast": "autocast_mode"}
+_INSTANCE_TESTS = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
+_ASSERTIONS = r"assert(Is|IsNot|Equal|NotEqual|In|NotIn)"
+
+
+def users(site: Site) -> dict[Path, set[_Use | None]]:
+    """The files that test for the class or hold it, and with None those that call it."""
+    project, path = site.context.project, site.context.path
+    found = project.fact(_users_under, project.sub_project(path), site.name)
+    own = {*site.module.fact(own_uses, site.name).values(), *found.get(path, set()) & {"held"}}
+    return found | {path: own}
+
+
+def _users_under(project: Project, directory: Path, name: str) -> dict[Path, set[_Use | None]]:
+    found: dict[Path, set[_Use | None]] = {}
+    offered = [f"amp.{last_part(name)}"]  # How the names end by which other files can take it.
+    for path in project.search(directory, last_part(name)):
+        if project.mentions(path, ("amp",)) and (module := project.module(path)):
+            found[path] = set(own_uses(module, name).values())
+            offered += _names_for(module, set(_references(module, name)), _paths(name)) - {*offered}
+    for word in offered:
+        for path in project.search(directory, re.escape(last_part(word))):
+            if module := project.module(path):
+                uses = module.uses_or_aliases(last_part(word))
+                taken = {u for u in uses if any(_is_own(n, word) for n in module.meanings(u))}
+                if any(type_test(module, use) for use in taken):
+                    found.setdefault(path, set()).add("held")
+                imports = (each for each in module.scopes.imported_names if _is_own(each, word))
+                offered += _names_for(module, taken, tuple(imports)) - {*offered}
+    return {path: kinds for path, kinds in found.items() if kinds}
+
+
+def _is_own(name: str | None, word: str) -> bool:
+    return name is not None and name.endswith(f".{word}") and not name.startswith("torch.")
+
+
+def _names_for(module: Module, uses: set[ast.expr], imports: tuple[str, ...]) -> set[str]:
+    """The globals that are bound to it, or to a collection of classes with it."""
+    return {
+        name
+        for name, (node, value, imported) in module.scopes.all()
+        if module.tree.scope(node) is module.tree.root
+        if imported in imports
+        or (value and any(p in uses and not module.call_of(p) for p in _expressions(value)))
+    }
+
+
+def _expressions(root: ast.expr) -> list[ast.expr]:
+    return [part for part in ast.walk(root) if isinstance(part, ast.expr)]
+
+
+def _paths(name: str) -> tuple[str, str]:
+    package, _, member = name.rpartition(".")
+    return name, f"{package}.{_HOMES[member]}.{member}"
+
+
+def _references(module: Module, name: str) -> list[ast.expr]:
+    return module.references(*_paths(name))
+
+
+def own_uses(module: Module, name: str) -> dict[ast.expr, _Use | None]:
+    """What the file does with the class, with None for a call. Annotations change on their own."""
+    found: dict[ast.expr, _Use | None] = {}
+    for use in _references(module, name):
+        kind, link = type_test(module, use), module.tree.link(use)
+        if module.call_of(use) or kind not in (None, "annotation"):
+            found[use] = kind
+        # `autocast` is often chosen as a factory, and its objects go nowhere.
+        elif not kind and link.field != "bases" and name.endswith("GradScaler"):
+            if not is_dead(module, use):
+                found[use] = "passed"
+    return found
+
+
+def type_test(module: Module, node: ast.AST) -> _Use | None:
+    """How the class that `node` names is used, if not to make objects or subclasses."""
+    _, parent, field, position = module.tree.link(node)
+    if field != "func":
+        if any(link.field in ("annotation", "returns") for link in module.tree.links(node)):
+            return "annotation"
+    match parent:
+        case ast.Tuple() | ast.List() | ast.Set() | ast.BinOp():
+            return type_test(module, parent)
+        case ast.Dict() if field == "keys":
+            return "held"
+        case ast.Subscript() if field == "slice":
+            return "held"
+        case ast.MatchClass():
+            return "instance"
+        case ast.Compare() | ast.MatchValue():
+            return "identity"
+        case ast.Call(func=function) if field == "args":
+            if last_name(function) in _INSTANCE_TESTS and position == 1:
+                return "instance"
+            if re.fullmatch(_ASSERTIONS, last_name(function)):
+                return "identity"
+            return None if last_name(function) == "partial" else "held"
+        case ast.Assign(targets=[ast.Name(id=name)]):  # `KINDS = (GradScaler, Other)`
+            reads = module.uses(name) if isinstance(node, ast.Tuple | ast.List | ast.Set) else ()
+            later = (read for read in reads if read.lineno > parent.lineno)
+            return next(filter(None, (type_test(module, read) for read in later)), None)
+    return None
