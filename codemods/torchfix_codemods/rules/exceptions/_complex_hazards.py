@@ -86,7 +86,16 @@ class HazardFinder:
             maybe = Kind.COMPLEX | (Kind.TENSOR if self._unknown_is_complex else Kind(0))
             if any(dtypes.of(a) & maybe and dtypes.is_about_torch() for a in argument_values(call)):
                 name = dotted(call.func) or last_name(call.func) or "a call"
-                yield Hazard(name, call.lineno, opaque=True)
+                yield self._in_another_file(call, dtypes)._replace(name=name, line=call.lineno)
+
+    def _in_another_file(self, call: ast.Call, dtypes: Dtypes) -> Hazard:
+        """It stays opaque unless the project's own function is seen to raise."""
+        opaque, found = Hazard("", 0, opaque=True), self._module.imported(call.func)
+        if not found or not isinstance(function := found.binding.node, ast.FunctionDef):
+            return opaque
+        finder = HazardFinder(dtypes.inside(call, function, found.module), self._unknown_is_complex)
+        hazards = finder.within(function.body)
+        return next((each for each in hazards if not each.opaque and not each.on_real), opaque)
 
     def _is_opaque(self, call: ast.Call, resolved: str | None, dtypes: Dtypes) -> bool:
         if resolved:

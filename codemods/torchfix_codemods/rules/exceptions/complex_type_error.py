@@ -25,7 +25,9 @@ file's own functions, from complex dtypes, `torch.fft`, `view_as_complex`, `pola
 followed out of the project's functions that the file imports, directly or through one other module.
 A file that never names torch needs such a value to be reported at all.
 
-It covers `except`, `except*`, `contextlib.suppress`, `pytest.raises` and `assertRaises`.
+It covers `except`, `except*`, `contextlib.suppress`, `pytest.raises` and `assertRaises`. Where a
+complex tensor only goes into code that cannot be read, no break is seen, so it counts as a warning.
+The fix is unsafe if a caller of the function catches `TypeError` itself.
 
 `--complex-tensors always` treats tensors of unknown dtype as complex, for signal-processing
 projects.
@@ -81,7 +83,7 @@ _ABOUT_MEMORY = r"(?i)out.?of.?memory|empty_cache|(?<![a-z])oom"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    checker = _Checker(module, context.settings.choice(COMPLEX_TENSORS) == "always")
+    checker = _Checker(module, context, context.settings.choice(COMPLEX_TENSORS) == "always")
     attempts = dict.fromkeys(map(module.tree.parent, module.tree.all(ast.ExceptHandler)))
     for attempt in filter(is_try, attempts):
         yield from checker.handlers(cast(ast.Try, attempt))
@@ -120,8 +122,9 @@ def _message(hazard: "Hazard") -> str:
 
 
 class _Checker:
-    def __init__(self, module: Module, unknown_is_complex: bool) -> None:
+    def __init__(self, module: Module, context: Context, unknown_is_complex: bool) -> None:
         self._module = module
+        self._context = context
         self._classes = partial(caught, module)
         self._unknown_is_complex = unknown_is_complex
 
@@ -154,11 +157,16 @@ class _Checker:
             rival = next((h for h in rivals if h is not handler), None)
             fix = self._widen(handler.type)
             if rival:
-                fix = NoFix(
-                    f"the handler on line {rival.lineno} also has a claim to TypeError; "
-                    "test `is_complex()` before the operation, or merge the handlers"
-                )
-            yield Report(handler.type, _message(hazard), fix)
+                fix = NoFix(f"merge this handler with the one on line {rival.lineno}")
+            yield self._report(handler.type, hazard, fix)
+
+    def _report(self, node: ast.expr, hazard: "Hazard", fix: Fix | NoFix) -> Report:
+        from torchfix_codemods.rules.exceptions._callers import caller_that_catches
+
+        if isinstance(fix, Fix):
+            if caller := caller_that_catches(self._module, self._context, node, "TypeError"):
+                fix = fix._replace(safe=False, note=f"{caller} expects other TypeErrors from here")
+        return Report(node, _message(hazard), fix, "warns" if hazard.opaque else None)
 
     def _is_unrelated(self, handler: ast.ExceptHandler) -> bool:
         nodes = [node for statement in handler.body for node in ast.walk(statement)]
@@ -187,7 +195,7 @@ class _Checker:
         if _is_narrow(classes) and self._module.is_builtin("TypeError", call):
             for hazard in self._hazards(self._guarded_by(call)):
                 if _catches(classes, hazard.old_exception):
-                    yield Report(call, _message(hazard), Fix([AddArgument(call, "TypeError")]))
+                    yield self._report(call, hazard, Fix([AddArgument(call, "TypeError")]))
                     return
 
     def expectation(self, call: ast.Call) -> Iterator[Report]:
@@ -209,7 +217,7 @@ class _Checker:
             if _catches(classes, hazard.old_exception):
                 reworded = pattern and (hazard.name in REWORDED or hazard.opaque)
                 note = "the message may have changed too; check the pattern" if reworded else None
-                yield Report(expected, _message(hazard), self._widen(expected, note))
+                yield self._report(expected, hazard, self._widen(expected, note))
                 return
 
     def _deferred(self, call: ast.Call, position: int) -> list[ast.expr]:

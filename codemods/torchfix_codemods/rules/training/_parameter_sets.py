@@ -4,6 +4,7 @@ import ast
 from itertools import starmap
 
 from torchfix.api import (
+    Context,
     Edit,
     Fix,
     Function,
@@ -13,6 +14,7 @@ from torchfix.api import (
     Replace,
     UseSquareBrackets,
     WrapInCall,
+    arms,
     definition,
     dotted,
     end,
@@ -22,16 +24,19 @@ from torchfix.api import (
     stored_on_self,
     words,
 )
+from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.releases.table import PACKAGES
 
 _SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
 _SET_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
 _FILTERS = {"difference": "not in", "intersection": "in"}
-_ONLY_READ = {"dict", "list", "named_parameters", "parameters", "set", *_SET_METHODS}
+_LISTINGS = ("parameters", "named_parameters")
+_ONLY_READ = {"dict", "list", "set", *_LISTINGS, *_SET_METHODS}
 _DEDUPLICATE = ("list", "dict.fromkeys")
 SET_MESSAGE = "PyTorch 2.15 deprecates giving an optimiser a set, which has no fixed order"
 _STILL_UNORDERED = (
-    "`list()` silences PyTorch, but the order of this set still differs between runs, which can "
-    "scramble a resumed optimiser's state. Build the list in order where the set is made."
+    "The order of this set still differs between runs, which can scramble a resumed optimiser's "
+    "state. Build the list in order where the set is made."
 )
 
 
@@ -104,27 +109,27 @@ def _is_annotated_set(module: Module, node: ast.expr) -> bool:
     return False
 
 
-def ordered_edits(module: Module, node: ast.expr) -> list[Edit] | None:
+def ordered_edits(module: Module, context: Context, node: ast.expr) -> list[Edit] | None:
     """Edits that give the same members in a stable order, for a set built on the spot."""
     if not module.is_builtin("dict", node):
         return None
     if source := _source(module, node):
         assert isinstance(node, ast.Call)
-        if _has_no_duplicates(module, source):
+        if _has_no_duplicates(module, context, source):
             return [Replace(node.func, "list")]
         return [Replace(node.func, _DEDUPLICATE[1]), WrapInCall(node, _DEDUPLICATE[:1])]
     if isinstance(node, ast.Set):
         spread = [item.value for item in node.elts if isinstance(item, ast.Starred)]
         if any(may_be_set(module, value) for value in spread):
             return None
-        alone = len(node.elts) == 1 and all(_has_no_duplicates(module, value) for value in spread)
+        alone = len(node.elts) == 1 and all(_has_no_duplicates(module, context, v) for v in spread)
         return [UseSquareBrackets(node), *([] if alone else [WrapInCall(node, _DEDUPLICATE)])]
     if isinstance(node, ast.SetComp):
         if any(may_be_set(module, loop.iter) for loop in node.generators):
             return None
         return [
             UseSquareBrackets(node),
-            *([] if _only_filters(module, node) else [WrapInCall(node, _DEDUPLICATE)]),
+            *([] if _only_filters(module, context, node) else [WrapInCall(node, _DEDUPLICATE)]),
         ]
     # Set algebra is written anew, which would lose any comment inside it.
     if "#" in module.code(node):
@@ -132,7 +137,7 @@ def ordered_edits(module: Module, node: ast.expr) -> list[Edit] | None:
     if parts := _united(module, node):
         items = ", ".join(f"*{_operand(module, part)}" for part in parts)
         return [Replace(node, f"list(dict.fromkeys([{items}]))")]
-    return _filtered(module, node)
+    return _filtered(module, context, node)
 
 
 def _source(module: Module, node: ast.expr) -> ast.expr | None:
@@ -146,25 +151,30 @@ def _source(module: Module, node: ast.expr) -> ast.expr | None:
     return None
 
 
-def _has_no_duplicates(module: Module, node: ast.expr) -> bool:
-    """`Module.parameters` and `named_parameters` yield a shared parameter once."""
-    if isinstance(node, ast.GeneratorExp | ast.ListComp):
-        return _only_filters(module, node)
-    return (
-        isinstance(node, ast.Call)
-        and isinstance(node.func, ast.Attribute)
-        and node.func.attr in ("parameters", "named_parameters")
-        and all(keyword.arg == "recurse" for keyword in node.keywords)
-        and len(node.args) <= 1
-        and f"def {node.func.attr}(" not in module.text
-    )
+def _has_no_duplicates(module: Module, context: Context, node: ast.expr) -> bool:
+    """`Module.parameters` and `named_parameters` yield a shared parameter once. Others may not."""
+    match node:
+        case ast.GeneratorExp() | ast.ListComp():
+            return _only_filters(module, context, node)
+        case ast.Call(ast.Attribute(owner, name), [] | [_], keywords) if name in _LISTINGS:
+            made = module.value(owner)
+            maker = getattr(made, "func", made)
+            package = (module.resolve(maker) or "torch").partition(".")[0]
+            return (
+                all(keyword.arg == "recurse" for keyword in keywords)
+                and (package in PACKAGES or module.imported(maker) is not None)
+                and not any(own_method(module, context, listing) for listing in _LISTINGS)
+            )
+    return False
 
 
-def _only_filters(module: Module, node: ast.SetComp | ast.ListComp | ast.GeneratorExp) -> bool:
+def _only_filters(
+    module: Module, context: Context, node: ast.SetComp | ast.ListComp | ast.GeneratorExp
+) -> bool:
     first, *others = node.generators
     item = first.target.elts[-1] if isinstance(first.target, ast.Tuple) else first.target
     same = isinstance(item, ast.Name) and dotted(node.elt) == item.id
-    return same and not others and _has_no_duplicates(module, first.iter)
+    return same and not others and _has_no_duplicates(module, context, first.iter)
 
 
 def _operands(node: ast.expr) -> tuple[str, ast.expr, ast.expr] | None:
@@ -177,7 +187,7 @@ def _operands(node: ast.expr) -> tuple[str, ast.expr, ast.expr] | None:
     return None
 
 
-def _filtered(module: Module, node: ast.expr) -> list[Edit] | None:
+def _filtered(module: Module, context: Context, node: ast.expr) -> list[Edit] | None:
     """`set(xs) - a & b` as a comprehension over `xs`."""
     filters: list[tuple[str, ast.expr]] = []
     rest = node
@@ -189,7 +199,7 @@ def _filtered(module: Module, node: ast.expr) -> list[Edit] | None:
     if not filters or not source or in_class:
         return None
     items = _operand(module, source)
-    if not _has_no_duplicates(module, source):
+    if not _has_no_duplicates(module, context, source):
         items = f"dict.fromkeys({items})"
     taken = set(map(last_name, ast.walk(node)))
     item = next(name for name in ("p", "param", "parameter", "_p") if name not in taken)
@@ -198,7 +208,7 @@ def _filtered(module: Module, node: ast.expr) -> list[Edit] | None:
     for operator, other in filters:
         code = _operand(module, other)
         # `in` on a list would compare tensors by value.
-        code = code if may_be_set(module, other, follow_imports=False) else f"set({code})"
+        code = code if _is_set(module, other) else f"set({code})"
         if code != dotted(other):  # Built once above, and not once for each parameter.
             name = _name_above(module, other, "excluded" if operator == "not in" else "wanted")
             if not name:
@@ -209,13 +219,20 @@ def _filtered(module: Module, node: ast.expr) -> list[Edit] | None:
     return [*edits, Replace(node, f"[{item} for {item} in {items} if {' and '.join(tests)}]")]
 
 
+def _is_set(module: Module, operand: ast.expr) -> bool:
+    """An operator takes only a set, but the methods take any iterable."""
+    is_strict = isinstance(module.tree.parent(operand), ast.BinOp)
+    values = [operand] if is_strict else values_of(module, operand) or [operand]
+    return all(may_be_set(module, arm, False) for value in values for arm in arms(value))
+
+
 def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
     """A variable for `value`, if it can be evaluated just before its statement."""
     tree = module.tree
     statement = tree.statement(value)
     always_runs = module.control.branches(value) == module.control.branches(statement)
-    # What runs earlier in the statement could change it.
-    earlier = [p for p in ast.walk(statement) if isinstance(p, ast.expr) and end(p) <= start(value)]
+    # It could change, or be changed by, what runs earlier in the statement.
+    earlier = [p for p in ast.walk(statement) if isinstance(p, ast.expr) and end(p) <= end(value)]
     disturbed = any(
         isinstance(p, ast.NamedExpr)
         or (isinstance(p, ast.Call) and last_name(p.func) not in _ONLY_READ)
@@ -264,9 +281,9 @@ def _operand(module: Module, node: ast.expr) -> str:
     return code if isinstance(node, simple) and "\n" not in code else f"({code})"
 
 
-def as_list(module: Module, node: ast.expr) -> Fix | NoFix:
+def as_list(module: Module, context: Context, node: ast.expr) -> Fix | NoFix:
     if not module.is_builtin("list", node):
         return NoFix("`list` means something else here; pass the parameters in a fixed order")
-    if edits := ordered_edits(module, node):
+    if edits := ordered_edits(module, context, node):
         return Fix(edits)
     return Fix([WrapInCall(node, ("list",))], warning=_STILL_UNORDERED)

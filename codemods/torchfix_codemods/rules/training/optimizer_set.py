@@ -12,8 +12,9 @@ Where the set is built on the spot from something ordered, the fix keeps that or
 | `set(model.parameters()) - frozen` | `[p for p in model.parameters() if p not in frozen]` |
 | `set(a) \\| set(b)` | `list(dict.fromkeys([*a, *b]))` |
 
-A set that is subtracted, and has no name yet, is given one on the line above. A `parameters()`
-method that another file defines is taken to yield each parameter once, as `nn.Module`'s does.
+A set that is subtracted, and has no name yet, is given one on the line above. `nn.Module`'s
+`parameters()` yields a tied weight once. Where the project defines a method of that name, or the
+object comes from another package, the fix goes through `dict.fromkeys`.
 
 Any other set becomes `list(the_set)`, with a warning: that silences PyTorch, but the order still
 differs between runs. Build the list in order where the set is made. No rewrite can repair
@@ -42,11 +43,13 @@ from collections.abc import Iterator
 
 from torchfix.api import (
     Context,
+    Fix,
     Module,
     NoFix,
     Report,
     Rule,
     argument_values,
+    arms,
     bind,
     dotted,
     last_name,
@@ -82,14 +85,16 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         parameters, obstacle = given_parameters(module, call)
         if parameters and may_be_set(module, parameters):
-            yield Report(parameters, SET_MESSAGE, obstacle or as_list(module, parameters))
+            yield Report(parameters, SET_MESSAGE, obstacle or as_list(module, context, parameters))
         elif parameters:
             in_groups.update(dict.fromkeys(_group_members(module, parameters)))
             if place := _imported_group_with_set(module, context, parameters):
                 yield Report(parameters, _IN_GROUP, NoFix(f"make it a list in {place}"), "breaks")
     for members in in_groups:
         if may_be_set(module, members):
-            fix = _still_growing(module, members) or as_list(module, members)
+            fix = _still_growing(module, members) or as_list(module, context, members)
+            if isinstance(fix, Fix) and _may_be_one_tensor(module, members):
+                fix = fix._replace(safe=False, note="check that it is never a single tensor")
             yield Report(members, _IN_GROUP, fix, "breaks")
 
 
@@ -148,6 +153,13 @@ def _imported_group_with_set(module: Module, context: Context, groups: ast.expr)
         if place := _imported_group_with_set(home, context, value):
             return place
     return None
+
+
+def _may_be_one_tensor(module: Module, members: ast.expr) -> bool:
+    """A group takes that too, and `list` would take it apart."""
+    values = (arm for value in values_of(module, members) for arm in arms(value))
+    others = (value for value in values if not may_be_set(module, value))
+    return any(isinstance(value, ast.Name | ast.Attribute | ast.Subscript) for value in others)
 
 
 def _still_growing(module: Module, members: ast.expr) -> NoFix | None:

@@ -16,7 +16,7 @@ from torchfix_codemods.rules.training._parameter_sets import SET_MESSAGE, as_lis
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for node, event in traced_here(module, context, "optimizer-set"):
-        given = None if event.through else _given(module, event)
+        given = None if event.through else _given(module, context, event)
         if given:
             yield Report(given[0], SET_MESSAGE, given[1])
         else:
@@ -24,19 +24,19 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield Report(node, SET_MESSAGE, NoFix(f"{by} passes one on; make it a list, in order"))
 
 
-def _given(module: Module, event: Event) -> tuple[ast.expr, Fix | NoFix] | None:
+def _given(module: Module, context: Context, event: Event) -> tuple[ast.expr, Fix | NoFix] | None:
     calls, name, parameter = calls_at(module, event), event.facts["name"], event.facts["parameter"]
     for call in calls:
         parameters, obstacle = given_parameters(module, call)
         if parameters:
-            return parameters, obstacle or as_list(module, parameters)
+            return parameters, obstacle or as_list(module, context, parameters)
     # Of several calls, one that is named otherwise may as well be a scheduler around it.
     named = [call for call in calls if last_name(call.func) == name.rpartition(".")[2]]
     taking = [call for call in calls if parameter in bind(call, [parameter])]
     likely = named or [call for call in taking if "lr" in bind(call)] or taking
     if len(likely) != 1 or not (parameters := bind(likely[0], [parameter]).get(parameter)):
         return None
-    fix = as_list(module, parameters)
+    fix = as_list(module, context, parameters)
     if isinstance(fix, Fix) and not name.startswith("torch."):
         fix = fix._replace(safe=False, note=f"check that `{name}` does not need a set")
     return parameters, fix
