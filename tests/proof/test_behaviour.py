@@ -1,5 +1,6 @@
 """Breaks that no name shows: each case fails on the target as written, and works once fixed."""
 
+import re
 import shutil
 import subprocess
 
@@ -19,6 +20,10 @@ def cases(fixture):
     return pytest.mark.parametrize("name", fixed_definitions(f"before/{fixture}"))
 
 
+def unsafe_definitions(fixture):
+    return re.findall(r"(?m)^def (unsafe_\w+)", (FIXTURES / "before" / fixture).read_text("utf-8"))
+
+
 def test_evaluated_conditions_are_what_torch_gives(torches):
     program = "import conditions as c; result = [all(c.TRUE), any(c.FALSE)]"
     assert torches.run(NEW, program, FIXTURES / "programs/version_tests").value == [True, False]
@@ -28,7 +33,7 @@ def test_evaluated_conditions_are_what_torch_gives(torches):
 def test_version_tests_give_what_they_gave_before_two_digits(torches, tmp_path):
     """torchvision's versions have had two digits all along, so its old one is made up."""
     before, after = both(tmp_path, "TOR550/comparisons.py")
-    names = fixed_definitions("before/TOR550/comparisons.py")
+    names = unsafe_definitions("TOR550/comparisons.py")
     program = f"import comparisons; result = [getattr(comparisons, name)() for name in {names}]"
     pretend = """
 import torch, torchvision
@@ -40,9 +45,16 @@ torch.__version__, torchvision.__version__ = type(torch.__version__)("2.9.1"), "
     assert torches.run(NEW, pretend + program, after).value == meant
 
 
+@cases("TOR550/comparisons.py")
+def test_version_test_no_longer_stops_the_program(torches, tmp_path, name):
+    before, after = both(tmp_path, "TOR550/comparisons.py")
+    program = f"import comparisons; comparisons.{name}()"
+    assert torches.run(NEW, program, before).error in ("AssertionError", "ImportError")
+    assert torches.run(NEW, program, after).error is None
+
+
 @pytest.mark.proves("TOR552")
-@pytest.mark.parametrize("launcher", ["python -m torch.distributed.launch", "torchrun"])
-def test_each_worker_gets_its_rank(tmp_path, launcher):
+def test_each_worker_gets_its_rank(tmp_path):
     script = """import argparse
 
 parser = argparse.ArgumentParser()
@@ -50,15 +62,16 @@ parser.add_argument("--local_rank", type=int, default=0)
 print(f"<{parser.parse_args().local_rank}>")
 """
     before, after = before_and_after(tmp_path, {"a.py": script})
-    command = f"{launcher} --standalone --nproc_per_node 2 a.py 2>&1 || true"
-    original = shell(NEW, command, before)
-    assert original.count("<0>") == 2 or "unrecognized arguments: --local-rank" in original
+    command = "python -m torch.distributed.launch --standalone --nproc_per_node 2 a.py 2>&1 || true"
+    assert "unrecognized arguments: --local-rank" in shell(NEW, command, before)
     fixed = shell(NEW, command, after)
     assert "<0>" in fixed and "<1>" in fixed
 
 
 @pytest.mark.proves("TOR553")
-@cases("TOR553/class_tests.py")
+@pytest.mark.parametrize(
+    "name", ["fix_assertion", "fix_refusal", *unsafe_definitions("TOR553/class_tests.py")]
+)
 def test_scheduler_passes_the_class_test(torches, tmp_path, name):
     before, after = both(tmp_path, "TOR553/class_tests.py")
     program = f"""
@@ -66,7 +79,8 @@ import torch
 from class_tests import {name} as test
 result = test(torch.optim.lr_scheduler.StepLR(torch.optim.SGD([torch.ones(1)], lr=1), 1))
 """
-    assert torches.run(NEW, program, before).value is False
+    original = torches.run(NEW, program, before)
+    assert original.error in ("AssertionError", "TypeError") or original.value is False
     assert torches.run(NEW, program, after).value is True
 
 
@@ -207,7 +221,7 @@ def test_loader_uses_the_subset_s_own_items(torches, tmp_path):
     before, after = both(tmp_path, "TOR560/classes.py")
     program = """
 from classes import *
-result = [int(x) for x in torch.utils.data.DataLoader(fix_subset([1, 2, 3], [0, 2]))]
+result = [int(x) for x in torch.utils.data.DataLoader(unsafe_subset([1, 2, 3], [0, 2]))]
 """
     assert torches.run(ANCIENT, program, before).value == [1, 3]
     assert torches.run(NEW, program, before).error == "NotImplementedError"

@@ -26,23 +26,24 @@ _NAMED = r"(?im)^[^#\n]*\btorchcodec\b"
 _NEEDING = ("torchaudio.load", "torchaudio.save", "torchaudio.info")
 
 
-def is_seen_to(context: Context) -> bool:
-    """Whether a project file for this code names torchcodec, or is to by a fix of this run."""
+def is_declared(context: Context) -> bool:
+    """Whether a project file for this code names torchcodec."""
+    return context.project.fact(_is_declared, context.path.parent)
+
+
+def reported_in(context: Context) -> Path | None:
+    """The project file for this code that has the finding, if any does."""
     project, directory = context.project, context.path.parent
-    if project.fact(_is_declared, directory):
-        return True
-    if not context.settings.unsafe_fixes:
-        return False
     for path in project.fact(_naming_torchaudio, directory):
         there = context._replace(path=path)
         if not (file := open_text(path)) or context.settings.excludes(path, project.root):
             continue
         try:
-            if any(isinstance(report.fix, Fix) for report in reports(file, there)):
-                return True
+            if any(reports(file, there)):
+                return path
         except SourceError:
             continue
-    return False
+    return None
 
 
 def reports(file: TextFile, context: Context) -> Iterator[Report]:

@@ -7,6 +7,7 @@ from torchfix.api import (
     Context,
     Module,
     NoFix,
+    Remark,
     Report,
     Rule,
     TextFile,
@@ -14,6 +15,7 @@ from torchfix.api import (
     Uses,
     bind,
     is_none,
+    string,
 )
 from torchfix_codemods.idioms.handlers import first_handler
 from torchfix_codemods.idioms.version_guards import is_guarded
@@ -22,8 +24,8 @@ from torchfix_codemods.jobs.kinds import FILES
 _NEEDS_TORCHCODEC = """`torchaudio.load` and `save` raise `ImportError` without `torchcodec`.
 
 Since torchaudio 2.9 they pass their work on to that package, which torchaudio does not install.
-It is reported once for each file, until a requirements, packaging, CI or image file of the project
-names `torchcodec`. The fix is made where the project requires torchaudio.
+It is reported and fixed where the project requires torchaudio. Without such a place it is reported
+once for each file, until a requirements, packaging, CI or image file names `torchcodec`.
 """
 _REQUIREMENT = """The project requires torchaudio and reads or writes sound, but lacks `torchcodec`.
 
@@ -35,7 +37,8 @@ _IGNORED = """`torchaudio.load` or `save` is given an argument that it now ignor
 
 Since torchaudio 2.9, `load` returns floats between -1 and 1 even with `normalize=False`, and `save`
 takes the format from the file's name and chooses the encoding itself, whatever `format`, `encoding`
-and `bits_per_sample` say. Each only warns. Nothing is fixed.
+and `bits_per_sample` say. That changes no result if they ask for what it does anyway: a named
+file's own format, or 16-bit PCM. Nothing is fixed.
 """
 _LOAD, _SAVE = "torchaudio.load", "torchaudio.save"
 _PARAMETERS = {
@@ -49,7 +52,13 @@ def _check_dependency(module: Module, context: Context) -> Iterator[Report]:
     if first := next(uses, None):
         from torchfix_codemods.rules.audio import _requirement
 
-        if not _requirement.is_seen_to(context):
+        if _requirement.is_declared(context):
+            return
+        if path := _requirement.reported_in(context):
+            message = f"Sound is read or written with torchaudio, so {context.project.label(path)}"
+            if not context.settings.unsafe_fixes:
+                yield Report(first, f"{message} needs `torchcodec`.", Remark())
+        else:
             yield Report(first, _requirement.MESSAGE, _requirement.BY_HAND)
 
 
@@ -94,7 +103,18 @@ def _check_arguments(module: Module, context: Context) -> Iterator[Report]:
             if ignored and not is_guarded(module, call):
                 listed = " and ".join(f"`{key}`" for key in ignored)
                 message = f"since torchaudio 2.9, `{name}` ignores {listed}"
-                yield Report(given[ignored[0]], message, NoFix(advice))
+                if all(_is_done_anyway(module, key, given) for key in ignored):
+                    yield Report(given[ignored[0]], message, NoFix("drop what it ignores"), "warns")
+                else:
+                    yield Report(given[ignored[0]], message, NoFix(advice))
+
+
+def _is_done_anyway(module: Module, key: str, given: dict[str, ast.expr]) -> bool:
+    value = getattr(module.value(given[key]), "value", None)
+    if key != "format":
+        return (key, value) in (("encoding", "PCM_S"), ("bits_per_sample", 16))
+    texts = map(string, module.sources(given["uri"]) if "uri" in given else ())
+    return any(text and text.endswith(f".{value}") for text in texts)
 
 
 _TRIGGERS = ("torchaudio", Uses(_LOAD, _SAVE))

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 from torchfix.api import (
     Module,
+    argument_values,
     arms,
     bind,
     default_of,
     dotted,
     enclosing_class,
+    last_name,
     stored_on_self,
     string,
 )
@@ -71,10 +73,16 @@ def reshaped(module: Module, node: ast.expr) -> ast.expr | None:
         return None
     if module.resolve(node.func.value) == "torch":
         return node.args[0] if node.func.attr in _RESHAPING and node.args else None
+    if node.func.attr == "view" and any(map(_may_be_dtype, argument_values(node))):
+        return None
     moves = node.func.attr == "to" and len(node.args) + len(node.keywords) == 1
     if node.func.attr in _RESHAPING or (moves and _is_device(node)):
         return node.func.value
     return None
+
+
+def _may_be_dtype(node: ast.expr) -> bool:
+    return (dotted(node) or "").startswith("torch.") or "dtype" in last_name(node)
 
 
 def _is_device(call: ast.Call) -> bool:

@@ -51,13 +51,13 @@ def _carriers(module: Module) -> set[str]:
     return set(names)
 
 
-def misreadings(module: Module) -> list[Misreading]:
-    """The tests whose outcome on the target is not the one that the numbers have."""
+def misreadings(module: Module, on: str | None = None) -> list[Misreading]:
+    """The tests whose outcome on the target, or on `on`, is not the one that the numbers have."""
     return [
         found
         for test, subject, sign, other in _comparisons(module)
         if mentions_version(module, subject)
-        and (found := _misreading(module, test, subject, sign, other))
+        and (found := _misreading(module, on or module.target, test, subject, sign, other))
     ]
 
 
@@ -88,7 +88,12 @@ def _digits(module: Module, subject: ast.expr, versions: tuple[str, ...]) -> tup
 
 
 def _misreading(
-    module: Module, test: ast.expr, subject: ast.expr, sign: type[ast.cmpop], other: ast.expr
+    module: Module,
+    on: str,
+    test: ast.expr,
+    subject: ast.expr,
+    sign: type[ast.cmpop],
+    other: ast.expr,
 ) -> Misreading | None:
     digits = _digits(module, subject, _PROBES)
     if not digits or digits != _DIGITS[digits[0] - 1 :][: len(digits)]:
@@ -97,7 +102,7 @@ def _misreading(
         return None
     which, first = divmod(digits[0] - 1, 3)
     package, parts = PACKAGES[which], range(first, min(first + len(digits), 3))
-    on_target = module.fact(evaluator, module.target)
+    on_target = module.fact(evaluator, on)
     seen, given = on_target.evaluate(subject), on_target.evaluate(other)
     outcome = on_target.evaluate(test)
     if not seen.is_known or given.by_release:

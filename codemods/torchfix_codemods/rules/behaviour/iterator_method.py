@@ -6,7 +6,8 @@ images, labels = next(iter(loader))   # after
 ```
 
 It is reported where the iterator is made by `iter()`, from a `DataLoader` or from something that is
-named like one. Prefetchers and other classes with a `next` of their own are left alone.
+named like one. Prefetchers and other classes with a `next` of their own are left alone. If only
+the name shows it, and the project has such a class, the fix is unsafe.
 """
 
 import ast
@@ -19,6 +20,7 @@ _OTHER_LOADERS = ("mxnet", "paddle", "mindspore", "dali")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
+    from torchfix_codemods.idioms.own_methods import own_method
     from torchfix_codemods.rules.behaviour._origins import always
 
     for use in module.uses("next"):
@@ -29,10 +31,16 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             fix: Fix | NoFix = NoFix("call the built-in `next` on it")
             if module.is_builtin("next", call) and call.lineno == call.end_lineno:
                 fix = Fix([Replace(call, f"next({module.code(use.value)})")])
-            yield Report(call, _MESSAGE, fix)
+            is_shown = always(module, use.value, lambda v: _iterates_a_loader(module, v, False))
+            if is_shown or not (rival := own_method(module, context, "next")):
+                yield Report(call, _MESSAGE, fix)
+                continue
+            if isinstance(fix, Fix):
+                fix = fix._replace(safe=False, note=f"check that this is no `next` of {rival}")
+            yield Report(call, _MESSAGE, fix, "warns")
 
 
-def _iterates_a_loader(module: Module, node: ast.expr) -> bool:
+def _iterates_a_loader(module: Module, node: ast.expr, by_name: bool = True) -> bool:
     match node:
         case ast.Call(ast.Name("iter"), [source]) | ast.Call(ast.Attribute(source, "__iter__")):
             made = module.value(source)
@@ -40,7 +48,9 @@ def _iterates_a_loader(module: Module, node: ast.expr) -> bool:
                 return True
             name = "".join(words(last_name(getattr(source, "value", source)) + last_name(source)))
             is_named = "loader" in name or "dl" in words(last_name(source))
-            return is_named and not any(other in module.text for other in _OTHER_LOADERS)
+            return (
+                by_name and is_named and not any(other in module.text for other in _OTHER_LOADERS)
+            )
     return False
 
 

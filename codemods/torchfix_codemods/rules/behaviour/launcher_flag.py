@@ -1,17 +1,18 @@
 """The script takes `--local_rank`, but since PyTorch 2.0 `torch.distributed.launch` passes
-`--local-rank`, so the script stops at an unknown argument. `torchrun` passes neither, and every
-worker would take the default GPU.
+`--local-rank`, so the script stops at an unknown argument.
 
 ```python
-parser.add_argument("--local_rank", type=int, default=0)  # before
-parser.add_argument(  # after
-    "--local-rank", "--local_rank", type=int, default=int(os.environ.get("LOCAL_RANK", 0))
-)
+parser.add_argument("--local_rank", type=int, default=0)                  # before
+parser.add_argument("--local-rank", "--local_rank", type=int, default=0)  # after
 ```
 
-The attribute is still `local_rank`. A script that reads `LOCAL_RANK`, itself or in what it imports,
-or that is written for DeepSpeed, which keeps the old spelling, is reported only if the project
-starts it with `torch.distributed.launch`.
+The attribute is still `local_rank`. `torchrun` passes neither flag, and never did: a script that
+moves to it has to read `LOCAL_RANK`.
+
+It breaks if the project starts the script with that launcher, and is otherwise only a warning. A
+script that reads `LOCAL_RANK`, itself or in what it imports, or that is written for DeepSpeed,
+which keeps the old spelling, is then left alone. The fix is unsafe if the method may be one of the
+project's own, or if a file that may share the parser has the new flag.
 """
 
 import ast
@@ -21,8 +22,6 @@ from pathlib import Path
 
 from torchfix.api import (
     Context,
-    Edit,
-    Embed,
     Fix,
     Module,
     NoFix,
@@ -30,15 +29,14 @@ from torchfix.api import (
     Project,
     Report,
     Rule,
+    Severity,
     bind,
-    dotted,
     last_name,
-    spell,
     string,
 )
 
 _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
-_MESSAGE = f"since PyTorch 2.0 the launcher passes `{_NEW}`, which this parser does not accept"
+_MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
 _LAUNCH = re.compile(rb"distributed\.launch\b(?:\\\r?\n|.)*")
 _HOLD_COMMANDS = ("", ".sh", ".bash", ".slurm", ".sbatch", ".sub", ".md", ".rst", ".yml", ".yaml")
 
@@ -50,7 +48,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         return
     for call, flags in options.items():
         if _OLD in flags and not _is_never_parsed(module, call) and _is_affected(module, context):
-            yield Report(call.args[flags.index(_OLD)], _MESSAGE, _fix(module, call, flags))
+            fix = _fix(module, context, call, flags)
+            severity: Severity = "breaks" if _is_launched(context) else "warns"
+            yield Report(call.args[flags.index(_OLD)], _MESSAGE, fix, severity)
 
 
 def _is_never_parsed(module: Module, call: ast.Call) -> bool:
@@ -107,22 +107,33 @@ def _launchers(project: Project) -> list[Path]:
     ]
 
 
-def _fix(module: Module, call: ast.Call, flags: list[str | None]) -> Fix | NoFix:
-    given = bind(call)
+def _fix(module: Module, context: Context, call: ast.Call, flags: list[str | None]) -> Fix | NoFix:
     # The first long flag names the attribute.
-    if next(f for f in flags if not f or f.startswith("--")) != _OLD and "dest" not in given:
+    if next(f for f in flags if not f or f.startswith("--")) != _OLD and "dest" not in bind(call):
         return NoFix(f'add `"{_NEW}"` after the other flags')
-    edits: list[Edit] = [PrependArgument(call, f'"{_NEW}"')]
-    default = given.get("default")
-    is_number = default is not None and re.fullmatch(r"-?\d+", module.code(default))
-    if default and is_number and last_name(given.get("type", call)) == "int":
-        can_spell = not module.fact(_reads_variable) and dotted(call.func)
-        if can_spell and (environ := spell(module, "os.environ", call.func)):
-            edits += [
-                Embed(default, f'int({environ.code}.get("{_VARIABLE}", ...))'),
-                *environ.edits,
-            ]
-    return Fix(edits)
+    note = _risk(module, context, call)
+    return Fix([PrependArgument(call, f'"{_NEW}"')], safe=not note, note=note)
+
+
+def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
+    from torchfix_codemods.idioms.own_methods import own_method
+
+    name, project = last_name(call.func), context.project
+    if not (module.resolve(call.func) or "").startswith("click."):
+        is_method = isinstance(call.func, ast.Attribute) and not module.resolve(call.func)
+        made = module.value(getattr(call.func, "value", call))
+        is_shown = module.resolve(getattr(made, "func", made)) == "argparse.ArgumentParser"
+        is_usual = is_method and name == "add_argument"
+        if not is_shown and (not is_usual or own_method(module, context, name)):
+            return f"check that this `{name}` takes two flags"
+    # A parser refuses the same flag twice.
+    adding = project.search(project.sub_project(context.path), f"{_NEW}[\"']")
+    others = [
+        path for path in adding if path != context.path and not project.mentions(path, (_OLD,))
+    ]
+    related = project.program(context.path) if others else frozenset()
+    sharing = (project.label(path) for path in others if str(path) in related)
+    return next((f"check that {label} does not add it too" for label in sharing), None)
 
 
 rule = Rule("TOR552", "launcher-flag", __doc__, (_OLD,), check, since="2.0")

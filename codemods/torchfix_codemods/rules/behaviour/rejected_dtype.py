@@ -19,6 +19,7 @@ from torchfix.api import (
     spell,
     string,
     unpacked,
+    words,
 )
 
 _ISTFT = """`istft` is given a real tensor whose last dimension holds the two parts.
@@ -32,17 +33,20 @@ torch.istft(torch.view_as_complex(torch.stack([real, imag], -1).contiguous()), 5
 
 It is reported where the input is known to be real: it comes from `view_as_real`, from `stft`
 without `return_complex=True`, or from putting two tensors side by side in the last dimension.
+The fix is unsafe where that could be complex too, as the spectrum of an unknown signal can.
 """
 _MASK = """A mask of dtype `uint8` is given to `masked_fill`, `masked_select` or `masked_scatter`.
 
 These take only `bool` masks since PyTorch 2.1. The fix converts the mask where it is used, so that
-arithmetic such as `1 - mask` goes on working.
+arithmetic such as `1 - mask` goes on working. `~mask` has not been the opposite of such a mask
+since 1.2, so that is only reported.
 
 ```python
 scores.masked_fill(1 - seen.byte(), 0)           # before
 scores.masked_fill((1 - seen.byte()).bool(), 0)  # after
 ```
 """
+_PARTS = ("im", "imag", "imaginary", "sin")
 _MASKED = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_")
 
 
@@ -56,11 +60,23 @@ def check_istft(module: Module, context: Context) -> Iterator[Report]:
         spectrum = bind(call, ["input"]).get("input")
         if not spectrum or not always(module, spectrum, lambda n: _is_paired(module, n), behind):
             continue
+        is_real = always(module, spectrum, lambda n: _is_surely_real(module, n), behind)
         fix: Fix | NoFix = NoFix("pass it through `torch.view_as_complex`")
         if view := spell(module, "torch.view_as_complex", call.func):
             template = f"{view.code}(....contiguous())"
-            fix = Fix([Embed(spectrum, template), *view.edits])
-        yield Report(spectrum, "since PyTorch 2.0 `istft` takes only a complex tensor", fix)
+            note = None if is_real else "check that this is a real tensor"
+            fix = Fix([Embed(spectrum, template), *view.edits], safe=is_real, note=note)
+        message = "since PyTorch 2.0 `istft` takes only a complex tensor"
+        yield Report(spectrum, message, fix, None if is_real else "warns")
+
+
+def _is_surely_real(module: Module, node: ast.expr) -> bool:
+    if not isinstance(node, ast.Call) or not _is_paired(module, node):
+        return False
+    if module.resolve(node.func) == "torch.stft":
+        return "return_complex" in bind(node)
+    said = {word for part in module.sources(node) for word in words(last_name(part))}
+    return module.resolve(node.func) == "torch.view_as_real" or not said.isdisjoint(_PARTS)
 
 
 def _is_paired(module: Module, node: ast.expr) -> bool:
@@ -81,6 +97,7 @@ def _is_paired(module: Module, node: ast.expr) -> bool:
 
 
 def check_masks(module: Module, context: Context) -> Iterator[Report]:
+    from torchfix_codemods.idioms.own_methods import own_method
     from torchfix_codemods.rules.behaviour._origins import always, reshaped
 
     def behind(node: ast.expr) -> ast.expr | None:
@@ -91,17 +108,28 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
                 return inner
         return reshaped(module, node)
 
+    def uninverted(node: ast.expr) -> ast.expr | None:
+        return None if isinstance(node, ast.UnaryOp) else behind(node)
+
     for use in (use for name in _MASKED for use in module.uses(name)):
         if not (call := module.call_of(use)):
             continue
         is_function = (module.resolve(use) or "").startswith("torch.")
+        if not is_function and (module.resolve(use) or isinstance(use, ast.Name)):
+            continue
         mask = bind(call, ["input", "mask"] if is_function else ["mask"]).get("mask")
         if mask and always(module, mask, lambda node: _is_bytes(module, node), behind):
             message = f"since PyTorch 2.1 `{last_name(use)}` takes no mask of dtype uint8"
             edit: Edit = Embed(mask, "....bool()")
-            if isinstance(mask, ast.BinOp | ast.UnaryOp):
+            if isinstance(mask, ast.BinOp):
                 edit = Replace(mask, f"({module.code(mask)}).bool()")
-            yield Report(mask, message, Fix([edit]))
+            fix: Fix | NoFix = Fix([edit])
+            if not always(module, mask, lambda node: _is_bytes(module, node), uninverted):
+                fix = NoFix("`~` flips all its bits, so make it a `bool` before that")
+            elif not is_function and (rival := own_method(module, context, last_name(use), 1)):
+                note = f"check that this is no `{last_name(use)}` of {rival}"
+                fix = Fix([edit], safe=False, note=note)
+            yield Report(mask, message, fix)
 
 
 def _is_bytes(module: Module, node: ast.expr) -> bool:

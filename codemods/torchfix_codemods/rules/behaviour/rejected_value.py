@@ -30,7 +30,9 @@ from torchfix.api import (
     Rule,
     Uses,
     WrapInCall,
+    argument_values,
     bind,
+    last_name,
     remove_argument,
     unpacked,
 )
@@ -138,14 +140,30 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             for item in getattr(module.value(argument), "elts", [argument]) if argument else ():
                 if row.rejects(module, item):
                     message = f"since PyTorch {row.since} `{row.keyword}` {row.problem}"
-                    yield Report(item, message, _converted(module, row, item), since=row.since)
+                    fix = _converted(module, row, item)
+                    is_shared = item is not argument and _is_shared(module, row, argument)
+                    if isinstance(fix, Fix) and is_shared:
+                        fix = fix._replace(safe=False, note="check its other uses, as in a name")
+                    yield Report(item, message, fix, since=row.since)
+
+
+def _is_shared(module: Module, row: _Rejected, argument: ast.expr | None) -> bool:
+    """Whether it is a variable that the file does not only pass to such calls."""
+    calls = module.calls(*row.callables)
+    passed = {value for call in calls for value in argument_values(call)}
+    return argument is not None and not passed.issuperset(module.uses(last_name(argument)))
 
 
 def _converted(module: Module, row: _Rejected, item: ast.expr) -> Fix | NoFix:
     if row.convert and isinstance(item, ast.Constant):
         return Fix([Replace(item, repr(row.convert(item.value)))])
     if row.convert and module.is_builtin(row.convert.__name__, item):
-        return Fix([WrapInCall(item, (row.convert.__name__,))])
+        fix = Fix([WrapInCall(item, (row.convert.__name__,))])
+        nodes = (binding.node for binding in module.reaching(module.value(item)).bindings)
+        is_open = any(isinstance(node, ast.arg) and not node.annotation for node in nodes)
+        if is_open and row.convert is float:
+            return fix._replace(safe=False, note="check that no caller passes a tensor")
+        return fix
     return NoFix(row.advice)
 
 

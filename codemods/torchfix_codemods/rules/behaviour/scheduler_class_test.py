@@ -8,8 +8,9 @@ isinstance(scheduler, lr_scheduler._LRScheduler)  # before
 isinstance(scheduler, lr_scheduler.LRScheduler)   # after
 ```
 
-`ReduceLROnPlateau` failed the old test and passes the new one. So the fix is unsafe in a file that
-mentions it, and none is made if a later test in the same function looks for it.
+The fix sends schedulers down another branch than on any release since 2.0, and `ReduceLROnPlateau`,
+which failed the old test, passes the new one. So it is safe only where failing the test stops the
+program. None is made if a later test in the same function looks for `ReduceLROnPlateau`.
 """
 
 import ast
@@ -27,12 +28,12 @@ from torchfix.api import (
     spell,
     start,
 )
+from torchfix_codemods.idioms.refusals import stops
 
 _PACKAGE = "torch.optim.lr_scheduler"
 _OLD, _NEW, _PLATEAU = f"{_PACKAGE}._LRScheduler", f"{_PACKAGE}.LRScheduler", "ReduceLROnPlateau"
-_MESSAGE = (
-    "since PyTorch 2.0 its schedulers do not derive from `_LRScheduler`, so they fail this test"
-)
+_MESSAGE = "since PyTorch 2.0 its schedulers fail a test for `_LRScheduler`"
+_NOTE = f"check the branch that they all take then, `{_PLATEAU}` too"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -42,7 +43,23 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         if _OLD in names and _NEW not in names and not _has_alternative(module, test):
             old = classes[names.index(_OLD)]
             is_named = f"{_PACKAGE}.{_PLATEAU}" in names
-            yield Report(test, _MESSAGE, _fix(module, test, old, is_named))
+            fix = _fix(module, test, old, is_named)
+            if _must_pass(module, test):
+                yield Report(test, _MESSAGE, fix)
+                continue
+            if isinstance(fix, Fix):
+                fix = fix._replace(safe=False, note=_NOTE)
+            yield Report(test, _MESSAGE, fix, "changes-results")
+
+
+def _must_pass(module: Module, test: ast.expr) -> bool:
+    """Whether the program stops unless this test, or an alternative to it, holds."""
+    holds = True
+    while isinstance(parent := module.tree.parent(test), ast.BoolOp | ast.UnaryOp):
+        test, holds = parent, holds != isinstance(parent, ast.UnaryOp)
+    if isinstance(parent, ast.Assert):
+        return holds
+    return isinstance(parent, ast.If) and stops(parent.orelse if holds else parent.body)
 
 
 def _names(module: Module, classes: list[ast.expr]) -> list[str | None]:
@@ -89,10 +106,7 @@ def _fix(module: Module, test: ast.Call, old: ast.expr, takes_plateau: bool) -> 
     if not spelling:
         return NoFix("test for `LRScheduler`")
     code, edits = spelling
-    fix = Fix([Replace(old, code), *edits], needs_torch="2.0")
-    if takes_plateau or others or _PLATEAU not in module.text:
-        return fix
-    return fix._replace(safe=False, note=f"`{_PLATEAU}` now passes the test too")
+    return Fix([Replace(old, code), *edits], needs_torch="2.0")
 
 
 rule = Rule(

@@ -1,11 +1,13 @@
 """A class builds on one of PyTorch's, which now asks more of it.
 
 - A `Subset` with its own `__getitem__` needs its own `__getitems__`, which the fix adds. Since 2.1
-  a `DataLoader` goes around the former, and later releases raise.
+  a `DataLoader` goes around the former, and later releases raise. So the fix changes the batches,
+  and is unsafe, unless the project is known to run on a release before 2.1.
 - An `Optimizer` that never calls `super().__init__`, as wrappers like Lookahead often do, lacks the
   tables of hooks that `state_dict()` and `load_state_dict()` read since 2.1.
 - A transformer layer's `_sa_block` and `_mha_block` are given `is_causal`. So is its `forward`,
   which is reported if the file hands the layer to `nn.TransformerEncoder` or `TransformerDecoder`.
+  Such a layer also needs a `self_attn` with `batch_first`.
 """
 
 import ast
@@ -27,6 +29,7 @@ from torchfix.api import (
     last_name,
     method,
 )
+from torchfix_codemods.idioms.version_guards import runs_before
 
 _GETITEMS = """def __getitems__(self, indices):
     return [self[index] for index in indices]
@@ -50,6 +53,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         ("2.1", _optimizers),
     ):
         for node, problem, fix in find(module) if context.targets(since) else ():
+            if isinstance(fix, Fix) and not runs_before(module, context, node, since):
+                fix = fix._replace(safe=False, note="loaders then use it again")
             yield Report(node, f"since PyTorch {since} {problem}", fix, since=since)
 
 
@@ -67,7 +72,7 @@ def _subsets(module: Module) -> _Found:
     for base, cls in _subclasses(module, _SUBSETS):
         getter = method(module, cls, "__getitem__")
         if getter and not module.scopes.bindings(cls, "__getitems__"):
-            problem = "a `Subset` that has its own `__getitem__` needs its own `__getitems__`"
+            problem = "a `Subset` with its own `__getitem__` needs `__getitems__` too"
             yield base, problem, Fix([InsertBefore(getter, _GETITEMS)])
 
 
@@ -114,8 +119,8 @@ def _stacks(kind: str, module: Module) -> _Found:
         forward = _forward(module, made.func) if isinstance(made, ast.Call) else None
         if layer and forward and not all(_takes(forward, keyword) for keyword in keywords):
             new = " and ".join(f"`{keyword}=False`" for keyword in keywords)
-            problem = f"`Transformer{kind}` passes `{keywords[0]}`, which this layer does not take"
-            advice = f"add {new} to its `forward`; it also needs a `self_attn` with `batch_first`"
+            problem = f"`Transformer{kind}` passes this layer `{keywords[0]}`"
+            advice = f"add {new} to its `forward`"
             yield layer, problem, NoFix(advice)
 
 

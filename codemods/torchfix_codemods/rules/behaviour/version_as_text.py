@@ -9,7 +9,9 @@ if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 2):  # after
 ```
 
 The new test needs no import, and counts a pre-release such as `2.2.0a0` as 2.2, as the old one did.
-A comparison of `base_version` becomes one of `release`.
+A comparison of `base_version` becomes one of `release`. The fix is safe if the wrong answer stops
+the program, or if the project is known to run on a release where the test is still right. Otherwise
+it may turn on code that has never run.
 
 `torch.__version__ < "2.2"` itself is right, since that object compares as a version. A slice,
 `str()`, `split()` or `float()` of it is not, and neither is `startswith("2.1")`. A test that
@@ -21,12 +23,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from torchfix.api import Context, Fix, InCode, Module, NoFix, Replace, Report, Rule
+from torchfix_codemods.idioms.handlers import first_handler
+from torchfix_codemods.idioms.refusals import stops
+from torchfix_codemods.releases import index
+from torchfix_codemods.releases.table import RELEASES
 
 if TYPE_CHECKING:
     from torchfix_codemods.rules.behaviour._version_tests import Misreading
 
 _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_BY_HAND = NoFix("compare tuples of numbers, or `packaging.version.parse` of both whole versions")
+_BY_HAND = NoFix("compare `packaging.version.parse` of both whole versions")
 
 _OF_TORCHVISION = ("tv_?[vV]er", "TV_?[vV](?:er|ER)")
 
@@ -39,11 +45,41 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         seen = repr(
             found.seen if isinstance(found.seen, int | float | tuple | list) else str(found.seen)
         )
-        message = (
-            f"this test of {found.package}'s version {result} with PyTorch {module.target}, "
-            f"because it compares {seen} instead of the version's numbers"
-        )
-        yield Report(found.test, message, _fix(module, found))
+        message = f"with PyTorch {module.target} this test compares {seen}, and so {result}"
+        fix, is_fatal = _fix(module, found), _stops_the_program(module, found)
+        if isinstance(fix, Fix) and not is_fatal and not _is_right_today(module, context, found):
+            fix = fix._replace(safe=False, note="check the branch that then runs")
+        yield Report(found.test, message, fix, "breaks" if is_fatal else "changes-results")
+
+
+def _stops_the_program(module: Module, found: "Misreading") -> bool:
+    """With the wrong answer, by an assertion, a `raise` or the import of a name that is gone."""
+    from torchfix_codemods.idioms.version_guards import evaluator
+
+    statement = module.tree.statement(found.test)
+    if not isinstance(statement, ast.Assert | ast.If):
+        return False
+    outcome = module.fact(evaluator, module.target).holds(statement.test).content
+    if not isinstance(outcome, bool) or first_handler(module, statement, "ImportError"):
+        return False
+    if isinstance(statement, ast.Assert):
+        return not outcome
+    block = statement.body if outcome else statement.orelse
+    aliases = (a for s in block if isinstance(s, ast.Import | ast.ImportFrom) for a in s.names)
+    names = (module.scopes.imported_by.get(alias, "") for alias in aliases)
+    return stops(block) or any(index.exists(name, module.target) is False for name in names)
+
+
+def _is_right_today(module: Module, context: Context, found: "Misreading") -> bool:
+    from torchfix_codemods.rules.behaviour._version_tests import misreadings
+
+    bounds = (each.newest for each in context.today.running if each.newest)
+    names = [".".join(map(str, newest)) for newest in bounds]
+    return bool(names) and all(
+        name in RELEASES
+        and found.test not in (each.test for each in module.fact(misreadings, name))
+        for name in names
+    )
 
 
 def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
