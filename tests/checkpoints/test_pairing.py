@@ -220,7 +220,7 @@ def test_a_class_of_the_same_name_is_not_the_same_class(tmp_path):
         "b.py": mode,
         "train.py": "import b, torch\ntorch.save({'x': b.Mode.A}, p)",
     }
-    block = "with torch.serialization.safe_globals([(a.Mode, 'a.Mode')]):\n    torch.load(p)['x']\n"
+    block = "with torch.serialization.safe_globals([a.Mode]):\n    torch.load(p)['x']\n"
     assert "'b.Mode'" in fixed_text(tmp_path, files | {"resume.py": f"import a, torch\n{block}"})
 
 

@@ -7,7 +7,8 @@ import pytest
 from harness import LOAD, SET, SET_FIXED, SWITCH, contents, torchfix, write
 from torchfix import __version__
 
-UNFIXABLE = "import torch\n\nread = lambda path: torch.load(path)\n"
+READ = "read = lambda torch, path: load(path)\n"  # Here the fix could not name torch.
+UNFIXABLE = f"from torch import load\n\n{READ}"
 
 
 def test_line_format_and_status(tmp_path):
@@ -44,16 +45,16 @@ def test_diff_keeps_stdout_for_the_patch_and_wins_over_fix(tmp_path):
         "--- a/a.py\n+++ b/a.py\n@@ -1,3 +1,3 @@\n import torch\n \n"
         "-torch.optim.SGD(set(net.parameters()))\n+torch.optim.SGD(list(net.parameters()))\n"
     )
-    assert "b.py:3:21: TOR501" in result.err
+    assert "b.py:3:28: TOR501" in result.err
     assert "Would fix 1 finding in 1 file; 1 left." in result.err
     assert (tmp_path / "a.py").read_text() == SET
 
 
 def test_what_is_left_is_placed_in_the_file_as_it_is_on_disk(tmp_path):
-    write(tmp_path, {"a.py": LOAD + "read = lambda path: torch.load(path)\n"})
-    assert "a.py:4:21:" in torchfix(tmp_path, "--diff").err
+    write(tmp_path, {"a.py": f"{LOAD}torch.range(0, 1, step)\n"})
+    assert "a.py:4:1:" in torchfix(tmp_path, "--diff").err
     said = torchfix(tmp_path, "--fix").out
-    assert f"a.py:{len((tmp_path / 'a.py').read_text().splitlines())}:21:" in said
+    assert f"a.py:{len((tmp_path / 'a.py').read_text().splitlines())}:1:" in said
 
 
 def test_unsafe_fixes_widen_diff_and_fix_but_write_nothing_alone(tmp_path):
@@ -78,7 +79,8 @@ def test_json(tmp_path):
             "name": "unwrapped-load",
             "severity": "warns",
             "since": "2.15",
-            "message": "`torch.load` refuses nested tensors in PyTorch 2.15",
+            "message": "`torch.load` refuses nested tensors in PyTorch 2.15, "
+            "and this file may hold some",
             "fix": {"applicability": "safe", "note": None, "warning": None},
             "no_fix_reason": None,
         }
@@ -164,7 +166,7 @@ def test_version_and_explain(tmp_path):
     assert torchfix(tmp_path, "--version").out == f"{__version__}\n"
     page = torchfix(tmp_path, "explain", "TOR501").out
     assert page.startswith(torchfix(tmp_path, "explain", "unwrapped-load").out)
-    assert all(cost in page for cost in ("three names", "torch._dynamo", "thread-safe"))
+    assert all(cost in page for cost in ("torch._dynamo", "threads", "NumPy"))
 
 
 def test_a_check_loads_nothing_heavy(tmp_path):

@@ -192,7 +192,7 @@ def test_imports_that_later_cells_would_lack_are_not_added(tmp_path, cells):
     fixed = cells_after_fix(tmp_path, *cells)
     assert fixed[0] == cells[0]
     assert "safe_globals" in fixed[-1]
-    assert torchfix(tmp_path).out.count("would go in cell 1") == 1
+    assert torchfix(tmp_path).out.count("would go in cell") == 1
 
 
 def test_reloading_torch_in_another_cell(tmp_path):

@@ -58,7 +58,7 @@ def test_hooks(tmp_path):
     assert (run("torchfix").returncode, run("torchfix-check").returncode) == (0, 0)
 
     # Its only finding warns, and has no fix.
-    warns = "import torch\n\ntorch.jit.trace(f, x)\n"
+    warns = "import torch\n\ntorch.range(0, 1, step)\n"
     git(write(project, {"new.py": warns, "third_party/v.py": SET}), "add", ".")
     for hook in ("torchfix", "torchfix-check"):
         passed = run(hook)

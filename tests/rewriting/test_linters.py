@@ -7,11 +7,11 @@ from collections import Counter
 
 from harness import CASES, FIXTURES, contents, torchfix, write
 
-FIX = ("--fix", "--unsafe-fixes", "--select=ALL", "--ignore=TOR102", "--target=2.16")
+FIX = ("--fix", "--unsafe-fixes", "--select=ALL", "--target=2.16")
 RUFF = '[tool.ruff]\nline-length = 79\nlint.select = ["I"]\nformat = {}\ntarget-version = "py313"\n'
 # Comments in the middle of what is edited, and the few places where ruff differs from black.
 IMPERFECT = {"TOR101/calls.py", "TOR203/shapes.py", "TOR501/statements.py", "TOR504/sets.py"}
-IMPERFECT |= {"TOR523/fix_attribute.py", "TOR523/fix_late_import.py"}
+IMPERFECT.add("TOR101/mixed_precision.py")
 
 
 def single_files(directory):

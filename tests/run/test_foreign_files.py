@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness import SET, SET_FIXED, git, torchfix, write
+from harness import SET, SET_FIXED, SWITCH, git, torchfix, write
 
 BREAKS = "import torch\n\ntorch.symeig(a)\n"
-WARNS = "import torch\n\ntorch.jit.trace(f, x)\n"
+WARNS = "import torch\n\ntorch.range(0, 1, step)\n"
 GENERATED = "# DO NOT EDIT\n"
 
 
@@ -116,3 +116,26 @@ def test_in_a_hook_only_a_warning_with_no_fix_passes(tmp_path, source, options, 
 
 def test_a_hook_with_nothing_to_say_is_silent(tmp_path):
     assert torchfix(write(tmp_path, {"a.py": SET_FIXED}), "--hook", "--fix", "a.py") == (0, b"", "")
+
+
+@pytest.mark.parametrize(("source", "status"), [(BREAKS, 1), ("print 1", 1), (WARNS, 0)])
+def test_an_upgrade_is_not_done_while_one_may_break(tmp_path, source, status):
+    result = torchfix(repository(tmp_path, {"vendor/a.py": source, "vendor/b.py": SET}), "upgrade")
+    assert (result.status, "not finished" in result.out) == (status, bool(status))
+    assert "Left alone 2 generated or vendored files" in result.out
+    assert (tmp_path / "vendor/b.py").read_text() == SET
+
+
+def test_split_gives_them_no_branch(tmp_path):
+    repository(tmp_path, {"vendor/a.py": SET, "b.py": SET})
+    result = torchfix(tmp_path, "split", "--by=rule", "--dry-run")
+    assert "b.py" in result.out and "vendor" not in result.out
+    assert "Left alone 1 generated or vendored file" in result.err
+
+
+@pytest.mark.parametrize("header", ["", GENERATED])
+def test_no_fix_reaches_into_one(tmp_path, header):
+    launcher = f"{header}python train.py\n"
+    result = torchfix(repository(tmp_path, {"train.py": SWITCH, "run.sh": launcher}), "--fix")
+    assert ((tmp_path / "run.sh").read_text() == launcher) == bool(header)
+    assert ("run.sh, which is generated or vendored" in result.out) == bool(header)

@@ -136,7 +136,7 @@ def test_description(repo):
 
 
 def test_a_description_shows_the_edit_and_puts_what_breaks_first(repo):
-    warns = "torch.jit.script(f)\n"
+    warns = "torch.testing.assert_allclose(a, b)\n"
     repo.commit({"a/x.py": LOAD + SET + warns + MANUAL}).split("--by=directory")
     changed, _, left = repo.page("a").partition("## Left to do by hand")
     assert "Without it, on the new release: 2 only warn." in changed

@@ -63,6 +63,8 @@ def assignments(module: Module, setters: str) -> Iterator[tuple[str, ast.stmt]]:
                 ast.Attribute(registry, "setdefault"), [key, _]
             ) if module.resolve(registry) == "sys.modules":
                 names = [string(key)]
+            case ast.Call(_, [registry, ast.Dict(keys)]) if "modules" in module.code(registry):
+                names = map(string, keys)
             case ast.Call(function, [_, *_]) if re.search(setters, dotted(function) or ""):
                 names = _set_by(module, node)
         yield from ((name, tree.statement(node)) for name in names if name)

@@ -50,6 +50,13 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
     return fix
 
 
+def is_replaced(context: Context, name: str) -> bool:
+    """Whether any file of the sub-project, tests included, puts something else in its place."""
+    project = context.project
+    found = project.fact(_replacing, project.sub_project(context.path), last_part(name))
+    return any(_has_one_of(replaced, [name]) for _, replaced in found)
+
+
 def _has_one_of(names: set[str], endings: list[str]) -> bool:
     return any(f".{name}".endswith(f".{ending}") for name in names for ending in endings)
 
@@ -79,6 +86,6 @@ def _replaced(module: Module) -> set[str]:
 def _replacing(project: Project, directory: Path, word: str) -> list[tuple[Path, set[str]]]:
     word = re.escape(word)
     paths = project.search(directory, rf"""{word}(?:\s*=[^=]|["'])""")
-    sets = (rf"(?<!self)\.{word}\s*=[^=]|(?:patch|setattr)[\w.]*\(\s*(?!self\b)",)
+    sets = (rf"(?<!self)\.{word}\s*=[^=]|modules\[|(?:patch|setattr)[\w.]*\(\s*(?!self\b)",)
     modules = ((path, project.module(path)) for path in paths if project.mentions(path, sets))
     return [(path, module.fact(_replaced)) for path, module in modules if module]

@@ -11,8 +11,7 @@ from torchfix.api import Context, Fix, Module, Report, Rule, TextRule
 from torchfix_codemods.idioms.handlers import is_expected_to
 from torchfix_codemods.idioms.version_guards import for_branch, is_dead
 
-# The first makes loading safe, which old releases need most. The second looks for fallbacks.
-_IN_ANY_BRANCH = ("TOR501", "guarded-pretrained-argument")
+_IN_ANY_BRANCH = "guarded-pretrained-argument"  # It looks for fallbacks.
 # Tests often mock what these fix, and they have their own ways with those.
 _IN_ANY_TEST = ("TOR501", "TOR502")
 
@@ -38,7 +37,7 @@ def _order(rule: Rule | TextRule) -> tuple[str, bool, bool]:
 
 def _reviewed(rule: Rule) -> Rule:
     """With what holds for every finding in Python source, so that no rule can forget it."""
-    minds_branches = {rule.code, rule.name}.isdisjoint(_IN_ANY_BRANCH)
+    minds_branches = rule.name != _IN_ANY_BRANCH
     minds_tests = rule.code not in _IN_ANY_TEST
 
     def check(module: Module, context: Context) -> Iterator[Report]:

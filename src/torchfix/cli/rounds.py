@@ -74,6 +74,7 @@ class Rounds:
             (target, within_project(self._discovery, target, outcome))
             for outcome, target in zip(outcomes, targets, strict=True)
             if not outcome.is_clean() or outcome.remarks
+            if not self._discovery.leaves_alone(target, outcome)
         ]
         for target, outcome in results:  # Before the pins are raised.
             if target.path not in self._came_from and any(f.since for f in outcome.findings):
@@ -144,4 +145,5 @@ class Rounds:
             errors=errors,
             notes=list(dict.fromkeys(notes)),
             tests=tests,
+            left_alone=discovery.left_alone,
         )

@@ -1,5 +1,6 @@
 """What every pass does with a rule's reports, and repeating a pass until nothing is fixable."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ from torchfix.model.reports import Fix, NoFix, Remark, Report
 from torchfix.model.sets import Member, Together, connected
 from torchfix.model.severities import is_at_least
 from torchfix.model.versions import Declaration
+from torchfix.project.foreign import is_foreign
 
 _MAX_PASSES = 5
 
@@ -244,6 +246,8 @@ class Pass(ABC):
         root = self.context.project.root
         if self.context.settings.excludes(path, root):
             return "is excluded"
+        if is_foreign(path, root, Path(os.path.commonpath([path, self.context.path]))):
+            return "is generated or vendored"
         return None if resolved(path).is_relative_to(root) else "links outside the project"
 
     def _for_release_in_use(self, finding: Finding, offered: Fix) -> tuple[Finding, Fix]:

@@ -105,6 +105,8 @@ def _without(call: cst.Call, position: int, before: _Gap, after: _Gap) -> cst.Ca
     is_last = position == len(arguments)
     gap = _joined(before, after, is_last)
     if not position:
+        if arguments and not _breaks(before) and not comments_in(gap):
+            gap = before  # The next one takes its place beside the bracket.
         gap = gap if arguments or comments_in(gap) else _NOTHING
         return call.with_changes(whitespace_before_args=gap, args=arguments)
     previous = arguments[position - 1]

@@ -9,8 +9,8 @@ from torchfix.model.errors import UsageError
 from torchfix.model.findings import Outcome
 from torchfix.model.reports import abridged, tallied
 from torchfix.output.plain import Stream
-from torchfix.output.reporter import display_name
-from torchfix.output.summary import count
+from torchfix.output.reporter import by_name, display_name
+from torchfix.output.summary import count, left_alone_line
 from torchfix.project.listing import git_root
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.whole_sets import keep_whole
@@ -33,7 +33,7 @@ class Survey:
         found = [
             (target, self._within_repository(outcome))
             for outcome, target in zip(results, targets.values(), strict=True)
-            if not outcome.is_clean()
+            if not (outcome.is_clean() or self._discovery.leaves_alone(target, outcome))
         ]
         outcomes = {self._name(target.path): outcome for target, outcome in keep_whole(found)}
         for name, outcome in outcomes.items():
@@ -86,6 +86,8 @@ class Survey:
         noted = tallied(remark for outcome in outcomes.values() for remark in outcome.remarks)
         for remark in [*noted, *closing_remarks(self._discovery.rules.all(), fixed)]:
             self._log.line(f"note: {remark}", "cyan")
+        if left_alone := self._discovery.left_alone:
+            self._log.line(left_alone_line(by_name(left_alone)))
         left = (finding for outcome in outcomes.values() for finding in outcome.remaining)
         if withheld := sum(finding.safety == "unsafe" for finding in left):
             more = count(withheld, "more fix")

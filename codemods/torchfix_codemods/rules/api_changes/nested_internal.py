@@ -21,7 +21,7 @@ is_jagged = isinstance(x, torch.nested._internal.nested_tensor.NestedTensor)
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, InsertAfter, Module, NoFix, Report, Rule, Uses, dotted
+from torchfix.api import AddImport, Context, Fix, Module, NoFix, Report, Rule, Uses, dotted
 from torchfix_codemods.idioms.version_guards import is_guarded
 
 _MODULE = "torch.nested._internal.nested_tensor"
@@ -43,7 +43,7 @@ def _fix(module: Module, use: ast.Attribute) -> Fix | NoFix:
     imports = [module.tree.statement(binding.node) for binding in bindings if binding.imported]
     if dotted(use) != _MODULE or len({id(module.tree.block(s)) for s in imports}) != 1:
         return NoFix(f"add `import {_MODULE}`")
-    return Fix([InsertAfter(imports[-1], f"import {_MODULE}")], needs_torch="2.4")
+    return Fix([AddImport(imports[-1], f"import {_MODULE}")], needs_torch="2.4")
 
 
 rule = Rule(

@@ -24,6 +24,7 @@ from torchfix_codemods.rules.loading._lists import (
     FORMER_HELPER,
     NESTED,
     listed,
+    mark_of,
     written_list,
 )
 
@@ -41,8 +42,8 @@ class Allowed(NamedTuple):
         module, _, name = entry.name.rpartition(".")
         if module == "__main__" and entry.home != reader:
             return entry.name in self.words
-        if entry.home and any(word.endswith(f".{name}") for word in self.words):
-            return entry.name in self.words or module == "__main__"
+        if entry.home and any(word.endswith(f":{name}") for word in self.words):
+            return mark_of(entry.home, name) in self.words
         return _WORDS.get(entry.name, name.replace("WindowsPath", "PosixPath")) in self.words
 
     @property

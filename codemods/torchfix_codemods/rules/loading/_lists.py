@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from torchfix.api import Function, Module, last_name, string
 from torchfix_codemods.checkpoints.source.files import Code, Files
@@ -26,6 +27,11 @@ def written_list(module: Module, argument: ast.expr) -> ast.List | None:
         if not owner or not all(taker.endswith("safe_globals") for taker in takers):
             return None
     return value if isinstance(value, ast.List) else None
+
+
+def mark_of(home: Path, name: str) -> str:
+    """The word that tells one of the project's classes from its namesakes."""
+    return f"{home.as_posix().replace('.', '/')}:{name}"
 
 
 def listed(files: Files, call: Code) -> frozenset[str]:
@@ -73,6 +79,7 @@ def _behind(files: Files, name: Code) -> Iterator[Code | str]:
             yield found
         elif isinstance(found.node, ast.ClassDef):
             yield found.node.name
+            yield mark_of(found.path, found.node.name)
         elif isinstance(found.node, Function):
             yield found
         else:

@@ -54,7 +54,7 @@ def reports(module: Module, context: Context, scope: str, helper: str) -> Iterat
     fixable: dict[ast.expr, tuple[Report, Wanted]] = {}
     for load in sorted(loads, key=start):
         place = module.call_of(load) or load
-        if is_round_trip(assessor.file.at(load)):
+        if is_round_trip(module, load):
             yield from round_trip(assessor.files, assessor.file.at(place), context)
             continue
         needs = assessor.needs_of(load)

@@ -9,6 +9,7 @@ from torchfix.api import (
     Edit,
     Fix,
     InsertBefore,
+    Module,
     Report,
     bind,
     enclosing_class,
@@ -18,31 +19,29 @@ from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.checkpoints.source.round_trips import is_buffer, saves_read_back
 from torchfix_codemods.checkpoints.source.saves import written_by
 from torchfix_codemods.idioms.loading import LOAD, SAVE
-from torchfix_codemods.rules.loading._fixing.doubts import replaced_names
+from torchfix_codemods.idioms.replaced import is_replaced
 
 _MESSAGE = "since PyTorch 2.6 `torch.load` {} the object that was just saved to this buffer"
 _IN_STATE = "a pickle can call `__setstate__` with bytes of its own, which could then run any code"
 
 
-def is_round_trip(load: Code) -> bool:
+def is_round_trip(module: Module, load: ast.expr) -> bool:
     """An author who spells out `weights_only` has chosen already."""
-    module, call = load.module, load.module.call_of(load.node)  # type: ignore[arg-type]
+    call = module.call_of(load)
     if not call or module.resolve(call.func) not in LOAD or unpacked(call) or call.args[2:]:
         return False
     if {"weights_only", "pickle_module"} & bind(call).keys():
         return False
-    return bool(saves_read_back(module, call)) or _restores_own_state(load.at(call))
+    return bool(saves_read_back(module, call)) or _restores_own_state(module, call)
 
 
-def _is_in_setstate(code: Code) -> bool:
-    return getattr(code.module.tree.body_scope(code.node), "name", "") == "__setstate__"
+def _is_in_setstate(module: Module, node: ast.AST) -> bool:
+    return getattr(module.tree.body_scope(node), "name", "") == "__setstate__"
 
 
-def _restores_own_state(call: Code) -> bool:
-    assert isinstance(call.node, ast.Call)
-    module, file = call.module, bind(call.node, ["f"]).get("f")
-    cls = enclosing_class(module, call.node)
-    if not file or not cls or not _is_in_setstate(call):
+def _restores_own_state(module: Module, call: ast.Call) -> bool:
+    file, cls = bind(call, ["f"]).get("f"), enclosing_class(module, call)
+    if not file or not cls or not _is_in_setstate(module, call):
         return False
     bindings = module.reaching(file).bindings
     made = [
@@ -80,13 +79,13 @@ def round_trip(files: Files, call: Code, context: Context) -> Iterator[Report]:
 
 
 def _doubt(call: Code, context: Context) -> str | None:
-    module, project = call.module, context.project
-    if _is_in_setstate(call):
+    module = call.module
+    if _is_in_setstate(module, call.node):
         return _IN_STATE
     tries = (link for link in module.tree.links_in_function(call.node) if link.field == "body")
     if any(getattr(link.parent, "handlers", None) for link in tries):
         return "the handler may be there for objects that are refused"
-    if "torch.load" in project.kept(replaced_names, project.sub_project(context.path)):
+    if is_replaced(context, "torch.load"):
         return "the project replaces `torch.load`, and its own may not take the argument"
     return None
 

@@ -11,7 +11,7 @@ other objects stops loading; `torchfix inspect` shows what a file holds. TOR501 
 with or without the argument.
 
 Not fixed: a load with a `pickle_module`, one with `*` or `**` arguments, and a fallback for
-releases that lack the argument.
+releases that lack the argument. A load of the buffer that was just saved is TOR501's.
 """
 
 import ast
@@ -41,9 +41,12 @@ _NOTE = "before 2.6, a file that holds more than tensors and plain data then sto
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
+    from torchfix_codemods.rules.loading._round_trips import is_round_trip
+
     for call in module.calls(*LOAD):
         if _FLAG not in bind(call) and not unpacks(module, call, _FLAG):
-            yield Report(call, _MESSAGE, _fix(module, call))
+            if not is_round_trip(module, call.func):
+                yield Report(call, _MESSAGE, _fix(module, call))
 
 
 def _fix(module: Module, call: ast.Call) -> Fix | NoFix:

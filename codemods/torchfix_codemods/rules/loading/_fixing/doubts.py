@@ -1,41 +1,24 @@
 """What elsewhere in a project can be upset by a load's fix."""
 
 import ast
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchfix.api import Function, Module, Project, bind, glob
+from torchfix.api import Context, Function, Module, Project, bind, glob
 from torchfix_codemods.checkpoints.source.files import Code, Files
-from torchfix_codemods.idioms.patches import assignments
+from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 
-_SETTERS = r"(setattr|setitem|patch|patch\.object)$"
-# Each is found quickly, and the files that have one are then parsed.
-_MAY_REPLACE = (r"\.load *=[^=]", r"""[."']load["']""", r"""[."']torch["'] *[\],:)]""")
 _READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
 
 
-def replaced_names(project: Project, folder: Path) -> frozenset[str]:
-    """Which of `torch` and `torch.load` the sub-project, tests included, swaps for its own."""
-    paths = {path for pattern in _MAY_REPLACE for path in project.search(folder, pattern)}
-    hinted = (p for p in paths if project.mentions(p, (r"modules|patch|setattr|\.load *=[^=]",)))
-    found: set[str] = set()
-    for module in filter(None, map(project.module, sorted(hinted))):
-        for name, _ in assignments(module, _SETTERS):
-            found.update(e for e in ("torch", "torch.load") if f".{name}".endswith(f".{e}"))
-        if re.search(r"""patch\.dict\(\s*\S*modules\S*,\s*\{[^}]*["']torch["']""", module.text):
-            found.add("torch")
-    return frozenset(found)
-
-
-def doubt_about(files: Files, load: Code, entries: Sequence[Entry]) -> str:
+def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[Entry]) -> str:
     project, folder = files.project, files.project.sub_project(load.path)
     imports = [each for entry in entries for each in entry.imports]
     if any(each.when == "late" for each in imports) and not can_import_in(load.module, load.node):
         return "its import would add a name to a class or to `locals()`"
-    if any(each.is_recent for each in imports) and "torch" in project.kept(replaced_names, folder):
+    if any(each.is_recent for each in imports) and is_replaced(context, "torch"):
         return "the project swaps torch for a stand-in, from which the new imports fail"
     if any(DYNAMO in entry.names for entry in entries):
         if why := project.fact(_against_dynamo, folder, load.path.parent):

@@ -1,12 +1,13 @@
 """The edits that allow names at a file's loads: a block at each, or one call for the process."""
 
 import ast
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
 from torchfix.api import (
+    AddImport,
     Context,
     Edit,
     Embed,
@@ -96,11 +97,18 @@ class Allowing:
             if (probe and each.is_recent) or self._places.waits(each, loads[0])
         }
         edits += self._imported(_imports(entries) - near, loads[0])
-        lines = [*_lines(near), *[""] * bool(near), f"{serialization}.{ADD}({_list(entries)})"]
-        if probe:
-            test = f'if hasattr({serialization}, "{probe}"):' + "  # 2.6+" * (probe == _SINCE_2_6)
-            lines = [test, *(line and f"    {line}" for line in lines)]
-        return [*edits, InsertBefore(place, "\n".join(lines))]
+        imports = sorted(each.line for each in near)
+        code = f"{serialization}.{ADD}({_list(entries)})"
+        if not probe:  # The engine puts the imports above the call.
+            return [
+                *edits,
+                *(AddImport(place, line) for line in imports),
+                InsertBefore(place, code),
+            ]
+        test = "# PyTorch 2.6 or later.\n" * (probe == _SINCE_2_6)
+        test += f'if hasattr({serialization}, "{probe}"):'
+        code = "\n    ".join([test, *imports, *[""] * bool(imports), code])
+        return [*edits, InsertBefore(place, code)]
 
     def _probe(self, entries: Sequence[Entry]) -> str | None:
         """The name that shows whether an old torch can take these entries."""
@@ -153,7 +161,7 @@ class Allowing:
     def _imports_above(self, loads: Loads, place: ast.stmt) -> list[Edit]:
         waits = self._places.waits
         near = {i for load in loads for i in _imports(self._wanted[load]) if waits(i, load)}
-        return [InsertBefore(place, "\n".join(_lines(near)))] if near else []
+        return [AddImport(place, each.line) for each in sorted(near)]
 
     def _imported(self, imports: Iterable[Import], load: ast.expr) -> list[Edit]:
         lines = sorted(each.line for each in imports)
@@ -176,12 +184,3 @@ def _has_recent_imports(entries: Iterable[Entry]) -> bool:
 def _list(entries: Sequence[Entry], in_block: bool = False) -> str:
     items = dict.fromkeys(item for entry in entries for item in entry.items(in_block))
     return f"[{', '.join(items)}]"
-
-
-def _lines(imports: set[Import]) -> list[str]:
-    """Names from one module share a line."""
-    by_module = defaultdict(list)
-    for each in sorted(imports):
-        head, _, name = each.line.rpartition("import ")
-        by_module[head].append(name)
-    return [f"{head}import {', '.join(names)}" for head, names in by_module.items()]

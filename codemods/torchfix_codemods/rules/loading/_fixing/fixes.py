@@ -103,6 +103,6 @@ class Fixes:
             hazards = ["call each class that it lists"]
         notes = [*(f"a hostile file could then {h}" for h in hazards), *(e.doubt for e in entries)]
         note = next(filter(None, notes), "") or doubt_about(
-            self._files, self._file.at(load), entries
+            self._files, self._file.at(load), self._context, entries
         )
         return fix._replace(safe=False, note=note) if note else fix
