@@ -91,6 +91,9 @@ PLAIN = {
     "torch.save(s, p)",
     "cleaned in a loop": "s = {'x': pathlib.Path()}\nfor k, v in s.items():\n    s[k] = str(v)\n"
     "torch.save(s, p)",
+    "only if it has no state": "def f(o):\n    s = {}\n"
+    "    s['x'] = o.state_dict() if hasattr(o, 'state_dict') else o\n    torch.save(s, p)\n"
+    "f(torch.optim.SGD([]))",
     "from another package": "from timm.utils import get_state_dict\n"
     "torch.save({'x': get_state_dict(ema)}, p)",
     "some of its attributes": "class Pool(list): pass\nclass Run:\n"

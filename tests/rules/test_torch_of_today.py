@@ -178,3 +178,25 @@ def test_requirements_are_found_among_a_data_set(tmp_path):
     files = {f"data/{number}": "a" for number in range(300)}
     (record,) = fixes(tmp_path, files | {"requirements": "torch==2.0.1", "a.py": SCALER}).values()
     assert safety(record) == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"README.md": "```\nconda install pytorch=1.6.0 -c pytorch\n```\n"}, "unsafe"),
+        ({"INSTALL.md": "Run `pip install torch==1.8.0+cu111` first.\n"}, "unsafe"),
+        ({"README.md": "pip install \\\n  torch==2.1.2\n"}, "unsafe"),
+        ({"README.md": "The paper used torch==1.8.0.\n"}, "safe"),
+        ({"README.md": "pip install torch==1.8.0\n", "requirements.txt": "torch>=2.4\n"}, "safe"),
+    ],
+)
+def test_a_guide_counts_where_nothing_else_names_a_torch(tmp_path, files, expected):
+    assert safety(fixes(tmp_path, files | {"src/a.py": SCALER})["src/a.py"]) == expected
+    upgraded = torchfix(tmp_path, "upgrade", "--diff")
+    assert (upgraded.status == 2, "torch.amp" in upgraded.out) == (False, expected == "safe")
+
+
+def test_python_3_6_gets_no_torch_after_1_10(tmp_path):
+    files = {"Dockerfile": "FROM python:3.6\nRUN pip install torch\n"}
+    files["a.py"] = "import torchvision\n\ntorchvision.models.resnet50(pretrained=True)\n"
+    assert "raise the Python in Dockerfile:1" in torchfix(write(tmp_path, files), "a.py").out

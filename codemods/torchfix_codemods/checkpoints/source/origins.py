@@ -116,6 +116,8 @@ class Origins:
                 found += self._attribute(code, self.of(code.at(node.value)), node.attr)
             elif not bindings or any(binding.imported for binding in bindings):
                 found.append(Origin("unknown", code))
+        if _is_probed(code, node):
+            return [Origin("unknown", code.at(module.tree.root))]
         if any(origin.kind == "made" for origin in found):
             excluded = [*self._excluded(code, node)]
             found = [o for o in found if o.kind != "made" or _class_key(o.of) not in excluded]
@@ -571,6 +573,16 @@ class Origins:
 def _without(origin: Origin, keys: frozenset[object]) -> Origin:
     has_keys = keys and origin.kind in ("display", "fields", "made")
     return origin._replace(without=origin.without | keys) if has_keys else origin
+
+
+def _is_probed(code: Code, variable: ast.expr) -> bool:
+    """Whether it is here for lacking an attribute, which is not known of any of its values."""
+    facts = (fact for each in code.module.control.conditions(variable) for fact in each.facts())
+    return any(
+        not holds and _method(test) == "hasattr" and dotted(variable) == dotted(subject)
+        for test, holds in facts
+        for subject in getattr(test, "args", ())[:1]
+    )
 
 
 def _method(node: ast.expr) -> str:

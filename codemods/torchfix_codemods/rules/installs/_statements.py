@@ -35,7 +35,9 @@ from torchfix_codemods.rules.installs._requirements import (
 )
 
 _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
+_BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
 _IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
+_INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
 # As in `pytorch-version: [2.1, 2.4]`, `ARG TORCH=2.1` and `module load pytorch/2.1`.
 _NAMED_VERSIONS = (
     r"""(?i)(?<![a-z-])(?:py)?torch(?:[-_]?ver(?:sion)?s?)?["']? *(?:==?|[:/])"""
@@ -57,6 +59,14 @@ def statements(project: Project, file: TextFile, images: tuple[OwnImage, ...]) -
         return []  # The file is named when it is checked itself.
     is_meant = re.search(ON_PURPOSE, file.path.name)
     return [each._replace(is_partial=True) for each in found] if is_meant else found
+
+
+def instructions(project: Project, file: TextFile) -> list[Statement]:
+    """The pins in a guide's install commands. A guide may be out of date, so each is partial."""
+    commands = Located.whole(file.text).findall(_INSTALL_COMMAND)
+    found = [each for command in commands for each in mentions.requirements(file, command, FAMILY)]
+    stated = _Reader(project, file, ()).of_requirements(found, frozenset())
+    return [each._replace(is_partial=True, is_required=False) for each in stated]
 
 
 class _Reader:
@@ -101,7 +111,7 @@ class _Reader:
         # Whatever is installed together runs on the same torch.
         origins = {found.origin for found in job.requirements if found.origin}
         installed = frozenset(served_by(self._project, origin) for origin in origins)
-        own = list(self._of_requirements(job.requirements, installed))
+        own = list(self.of_requirements(job.requirements, installed))
         yield from own
         if not any(each.declared.is_exact for each in own):
             for image in job.images:
@@ -113,7 +123,7 @@ class _Reader:
                     found = Declaration("", text, (*last, 0), last, "Python")
                     yield Statement(self._placed(found, python.place), installed | self._home, True)
 
-    def _of_requirements(
+    def of_requirements(
         self, requirements: Iterable[Requirement], installed: frozenset[Path]
     ) -> Iterator[Statement]:
         family = [(r, _admitted(r)) for r in requirements if r.name in FAMILY and r.role != "build"]
@@ -173,7 +183,7 @@ class _Reader:
             for value in filter(is_new, values.findall(r"(?<![\w.+])[12]\.\d+(?:\.\d+)?")):
                 if pin := pip_requirement(Located.join([Located("torch=="), value])):
                     found.append(pin)
-        yield from self._of_requirements(found, frozenset())
+        yield from self.of_requirements(found, frozenset())
 
     def _placed(
         self, found: Declaration, text: Located | None, file: TextFile | None = None
@@ -227,7 +237,9 @@ def _version_for(package: str, torch: str, last: bool = False) -> str:
 
 def _last_for(python: Release) -> Release | None:
     """The last release with wheels for a Python that later ones have dropped."""
-    kept = [name for name in _KNOWN if name not in RELEASES or RELEASES[name].pythons[0] <= python]
+    if older := [last for until, last in _BEFORE_THE_TABLE.items() if python[:2] <= until]:
+        return older[0]
+    kept = [name for name in RELEASES if RELEASES[name].pythons[0] <= python]
     return None if kept[-1] == _KNOWN[-1] else release(kept[-1])[:2]
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Context, Declaration, OwnImage, Project, Release, TextFile
+from torchfix.api import Context, Declaration, OwnImage, Project, Release, TextFile, glob
 from torchfix.api.project_files import Today, manifest_paths, open_text
 from torchfix_codemods.jobs.installed_by import opened
 from torchfix_codemods.jobs.kinds import FILES, LOCKS, OTHER_LOCKS, SWEPT, SYSTEM_PYTHONS
@@ -16,7 +16,7 @@ from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.installs import _images
 from torchfix_codemods.rules.installs._requirements import brings_torch
-from torchfix_codemods.rules.installs._statements import Statement, statements
+from torchfix_codemods.rules.installs._statements import Statement, instructions, statements
 
 _MAX_ALIKE = 200  # More files of one kind in a sub-project are data.
 _VERSIONED = (
@@ -30,6 +30,7 @@ _INSTALLS_A_FILE = (
 _OLD_PYTHONS = (rf"3\.{n}(?!\d)" for n in range(max(r.pythons[0] for r in RELEASES.values())[1]))
 _LIMITS_AN_INSTALL = "|".join((_INSTALLS_A_FILE, *_OLD_PYTHONS, *SYSTEM_PYTHONS))
 _OWN_PIN = rb"# /// script|torch(?:vision|audio)? ?[=~<]="
+_GUIDES = ("README.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 _RANKS = ("lock", "pin", "image", "cap", "floor", "Python")
 
 _Placed = tuple[int, Statement]  # With the depth of the nearest directory that it is for.
@@ -91,6 +92,8 @@ def _reaching(project: Project, directory: Path, images: tuple[OwnImage, ...]) -
         for each in project.fact(_statements_in, path, images)
         if (home := next((folder for folder in above if folder in each.reaches), None))
     ]
+    if all(each.declared.kind == "Python" for _, each in placed):
+        return [*placed, *_from_guides(project, above)]
     if not (own := _packaged(project, above, placed)):
         return placed
     depth = len(served_by(project, own[0].path or directory).parts)
@@ -107,6 +110,20 @@ def _reaching(project: Project, directory: Path, images: tuple[OwnImage, ...]) -
             yield at, each._replace(is_partial=True)
 
     return [kept for each in placed for kept in beside_own(*each)]
+
+
+def _from_guides(project: Project, above: list[Path]) -> list[_Placed]:
+    """Much research code names its torch only where it tells people how to install it."""
+    for folder in (each for each in above if each.is_relative_to(project.root)):
+        if found := project.fact(_instructions_in, folder):
+            return [(len(folder.parts), each) for each in found]
+    return []
+
+
+def _instructions_in(project: Project, folder: Path) -> list[Statement]:
+    paths = (path for pattern in _GUIDES for path in glob(folder, pattern))
+    files = (open_text(path) for path in paths if project.mentions(path, (_VERSIONED,)))
+    return [each for file in files if file for each in instructions(project, file)]
 
 
 def _within(found: Declaration, floor: Release) -> Declaration:
