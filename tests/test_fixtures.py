@@ -1,6 +1,7 @@
 """What holds for every case under `fixtures/`."""
 
 import json
+import re
 
 import pytest
 
@@ -71,6 +72,12 @@ def test_fix_gives_the_after_files_and_the_recorded_messages(case, tmp_path):
     said = transcript(case, copy_case(case, tmp_path))
     assert contents(tmp_path) == contents(FIXTURES / "after" / case)
     assert said == (FIXTURES / "findings" / f"{case.removesuffix('.py')}.txt").read_text("utf-8")
+
+
+def test_messages_are_short(case):
+    said = (FIXTURES / "findings" / f"{case.removesuffix('.py')}.txt").read_text("utf-8")
+    texts = re.findall(r"(?m)\d: TOR\d+ (?:\[\*\] )?(.*)", said)
+    assert [text for text in texts if len(text) > 200] == []
 
 
 def test_triggers_hide_nothing(case, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import FIXTURES, torchfix, write
+from harness import torchfix, write
 
 HEAD = "import argparse\nimport os\n\nimport torch\nimport torch.distributed as dist\n\n"
 INIT = 'dist.init_process_group("nccl")\n'
@@ -264,11 +264,3 @@ def test_a_class_test_may_guard_another_file(tmp_path, member, expected):
     source = "def is_nccl(backend):\n    return isinstance(backend, dist.ProcessGroupNCCL)\n"
     other = f"import a\nif a.is_nccl(backend):\n    backend.{member}()\n"
     assert verdict(tmp_path, "TOR511", a=source, b=other) == expected
-
-
-def test_the_messages_are_short():
-    codes = "TOR502|TOR505|TOR51[1-8]|TOR531|TOR606|TOR607"
-    texts = (path.read_text("utf-8") for path in FIXTURES.glob("findings/*/*.txt"))
-    said = re.findall(rf"(?m)\d: (?:{codes}) (.*)", "".join(texts))
-    assert said
-    assert [text for text in said if len(text) > 200] == []

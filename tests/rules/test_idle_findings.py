@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import FIXTURES, torchfix, write
+from harness import torchfix, write
 from torchfix import check_source
 from torchfix.output.plain import described
 from torchfix_codemods.releases.names import NAMES
@@ -17,14 +17,6 @@ CLOSE = "import torch\n" + "torch.testing.assert_allclose(a, b)\n" * 3
 def said(directory, files, *options):
     result = torchfix(write(directory, files), *options)
     return re.findall(r"(?m)^\S+?:(\d+):\d+: (TOR\d+)", result.out), result
-
-
-def test_messages_of_the_fixtures_are_short():
-    texts = (path.read_text("utf-8") for path in (FIXTURES / "findings").glob("TOR*/*.txt"))
-    lines = re.findall(r"(?m)^\S+:\d+:\d+: (TOR\d+) (?:\[\*\] )?(.*)", "".join(texts))
-    own = re.compile(r"TOR(0|1[01]|2|50[34]|52[0256]|53[0235]|5[456])")
-    assert lines
-    assert [text for code, text in lines if own.match(code) and len(text) > MAX_LENGTH] == []
 
 
 def test_messages_of_the_table_are_short(tmp_path):

@@ -36,6 +36,7 @@ _NOT_SEEN = (
 )
 _TRUST = "callers may save any class, so pass `weights_only=False` if you trust the file"
 _MAX_SHOWN = 2
+_MAX_PLACE = 45  # Characters. A longer one loses its function.
 _IN_PROSE = {"pathlib": "paths", "numpy": "NumPy values", "omegaconf": "OmegaConf's containers"}
 
 
@@ -116,7 +117,9 @@ def _unfixable(place: ast.expr, evidence: Evidence) -> Report:
 
 def _refuses(since: str, what: str, evidence: Evidence) -> str:
     checkpoint, is_certain = evidence
-    held = f"{checkpoint.place} {'saves' if checkpoint.saver else 'holds'}"
+    place = checkpoint.place
+    place = place.rpartition(" in ")[2] if checkpoint.saver and len(place) > _MAX_PLACE else place
+    held = f"{place} {'saves' if checkpoint.saver else 'holds'}"
     if is_certain:
         return f"since PyTorch {since} `torch.load` refuses {what}, which {held}"
     return f"since PyTorch {since} `torch.load` refuses {what}, which {held} and this may read"

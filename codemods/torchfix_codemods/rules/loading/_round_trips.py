@@ -22,7 +22,7 @@ from torchfix_codemods.idioms.loading import LOAD, SAVE
 from torchfix_codemods.idioms.replaced import is_replaced
 
 _MESSAGE = "since PyTorch 2.6 `torch.load` {} the object that was just saved to this buffer"
-_IN_STATE = "a pickle can call `__setstate__` with bytes of its own, which could then run any code"
+_IN_STATE = "a pickle can give `__setstate__` bytes of its own, which could run any code"
 
 
 def is_round_trip(module: Module, load: ast.expr) -> bool:
