@@ -122,6 +122,7 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     [
         ({"main.py": "import os\nos.environ['TORCH_COMPILE_DISABLE'] = '1'"}, "is set"),
         ({"profile.py": ""}, "profile.py"),
+        ({"tools/triton/__init__.py": ""}, "tools/triton"),
         ({"conftest.py": "import sys\nsys.modules['torch'] = Mock()"}, "stand-in"),
         ({"test_it.py": "from unittest import mock\nmock.patch('resume.torch')"}, "stand-in"),
         (
@@ -184,6 +185,10 @@ def saving(module):
         ({"kinds.py": "import wandb\n" + MODE}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE + "run()"}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE + "import os\nos.environ['A']"}, "resume.py", "from kinds", "unsafe"),
+        ({"kinds.py": MODE + "import winreg"}, "resume.py", "from kinds", "unsafe"),
+        ({"kinds.py": MODE + "if old: raise Stop"}, "resume.py", "from kinds", "unsafe"),
+        ({"kinds.py": MODE + "class A(metaclass=Known): 0"}, "resume.py", "from kinds", "unsafe"),
+        ({"kinds.py": MODE, "Dockerfile": "COPY resume.py ."}, "resume.py", "from kinds", "unsafe"),
         ({"kinds.py": MODE + READ}, "resume.py", "    from kinds import Mode", "safe"),
         (
             {"kinds.py": MODE + "run()", "net.py": "import kinds", "a.py": "import net\n" + READ},

@@ -202,6 +202,9 @@ HOOKS = {
     "a hook under a test": "if new:\n        def __post_init__(self): ...",
     "a hook set later": "pass\nJob.__setstate__ = restore",
     "a repr, a getter": "def __repr__(self): return self.a\n    @property\n    def a(self): ...",
+    "a tensor's method": "def detach(self): open(self.url, 'w')",
+    "a format of the file's": "def __str__(self): return self.url.format(c=self)",
+    "a secret as default": "token: str = TOKEN\nTOKEN = os.environ['A']",
     "a descriptor": "size = Checked()",
     "a repr that works": "def __repr__(self): return open(self.url).read()",
 }

@@ -9,6 +9,7 @@ from torchfix.api import Function, Module, Project, executed, last_name, string
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.safe_names import calling
 from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.releases import index
 
 _DATA_DECORATORS = re.compile(r"dataclasses\.dataclass|attrs?\.(attrs|dataclass|define|frozen|s)")
 _INERT_DECORATORS = re.compile(
@@ -25,8 +26,8 @@ _INERT_CALLS = re.compile(
     r"|collections\.OrderedDict|dataclasses\.field|attrs?\.(Factory|field|ib)"
 )
 _CALLED_KEYWORDS = ("converter", "default_factory", "factory", "on_setattr", "validator")
-# What the functions that PyTorch allows by default look up on their arguments.
-_LOOKED_UP = {"_untyped_storage", "device", "dtype", "items", "keys", "to", "untyped_storage"}
+# With a tensor's methods, what the callables that PyTorch allows look up on their arguments.
+_LOOKED_UP = {"_untyped_storage", "device", "dtype", "items", "keys"}
 _MAX_NESTING = 4
 _WORK = {"backward", "load", "main", "parse_args", "parse_known_args", "save"}
 
@@ -73,6 +74,8 @@ def _is_plain_field(files: Files, member: Code, depth: int) -> bool:
     spelled = {part for callee in called for part in ast.walk(callee)}
     lambdas = (each for each in ast.walk(node) if isinstance(each, ast.Lambda))
     reads = {part for each in lambdas for part in ast.walk(each.body) if isinstance(part, ast.Name)}
+    if node.value and re.search("environ|getenv", member.module.text):
+        reads |= {part for part in ast.walk(node.value) if isinstance(part, ast.Name)}
     return reads <= spelled and all(_is_inert(files, member.at(each), depth) for each in called)
 
 
@@ -92,11 +95,15 @@ def _can_be_set_off(method: Code, cls: Code) -> bool:
         has_getters = "property" in cls.module.code(cls.node)
         return has_getters or not all(_is_text_call(node) for node in _called(method.node))
     is_plain = all(map(_INERT_DECORATORS.fullmatch, _decorators(method)))
-    return _is_special(name) or name in _LOOKED_UP or not is_plain
+    return _is_special(name) or _is_looked_up(name) or not is_plain
+
+
+def _is_looked_up(name: str) -> bool:
+    return name in _LOOKED_UP or index.history(f"torch.Tensor.{name}") is not None
 
 
 def _is_text_call(callee: ast.expr) -> bool:
-    return last_name(callee) in ("format", "join", "lower", "repr", "str", "upper")
+    return last_name(callee) in ("join", "lower", "repr", "str", "upper")
 
 
 def _called(member: ast.AST) -> Iterator[ast.expr]:

@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Function, Project, Unprovable, executed
+from torchfix.api import Function, Project, Unprovable, executed, last_name
 from torchfix_codemods.checkpoints.source.classes import imported_as, is_script, module_names
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.rules.loading._additions import run_by
 
+_NOT_EVERYWHERE = {"curses", "fcntl", "grp", "msvcrt", "pwd", "resource", "tkinter", "winreg"}
 _MAX_NEW = 20  # Files. An import that runs more is not looked through.
 _INERT = re.compile(
     r"builtins\.(dict|float|frozenset|int|len|list|range|set|str|tuple)|collections\.\w+"
@@ -48,6 +49,8 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         doubt = f"`{source}` may not be importable from here"
     elif home in new and (not is_inert or _hides_a_variable(files, home)):
         doubt = f"it imports {project.label(home)}, which does more than define things"
+    elif home in new and _is_left_out_of_an_image(project, load.path, home):
+        doubt = f"a Dockerfile copies this file by name, and not {project.label(home)}"
     elif may_be_circular and not is_in_function:
         doubt = f"its import of {project.label(home)} may close a circle"
     is_harmless_early = is_inert and home in new and not may_be_circular and not doubt
@@ -60,7 +63,7 @@ def _only_defines(files: Files, load: Code, path: Path) -> bool:
         return False
     module, project = file.module, files.project
     known = {
-        *sys.stdlib_module_names,
+        *sys.stdlib_module_names - _NOT_EVERYWHERE,
         "",
         "numpy",
         "torch",
@@ -76,7 +79,7 @@ def _only_defines(files: Files, load: Code, path: Path) -> bool:
             name = module.scopes.imported_by[node]
             if name.partition(".")[0] not in known and not project.imported_files(name, path):
                 return False
-        elif isinstance(node, ast.Call) and not _INERT.fullmatch(module.resolve(node.func) or ""):
+        elif not _is_inert(files, file.at(node)):
             return False
         elif isinstance(node, ast.Attribute | ast.Subscript):
             is_read = isinstance(node.ctx, ast.Load)
@@ -88,6 +91,39 @@ def _only_defines(files: Files, load: Code, path: Path) -> bool:
             if not is_method and not all(map(_INERT.fullmatch, names)):
                 return False
     return True
+
+
+def _is_inert(files: Files, code: Code) -> bool:
+    match node := code.node:
+        case ast.Call():
+            return _INERT.fullmatch(code.module.resolve(node.func) or "") is not None
+        case ast.ClassDef():
+            return not _may_register(files, code)
+    return not isinstance(node, ast.stmt) or _is_definition(node)
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If):
+        return last_name(statement.test) == "TYPE_CHECKING"
+    imports, assignments = ast.Import | ast.ImportFrom, ast.Assign | ast.AnnAssign
+    return isinstance(
+        statement, imports | assignments | Function | ast.ClassDef | ast.Expr | ast.Pass
+    )
+
+
+def _may_register(files: Files, cls: Code) -> bool:
+    """Whether defining it runs code of the project's."""
+    has_metaclass = any(getattr(each.node, "keywords", None) for each in files.lineage(cls)[0])
+    return has_metaclass or files.method(cls, "__init_subclass__") is not None
+
+
+def _is_left_out_of_an_image(project: Project, path: Path, home: Path) -> bool:
+    copying = [rf"(?i)(?:copy|add) [^\n]*\b{re.escape(each.name)}" for each in (path, home)]
+    return any(
+        project.mentions(name, (copying[0],)) and not project.mentions(name, (copying[1],))
+        for name in project.names()
+        if "ockerfile" in name
+    )
 
 
 def _hides_a_variable(files: Files, home: Path) -> bool:

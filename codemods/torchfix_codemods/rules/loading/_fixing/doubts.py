@@ -1,15 +1,20 @@
 """What elsewhere in a project can be upset by a load's fix."""
 
 import ast
-import sys
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchfix.api import Context, Function, Module, Project, bind, glob
+from torchfix.api import Context, Function, Module, Project, bind
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 
+_IMPORTED_BY_DYNAMO = """
+    cProfile colorama colorsys decimal fractions getpass hmac mpmath optree profile pstats secrets
+    shlex statistics sympy tabulate tqdm triton
+"""
+_SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO.split())})(\.py|[/\\]__init__\.py)$")
 _READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
 
 
@@ -21,7 +26,7 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     if any(each.is_recent for each in imports) and is_replaced(context, "torch"):
         return "the project swaps torch for a stand-in, from which the new imports fail"
     if any(DYNAMO in entry.names for entry in entries):
-        if why := project.fact(_against_dynamo, folder, load.path.parent):
+        if why := project.kept(_against_dynamo, folder):
             return why
     return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
 
@@ -35,17 +40,18 @@ def can_import_in(module: Module, place: ast.AST) -> bool:
     )
 
 
-def _against_dynamo(project: Project, folder: Path, beside: Path) -> str:
-    """It imports much of the standard library, and reads its variables only once."""
+def _against_dynamo(project: Project, folder: Path) -> str:
+    """It imports many modules that `import torch` does not, and reads its variables only once."""
     for found in project.matches(
         folder, "TORCH(?:DYNAMO|INDUCTOR|_COMPILE)", _READ_ON_IMPORT
     ).values():
         if found:
             return f"`torch._dynamo` may be imported before `{found[0]}` is set"
-    on_path = [each for each in {folder, beside} if not project.paths.is_package(str(each))]
-    for path in (path for each in sorted(on_path) for path in glob(each, "*.py")):
-        if path.stem in sys.stdlib_module_names:
-            return f"`torch._dynamo` may import {project.label(path)} for the standard module"
+    for name in filter(_SHADOWS.search, project.python_names(str(folder))):
+        path = Path(name)
+        holder = path.parents[path.name == "__init__.py"]
+        if not project.paths.is_package(str(holder)):
+            return f"`torch._dynamo` may import {project.label(path)} in place of a namesake"
     return ""
 
 
