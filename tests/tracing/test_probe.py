@@ -95,7 +95,7 @@ def test_another_package_is_named_and_an_environment_is_not_part_of_the_project(
 
 def test_a_killed_run_leaves_a_usable_trace(tmp_path):
     main = "import os, torch\ntorch.optim.SGD(eval('{1}'))\nos.kill(os.getpid(), 9)\n"
-    assert trace(write(tmp_path, {"main.py": main}), PYTHON, "main.py").returncode == 137
+    assert trace(write(tmp_path, {"main.py": main}), PYTHON, "main.py").returncode == -9
     with (tmp_path / "run.trace").open("a") as file:
         file.write('{"kind": "lo')
     assert "main.py:2:17: TOR504" in torchfix(tmp_path, "--trace", "run.trace").out
@@ -126,6 +126,6 @@ def test_a_run_that_the_probe_missed_is_no_all_clear(tmp_path):
     ],
 )
 def test_bad_arguments_are_refused(tmp_path, arguments, error):
-    result = torchfix(write(tmp_path, {"main.py": "kept\n"}), "trace", *arguments)
-    assert result.status == 2 and error in result.err
+    result = run(write(tmp_path, {"main.py": "kept\n"}), *TORCHFIX, "trace", *arguments)
+    assert result.returncode == 2 and error in result.stderr and "warning" not in result.stderr
     assert (tmp_path / "main.py").read_text() == "kept\n"

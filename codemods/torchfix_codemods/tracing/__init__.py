@@ -1,8 +1,11 @@
 """The probe that `torchfix trace` puts into a run, and the records that it writes."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from torchfix.api import Event
 
 _PICKLE = {
     "format": str,
@@ -23,11 +26,20 @@ KINDS: dict[str, dict[str, Any]] = {
     "failure": {"error": str, "name": str, "message": str | None},
     "line": {"path": str, "line": int},
     "lines-lost": {},
+    "old-python": {"version": str},
 }
-UNSEEN = (
+ABOUT_THE_RUN = {kind: KINDS[kind] for kind in ("torch", "old-python")}
+_UNSEEN = (
     "no Python process of the command was seen to import torch. The probe needs `PYTHONPATH` and "
     "`TORCHFIX_TRACE*` to reach Python: write `PYTHONPATH=src:$PYTHONPATH`, not `PYTHONPATH=src`"
 )
+
+
+def gap_in(events: Sequence[Event]) -> str | None:
+    """Why the trace may have missed the run."""
+    if old := sorted({event.facts["version"] for event in events if event.kind == "old-python"}):
+        return f"Python {' and '.join(old)} ran untraced, since the probe needs 3.8 or later"
+    return None if any(event.kind == "torch" for event in events) else _UNSEEN
 
 
 def variables(out: Path, root: Path, lines: Path | None = None) -> dict[str, str]:

@@ -49,14 +49,14 @@ class Rounds:
 
     def run(self, command: str | None) -> Upgrade:
         self._pass(engine.fix, [])
-        tests = None
+        tests, events = None, list[Event]()
         for number in range(1, MAX_RUNS + 1) if command else ():
             assert command
             tests, events = self._test(command, number)
             # The last word is on code that was tested.
             if not self._pass(engine.fix if number < MAX_RUNS else engine.check, events):
                 break
-        return self._summed_up(tests)
+        return self._summed_up(tests, events)
 
     def _pass(self, action: Action, events: list[Event]) -> bool:
         """Whether it changed anything."""
@@ -124,7 +124,7 @@ class Rounds:
         known = None if is_unknown else unrun
         return TestRun(command, status, number, versions, failures, known), events
 
-    def _summed_up(self, tests: TestRun | None) -> Upgrade:
+    def _summed_up(self, tests: TestRun | None, events: list[Event]) -> Upgrade:
         discovery, results = self._discovery, self._results
         project = project_at(self._root, discovery.rules.library)
         settings = discovery.loader.for_directory(self._folder)
@@ -135,8 +135,8 @@ class Rounds:
             f"{display_name(t.path)} was not checked: {o.skipped}." for t, o in results if o.skipped
         ]
         notes += closing_remarks(discovery.rules.all(), self._fixed)
-        if tests and not tests.versions:
-            notes.append(f"{tracing.UNSEEN[0].upper()}{tracing.UNSEEN[1:]}.")
+        if tests and (gap := tracing.gap_in(events)):
+            notes.append(f"{gap[0].upper()}{gap[1:]}.")
         return Upgrade(
             target=Context(self._folder / "setup.py", settings, project).target,
             fixed=[(target.path, finding) for target, finding in self._fixed],

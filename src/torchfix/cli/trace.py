@@ -12,18 +12,18 @@ from torchfix.model.traces import Event
 from torchfix.output.streams import open_stream
 from torchfix.output.summary import count
 from torchfix.project.project import find_root
-from torchfix.run.commands import run_in_place
+from torchfix.run.commands import become
 from torchfix.run.traces import base_of, outdated, placed
 from torchfix_codemods import tracing
 
 
 @click.command(
     context_settings={"allow_interspersed_args": False},
-    epilog="The command's output and exit status stay as they are.",
+    epilog="The command's output, signals and exit status stay as they are.",
 )
 @click.option("--out", required=True, metavar="FILE", help="Where to write the trace.")
 @click.argument("command", nargs=-1, required=True)
-def trace(out: str, command: tuple[str, ...]) -> int:
+def trace(out: str, command: tuple[str, ...]) -> None:
     """Run COMMAND, and record where an upgrade of PyTorch will hurt it.
 
     This runs your code, on whichever torch it has. Give the file to `--trace` of check, plan or
@@ -34,13 +34,15 @@ def trace(out: str, command: tuple[str, ...]) -> int:
         start_trace(path)
     except SourceError as error:
         raise UsageError(f"--out: {out}: {error}") from error
-    status = run_in_place(command, tracing.variables(path, find_root(Path.cwd(), Path.cwd())))
-    try:
-        if not read_trace(path, {"torch": tracing.KINDS["torch"]}):
-            _warn(f"{out}: {tracing.UNSEEN}")
-    except SourceError as error:
-        _warn(f"{out}: {error}")
-    return status
+
+    def warn_of_gap() -> None:
+        try:
+            if gap := tracing.gap_in(read_trace(path, tracing.ABOUT_THE_RUN)):
+                _warn(f"{out}: {gap}")
+        except SourceError as error:
+            _warn(f"{out}: {error}")
+
+    become(command, tracing.variables(path, find_root(Path.cwd(), Path.cwd())), warn_of_gap)
 
 
 def traced_events(names: Iterable[str], paths: Sequence[str]) -> list[Event]:
@@ -53,8 +55,8 @@ def traced_events(names: Iterable[str], paths: Sequence[str]) -> list[Event]:
         if not (base := base_of(events, paths)):
             raise UsageError(f"--trace: {name}: none of the files that it names is in this project")
         found += (events := placed(events, base))
-        if not any(event.kind == "torch" for event in events):
-            _warn(f"{name}: {tracing.UNSEEN}")
+        if gap := tracing.gap_in(events):
+            _warn(f"{name}: {gap}")
         if old := {event.stack[0] for event in outdated(events)}:
             _warn(f"{name}: not trusted at {count(len(old), 'line')} that changed since the run")
     return found

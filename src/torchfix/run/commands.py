@@ -4,63 +4,127 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, Any, NoReturn
 
 from torchfix.model.errors import UsageError
 
-_ENDINGS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+_GRACE = 3  # Seconds in which the tests may clean up after a signal.
+_HIGH_DESCRIPTOR = 100  # Above those that programs and shell scripts choose by number.
 
 
-def run_in_place(command: Sequence[str], variables: Mapping[str, str]) -> int:
-    """With this process's streams and terminal. The status is as a shell would give it."""
+def become(
+    command: Sequence[str], variables: Mapping[str, str], afterwards: Callable[[], None]
+) -> NoReturn:
+    """The command takes over this process, so its signals and its status need no passing on."""
+    environment = {**os.environ, **variables}
     try:
-        process = subprocess.Popen(command, env={**os.environ, **variables}, close_fds=False)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
-    # The terminal sends Ctrl-C to the command as well.
-    with _passing_on(
-        lambda number: None if number == signal.SIGINT else process.send_signal(number)
-    ):
-        return _status(process)
+        if sys.platform == "win32":  # There, `exec` starts another process and does not wait.
+            with _handling({signal.SIGINT: lambda *_: None}):
+                status = subprocess.call(command, env=environment)
+            afterwards()
+            sys.exit(status)
+        # Python ignores these two for itself, and the command would inherit that.
+        defaults = dict.fromkeys((signal.SIGPIPE, signal.SIGXFSZ), signal.SIG_DFL)
+        with _last_will(lambda _: afterwards()) as will, _handling(defaults):
+            will.write(b"started")
+            try:
+                os.execvpe(command[0], command, environment)
+            finally:
+                will.truncate(0)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", "its name is empty")
+        raise UsageError(f"cannot run {command[0]}: {cause}") from error
 
 
 def run_in_shell(command: str, variables: Mapping[str, str]) -> int:
-    """With its output on standard error. A signal ends all of its processes, and then this one."""
-    process = subprocess.Popen(
-        command,
-        shell=True,
-        env={**os.environ, **variables},
-        stdin=subprocess.DEVNULL,
-        stdout=2,
-        start_new_session=True,
-    )
-    with _passing_on(
-        lambda number: getattr(os, "killpg", os.kill)(process.pid, number)
-    ) as received:
-        status = _status(process)
+    """With its output on standard error. However this process ends, all of the command's do."""
+    environment = {**os.environ, **variables}
+    options: dict[str, Any] = {"env": environment, "stdin": subprocess.DEVNULL, "stdout": 2}
+    if sys.platform == "win32":
+        return subprocess.call(command, shell=True, **options)
+    received: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        received.append(number)
+        _signal_group(process.pid, number)
+
+    def suspend(*_: object) -> None:
+        _signal_group(process.pid, signal.SIGSTOP)  # A group with no terminal ignores SIGTSTP.
+        signal.raise_signal(signal.SIGSTOP)
+        _signal_group(process.pid, signal.SIGCONT)
+
+    handlers = {getattr(signal, name): pass_on for name in _ENDINGS} | {signal.SIGTSTP: suspend}
+    heeded = {n: each for n, each in handlers.items() if signal.getsignal(n) != signal.SIG_IGN}
+    with _last_will(lambda group: _end_group(int(group), signal.SIGTERM)) as will:
+        # In a group of its own, since a signal to the shell alone would leave its children.
+        process = subprocess.Popen(command, shell=True, start_new_session=True, **options)
+        will.write(b"%d" % process.pid)
+        with _handling(heeded):
+            status = process.wait()
+        if received:
+            _end_group(process.pid, 0)
+        will.truncate(0)
     if received:
         signal.raise_signal(received[0])
-    return status
-
-
-def _status(process: "subprocess.Popen[bytes]") -> int:
-    status = process.wait()
     return status if status >= 0 else 128 - status
 
 
+def _signal_group(group: int, number: int) -> bool:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+        return True
+    return False
+
+
+def _end_group(group: int, first: int) -> None:
+    """SIGKILL comes last, so that a launcher can end the workers that it put in other groups."""
+    _signal_group(group, first)
+    deadline = time.monotonic() + _GRACE
+    while _signal_group(group, 0):
+        if time.monotonic() > deadline:
+            _signal_group(group, signal.SIGKILL)
+            return
+        time.sleep(0.02)
+
+
 @contextlib.contextmanager
-def _passing_on(send: Callable[[int], object]) -> Iterator[list[int]]:
-    received: list[int] = []
+def _last_will(act: Callable[[bytes], None]) -> Iterator[IO[bytes]]:
+    """A file. When the block or this process ends, even by SIGKILL, `act` gets any text in it.
 
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        with contextlib.suppress(ProcessLookupError):
-            send(number)
+    Another process waits for this one's lock on the file, which lasts through `exec` and passes
+    to no child. It is in no group or session of ours, and no child that `wait` would find.
+    """
+    import fcntl
 
-    heeded = (number for number in _ENDINGS if signal.getsignal(number) != signal.SIG_IGN)
-    usual = {number: signal.signal(number, handle) for number in heeded}
+    with tempfile.TemporaryFile() as file:
+        descriptor = fcntl.fcntl(file, fcntl.F_DUPFD, _HIGH_DESCRIPTOR)
+    with open(descriptor, "r+b", buffering=0) as will:
+        fcntl.lockf(will, fcntl.LOCK_EX)
+        if not (go_between := os.fork()):
+            try:
+                os.setsid()
+                if not os.fork():
+                    os.closerange(0, 2)
+                    fcntl.lockf(will, fcntl.LOCK_EX)
+                    if text := os.pread(descriptor, 100, 0):
+                        act(text)
+            finally:
+                os._exit(0)
+        with contextlib.suppress(ChildProcessError):  # Whoever started us may ignore SIGCHLD.
+            os.waitpid(go_between, 0)
+        yield will
+
+
+@contextlib.contextmanager
+def _handling(handlers: Mapping[signal.Signals, Any]) -> Iterator[None]:
+    usual = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
-        yield received
+        yield
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)

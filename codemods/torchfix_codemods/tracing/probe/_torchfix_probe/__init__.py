@@ -9,7 +9,7 @@ import atexit
 import os
 
 from _torchfix_probe import changed_errors, checkpoints, deprecations, failures, lines, training
-from _torchfix_probe.recording import OUT, record
+from _torchfix_probe.recording import OUT, record, torch_release
 from _torchfix_probe.watching import mind_compiler, quietly, watch, when_imported
 
 TYPE_CHECKING = False
@@ -41,19 +41,21 @@ def start(folder: str) -> None:
 def _torch_imported(torch: Any) -> None:
     record("torch", version=str(torch.__version__))
     quietly(mind_compiler, torch)
-    changed_errors.watch_handlers()
     deprecations.watch_warnings()
+    changed_errors.watch_handlers(torch_release())
 
 
 def _follow_children(subprocess: Any, folder: str) -> None:
     """A child that is given this environment with another `PYTHONPATH` would lose the probe."""
+    code = subprocess.Popen.__init__.__code__
+    at = code.co_varnames[: code.co_argcount].index("env")
 
     def starting(*arguments: Any, **keywords: Any) -> tuple[Any, Any] | None:
-        given = os.environ if keywords.get("env") is None else keywords["env"]
+        given = os.environ if arguments[at] is None else arguments[at]
         path = given.get("PYTHONPATH", "")
-        if "TORCHFIX_TRACE" not in given or folder in path or len(arguments) > 2:
+        if "TORCHFIX_TRACE" not in given or folder in path:
             return None
         path = os.pathsep.join(filter(None, (folder, path)))
-        return arguments, {**keywords, "env": {**given, "PYTHONPATH": path}}
+        return (*arguments[:at], {**given, "PYTHONPATH": path}, *arguments[at + 1 :]), keywords
 
     watch(subprocess.Popen, "__init__", before=starting)

@@ -1,23 +1,13 @@
-"""Errors whose class a release changed, on their way to a handler.
-
-A trace function would see them, but slows every line. So the probe uses the fact that
-`except RuntimeError:` looks that name up only when an exception gets there: in the builtins, the
-key is exchanged for an equal one that notices being compared.
-"""
+"""Errors whose class a release changed, on their way to a handler."""
 
 from __future__ import annotations
 
-import atexit
-import builtins
-import sys
-
-from _torchfix_probe.recording import passed, record
-from _torchfix_probe.watching import quietly, watch, when_imported
+from _torchfix_probe.exceptions import watch_exceptions
+from _torchfix_probe.recording import record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import TracebackType
-    from typing import Any
+    from _torchfix_probe.recording import Steps
 
 # The old class, the new one, and the message on either side of the change.
 _CHANGES = (
@@ -38,53 +28,25 @@ _CHANGES = (
     ),
 )
 _OLD = ("RuntimeError", "NotImplementedError")
-_BLOCKS = {  # They hold the class before the exception comes.
-    "contextlib": ("suppress",),
-    "unittest.case": ("_AssertRaisesContext",),
-    "_pytest.python_api": ("RaisesContext",),
-    "_pytest.raises": ("RaisesExc",),
-}
+# Programs make many of the new classes, so each is watched only on a release that raises it.
+_SINCE = {RuntimeError: (), NotImplementedError: (), TypeError: (2, 15), ValueError: (2, 16)}
 
 
-class _Key(str):
-    __hash__ = str.__hash__
+def watch_handlers(release: tuple[int, ...]) -> None:
+    import re
 
-    def __eq__(self, other: object) -> bool:
-        _, error, trace = sys.exc_info()
-        if error is not None:
-            quietly(notice, error, trace)
-        return str.__eq__(self, other)
+    matches = re.compile(rf"\s*(?:{'|'.join(change[2] for change in _CHANGES)})").match
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (str(self),)
+    def is_changed(error: BaseException) -> object:
+        return error.args and type(error.args[0]) is str and matches(error.args[0])
+
+    watch_exceptions([cls for cls in _SINCE if release >= _SINCE[cls]], is_changed, notice)
 
 
-def watch_handlers() -> None:
-    _exchange_keys(_Key)
-    atexit.register(_exchange_keys, str)
-    when_imported(dict.fromkeys(_BLOCKS, _watch_blocks))
-
-
-def _exchange_keys(cls: type[str]) -> None:
-    names = vars(builtins)
-    for name in _OLD:
-        names[cls(name)] = names.pop(name)
-
-
-def _watch_blocks(module: Any) -> None:
-    def leaving(_: Any, __: Any, error: BaseException | None, trace: TracebackType | None) -> None:
-        if error is not None:
-            notice(error, trace)
-
-    for name in vars(module).keys() & _BLOCKS[module.__name__]:
-        watch(getattr(module, name), "__exit__", before=leaving)
-
-
-def notice(error: BaseException, trace: TracebackType | None) -> None:
-    """It must not name the classes of `_OLD` itself."""
+def notice(error: BaseException, steps: Steps) -> None:
     import re
 
     message = error.args[0] if error.args else None
-    for old, new, pattern in _CHANGES if isinstance(message, str) else ():
+    for old, new, pattern in _CHANGES if steps and isinstance(message, str) else ():
         if type(error).__name__ in (*_OLD, new) and re.match(pattern, str(message).lstrip()):
-            record("changed-error", passed(trace), old=old, new=new)
+            record("changed-error", steps, old=old, new=new)

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from _torchfix_probe.recording import callers, own, record
+from _torchfix_probe.recording import callers, own, record, torch_release
 from _torchfix_probe.watching import quietly, watch
 
 TYPE_CHECKING = False
@@ -51,8 +51,7 @@ def _loading_legacy(file: Any, _: Any, pickler: Any, *__: Any, **___: Any) -> No
 
 def _how(pickler: Any, form: str) -> dict[str, Any]:
     """Whether it is restricted is None if the release, or a variable, may have decided that."""
-    release = tuple(map(int, sys.modules["torch"].__version__.split(".")[:2]))
-    is_choice = release >= (2, 6) and "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD" not in os.environ
+    is_choice = torch_release() >= (2, 6) and "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD" not in os.environ
     is_restricted = "weights_only" in getattr(pickler, "__name__", "")
     return {"format": form, "restricted": is_restricted if is_restricted or is_choice else None}
 

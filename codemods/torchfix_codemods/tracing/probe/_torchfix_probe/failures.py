@@ -67,7 +67,7 @@ def _failed(error: BaseException, trace: TracebackType | None) -> None:
     steps = passed(trace)
     message = {"message": str(error).strip()[:_MAX_LENGTH]} if _WITH_MESSAGES else {}
     record("failure", steps, error=type(error).__name__, name=_name(error, steps), **message)
-    changed_errors.notice(error, trace)
+    changed_errors.notice(error, steps)
     if isinstance(error, Warning):
         deprecations.notice(error, steps)
 

@@ -45,6 +45,10 @@ def owner_of(file: str) -> tuple[str, str]:
     return _owners[file]
 
 
+def torch_release() -> tuple[int, ...]:
+    return tuple(map(int, sys.modules["torch"].__version__.split(".")[:2]))
+
+
 def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 

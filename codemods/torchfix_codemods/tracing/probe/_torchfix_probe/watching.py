@@ -8,10 +8,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from importlib.machinery import ModuleSpec
+    from types import CodeType
     from typing import Any
 
 # `warnings` and `logging` pass over the frames of a file with such a name when they count levels.
 _UNCOUNTED = "<torchfix probe, passed over like importlib._bootstrap>"
+# It has the parameters of the real function, since `inspect` and others read them from its code.
+_WRAPPER = """
+def wrap(_real, _before, _after):
+    def {name}({parameters}):
+        __tracebackhide__ = True
+        _arguments, _keywords = _observed(_before, [{arguments}], {{{keywords}}})
+        try:
+            _result = _real(*_arguments, **_keywords)
+        except BaseException as _error:
+            _leave_traceback(_error)
+            raise
+        _observed(_after, _arguments, _keywords)
+        return _result
+    return {name}
+"""
+_TAKES_ARGUMENTS, _TAKES_KEYWORDS = 4, 8  # Flags of a code object.
 
 
 def quietly(observe: Callable[..., Any] | None, /, *arguments: Any, **keywords: Any) -> Any:
@@ -28,26 +45,45 @@ def watch(
     before: Callable[..., tuple[Any, Any] | None] | None = None,
     after: Callable[..., None] | None = None,
 ) -> None:
-    """Both get the call's arguments. `before` may return others, with their keywords."""
+    """Both get the call's arguments, by position where they can be. `before` may return others."""
     from functools import wraps
 
-    real = getattr(owner, name)
+    found = getattr(owner, name)
+    real = getattr(found, "__func__", found)
+    scope: dict[str, Any] = {}
+    exec(compile(_wrapper_for(real.__code__, name), _UNCOUNTED, "exec"), globals(), scope)
+    watched = wraps(real)(scope["wrap"](real, before, after))
+    watched.__defaults__, watched.__kwdefaults__ = real.__defaults__, real.__kwdefaults__
+    setattr(owner, name, watched if real is found else watched.__get__(found.__self__))
 
-    def watched(*arguments: Any, **keywords: Any) -> Any:
-        __tracebackhide__ = True
-        if _compiler.is_compiling():
-            return real(*arguments, **keywords)
-        arguments, keywords = quietly(before, *arguments, **keywords) or (arguments, keywords)
-        try:
-            result = real(*arguments, **keywords)
-        except BaseException as error:
-            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-            raise
-        quietly(after, *arguments, **keywords)
-        return result
 
-    watched.__code__ = watched.__code__.replace(co_filename=_UNCOUNTED)
-    setattr(owner, name, wraps(real)(watched))
+def _wrapper_for(code: CodeType, name: str) -> str:
+    names = iter(code.co_varnames)
+    positional = [next(names) for _ in range(code.co_argcount)]
+    named = [next(names) for _ in range(code.co_kwonlyargcount)]
+    rest = [f"*{next(names)}"] if code.co_flags & _TAKES_ARGUMENTS else []
+    others = [f"**{next(names)}"] if code.co_flags & _TAKES_KEYWORDS else []
+    parameters = [*positional, *(rest or ["*"] * bool(named)), *named, *others]
+    if code.co_posonlyargcount:
+        parameters.insert(code.co_posonlyargcount, "/")
+    return _WRAPPER.format(
+        name=name,
+        parameters=", ".join(parameters),
+        arguments=", ".join(positional + rest),
+        keywords=", ".join([f"{each!r}: {each}" for each in named] + others),
+    )
+
+
+def _observed(observe: Callable[..., Any] | None, arguments: Any, keywords: Any) -> Any:
+    if _compiler.is_compiling():
+        return arguments, keywords
+    return quietly(observe, *arguments, **keywords) or (arguments, keywords)
+
+
+def _leave_traceback(error: BaseException) -> None:
+    """Not by assignment, which a frozen dataclass refuses."""
+    if not _compiler.is_compiling() and error.__traceback__:
+        BaseException.with_traceback(error, error.__traceback__.tb_next)
 
 
 class _compiler:
@@ -82,7 +118,8 @@ class _Finder:
         return None
 
     def _watch_loader(self, loader: Any, name: str) -> None:
-        def loaded(module: Any) -> None:
+        def loaded(*arguments: Any) -> None:
+            module = arguments[-1]
             if module.__name__ == name:  # A zip file has one loader for all of its modules.
                 self._observers[name](module)
 
