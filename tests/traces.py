@@ -2,23 +2,26 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES
+from harness import FIXTURES, git, write
 from torchfix.analysis.traced import lines_by_checksum
 from torchfix.formats.trace import read_trace, start_trace
 from torchfix_codemods.tracing import KINDS
 
 TORCHFIX = [sys.executable, "-I", "-m", "torchfix"]
 PYTHON = sys.executable
+MAIN = f"{shlex.quote(PYTHON)} main.py"
 
 _PYENV = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
 PYTHONS = [PYTHON, *sorted(_PYENV.glob("versions/3.[89].*/bin/python"))]
 PYTHONS += sorted(_PYENV.glob("versions/3.1[0-9].*/bin/python"))
+OLD_PYTHONS = sorted(_PYENV.glob("versions/[23].[4-7].*/bin/python"))
 on_each_python = pytest.mark.parametrize("python", PYTHONS, ids=lambda p: Path(p).parts[-3])
 
 
@@ -34,6 +37,17 @@ def run(directory, *command, path=(), **variables):
 
 def trace(directory, *command, **options):
     return run(directory, *TORCHFIX, "trace", "--out", "run.trace", "--", *command, **options)
+
+
+def committed(directory, files):
+    git(write(directory, files), "init")
+    git(directory, "add", ".")
+    git(directory, "commit", "-m", "start")
+    return directory
+
+
+def upgrade(directory, *options, **variables):
+    return run(directory, *TORCHFIX, "upgrade", *options, **variables)
 
 
 def events(directory, kind):

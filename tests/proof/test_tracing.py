@@ -111,6 +111,8 @@ for zipped in (True, False):
     print(torch.load(stream)["weight"], stream.tell(), len(stream.getvalue()))
 print(pickle.loads(pickle.dumps(copy.deepcopy(optimizer))).defaults["lr"])
 print(inspect.signature(torch.optim.Optimizer), inspect.signature(torch.distributed.init_process_group))
+for function in (torch.optim.Optimizer.__init__, torch.distributed.init_process_group, torch.cuda.set_device, torch.nn.parallel.DistributedDataParallel):
+    print(inspect.getfullargspec(function))
 print(pickle.loads(pickle.dumps(torch.cuda.set_device)) is torch.cuda.set_device, sys.path)
 
 
@@ -122,7 +124,26 @@ def guarded(x):
     return x.sin()
 
 
+class Refused(RuntimeError):
+    def __init__(self, why):
+        super().__init__(why)
+
+
+def falling_back(z):
+    try:
+        if z.ndim:
+            raise Refused("no")
+    except Refused:
+        z = z + 1
+    print("a graph break")
+    try:
+        return torch._dynamo.disable(lambda: z.argmax())()
+    except (RuntimeError, TypeError):
+        return z.abs().argmax()
+
+
 is_new = torch.__version__ >= "2.14"
+print(torch.compile(falling_back, backend="eager")(torch.tensor([1j, 2j])))
 print(torch.compile(guarded, backend="eager", fullgraph=is_new)(torch.ones(2)))
 torch.load(io.BytesIO(stream.getvalue()[:-4]))
 """
@@ -236,4 +257,4 @@ def test_the_walk_through_is_real(tmp_path):
     assert first.returncode == 1 and first.stdout in page
     git(tmp_path, "apply", stdin=re.search(r"(?s)```diff\n(.*?)```", page)[1].encode())
     second = run(NEW, tmp_path, *command)
-    assert second.returncode == 0 and "done, and verified by the tests" in second.stdout
+    assert second.returncode == 0 and second.stdout.splitlines()[0].partition(": ")[2] in page

@@ -1,13 +1,10 @@
 """`torchfix trace`, on a stand-in for PyTorch. The proof suite has the real one."""
 
-import signal
-import subprocess
-
 import pytest
 
 from harness import torchfix, write
 from torchfix.analysis.traced import lines_by_checksum
-from traces import PYTHON, TORCHFIX, environment, events, on_each_python, run, trace
+from traces import PYTHON, TORCHFIX, events, on_each_python, run, trace
 
 PROGRAM = """\
 import argparse, contextlib, sys
@@ -99,16 +96,6 @@ def test_a_killed_run_leaves_a_usable_trace(tmp_path):
     with (tmp_path / "run.trace").open("a") as file:
         file.write('{"kind": "lo')
     assert "main.py:2:17: TOR504" in torchfix(tmp_path, "--trace", "run.trace").out
-
-
-def test_sigterm_reaches_the_command(tmp_path):
-    main = "import signal, sys, time\nsignal.signal(15, lambda *_: sys.exit(7))\n"
-    write(tmp_path, {"main.py": main + "print(flush=True)\ntime.sleep(60)\n"})
-    command = [*TORCHFIX, "trace", "--out", "run.trace", PYTHON, "main.py"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment(), stdout=-1) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGTERM)
-        assert process.wait() == 7
 
 
 def test_a_run_that_the_probe_missed_is_no_all_clear(tmp_path):

@@ -20,7 +20,8 @@ _COMMANDS = ("check", "explain", "inspect", "plan", "split", "trace", "upgrade")
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:  # A traced command inherits that.
+        signal.signal(signal.SIGTERM, _terminate)
     out, _ = forgiving("stdout"), forgiving("stderr")
     status = run(sys.argv[1:])
     sys.stdout.flush()

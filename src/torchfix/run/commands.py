@@ -33,7 +33,7 @@ def become(
         with _last_will(lambda _: afterwards()) as will, _handling(defaults):
             will.write(b"started")
             try:
-                os.execvpe(command[0], command, environment)
+                os.execvpe(command[0], [*command], environment)
             finally:
                 will.truncate(0)
     except (OSError, ValueError) as error:

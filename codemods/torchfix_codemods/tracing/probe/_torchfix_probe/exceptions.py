@@ -9,7 +9,7 @@ from __future__ import annotations
 import atexit
 import sys
 
-from _torchfix_probe.recording import callers, passed
+from _torchfix_probe.recording import TORCH, callers, package_of, passed
 from _torchfix_probe.watching import quietly
 
 TYPE_CHECKING = False
@@ -91,8 +91,10 @@ def _set_init(cls: type, value: Any) -> None:
 def _follow(error: BaseException, notice: Notice) -> None:
     if isinstance(profiler := sys.getprofile(), _Follower):
         profiler.look()
-    elif profiler is not None:  # Then only the frame that meets it first is known.
-        notice(error, callers()[:1])
+    elif profiler is not None:  # Then it is only known to reach the first frame outside torch.
+        steps = callers()
+        first = next(n for n, (frame, _) in enumerate(steps) if package_of(frame) not in TORCH)
+        notice(error, steps[: first + 1])
         return
     sys.setprofile(_Follower(error, notice))
 

@@ -20,6 +20,7 @@ _ROOT = os.path.join(os.environ.get("TORCHFIX_TRACE_ROOT", ""), "")
 _START = os.path.abspath("") if os.path.exists(".") else _ROOT
 _PROBE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _STANDARD = os.path.dirname(os.path.realpath(os.__file__))
+_PROGRAMS = os.path.realpath(os.path.dirname(sys.executable or ""))  # Such as `pytest`.
 _MAX_PLACES = 20
 _MAX_SPAN = 50
 
@@ -40,7 +41,8 @@ def owner_of(file: str) -> tuple[str, str]:
             _owners[file] = "", parts[folders[-1] + 1].partition(".")[0]
         else:
             is_own = path.startswith(_ROOT) and not path.startswith(_STANDARD + os.sep)
-            is_own = is_own and path.endswith((".py", ".pyw"))
+            folder, suffix = os.path.dirname(path), os.path.splitext(path)[1].lower()
+            is_own = is_own and (suffix in (".py", ".pyw") if suffix else folder != _PROGRAMS)
             _owners[file] = path[len(_ROOT) :].replace(os.sep, "/") * is_own, ""
     return _owners[file]
 

@@ -52,7 +52,7 @@ def watch(
     real = getattr(found, "__func__", found)
     scope: dict[str, Any] = {}
     exec(compile(_wrapper_for(real.__code__, name), _UNCOUNTED, "exec"), globals(), scope)
-    watched = wraps(real)(scope["wrap"](real, before, after))
+    watched: Any = wraps(real)(scope["wrap"](real, before, after))
     watched.__defaults__, watched.__kwdefaults__ = real.__defaults__, real.__kwdefaults__
     setattr(owner, name, watched if real is found else watched.__get__(found.__self__))
 
