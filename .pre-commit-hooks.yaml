@@ -1,10 +1,13 @@
 # `verbose` shows the warnings that let a commit pass. A clean run prints nothing.
+# pre-commit's type `python` lacks scripts that uv runs or that are not executable, so
+# `--source-only` chooses. `exclude_types` only spares it work.
 - id: torchfix
   name: torchfix
   description: Fix what PyTorch 2.15 breaks, and report what cannot be fixed.
-  entry: torchfix check --fix --force-exclude --hook
+  entry: torchfix check --fix --force-exclude --hook --source-only
   language: python
-  types_or: [python, jupyter]
+  types_or: [text]
+  exclude_types: [c, c++, csv, cuda, go, html, javascript, markdown, rst, shell, toml, ts, xml, yaml]
   require_serial: true
   verbose: true
   minimum_pre_commit_version: "2.9.2"
@@ -12,9 +15,10 @@
 - id: torchfix-check
   name: torchfix (check only)
   description: Report what PyTorch 2.15 breaks.
-  entry: torchfix check --force-exclude --hook
+  entry: torchfix check --force-exclude --hook --source-only
   language: python
-  types_or: [python, jupyter]
+  types_or: [text]
+  exclude_types: [c, c++, csv, cuda, go, html, javascript, markdown, rst, shell, toml, ts, xml, yaml]
   require_serial: true
   verbose: true
   minimum_pre_commit_version: "2.9.2"

@@ -135,7 +135,8 @@ def test_switch_has_no_launcher_to_move_to(tmp_path):
 def test_broken_cell_is_named_and_the_rest_is_fixed(tmp_path):
     write(tmp_path, {"a.ipynb": notebook("import torch", "%%time\nx = 1\ndef f(:", SGD)})
     result = torchfix(tmp_path, "--fix")
-    assert (result.status, "a.ipynb: cell 3: cannot parse line 3" in result.err) == (2, True)
+    assert result.status == 0
+    assert "warning: a.ipynb: not checked: cell 3: cannot parse line 3" in result.err
     assert SGD_FIXED in (tmp_path / "a.ipynb").read_text("utf-8")
 
 

@@ -37,7 +37,11 @@ def test_hooks(tmp_path):
     git(project, "commit", "-m", "old")
     notebook = json.dumps({"cells": [{"cell_type": "code", "source": SET}]})
     new = {"new.py": SET, "old/v.py": SET, "n.ipynb": notebook, "requirements.txt": "torch<2"}
-    git(write(project, new), "add", ".")
+    scripts = {"bin/train": "#!/usr/bin/env python3", "bin/uv": "#!/usr/bin/env -S uv run --script"}
+    new |= {name: f"{shebang}\n{SET}" for name, shebang in scripts.items()}
+    new |= {"UP.PY": SET, "N.IPYNB": notebook, "NOTES": f"Like this:\n{SET}", "a.tex": SET}
+    (write(project, new) / "bin/uv").chmod(0o755)
+    git(project, "add", ".")
 
     def run(hook):
         command = [sys.executable, "-m", "pre_commit", "run", hook]
@@ -48,6 +52,8 @@ def test_hooks(tmp_path):
     assert (checked.returncode, (project / "new.py").read_text()) == (1, SET)
     assert "new.py:3:17: TOR504" in checked.stdout
     assert "n.ipynb:cell 1:3:17: TOR504" in checked.stdout
+    found = {line.split(":")[0] for line in checked.stdout.splitlines() if "TOR" in line}
+    assert found == {"new.py", "n.ipynb", "UP.PY", "N.IPYNB", *scripts}
     assert "requirements.txt:1:1: TOR602" in run("torchfix-project-files").stdout
 
     assert "files were modified by this hook" in run("torchfix").stdout

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from torchfix.api import Context, Finding
+from torchfix.api import Context, Finding, is_notebook
 from torchfix_codemods.checkpoints.inspection import Inspection
 
 _LOAD = r"\b(torch|th|t|serialization)\.load\b|from torch(\.serialization)? import .*\bload\b"
@@ -14,7 +14,7 @@ _ELSEWHERE = (
 
 def unread(inspected: Mapping[str, Inspection], context: Context) -> Iterator[tuple[str, Finding]]:
     project = context.project
-    sources = (path for path in project.files if path.suffix in (".py", ".ipynb"))
+    sources = [*project.python_files, *filter(is_notebook, project.files)]
     has_loads = context.settings.aliases or any(project.mentions(p, (_LOAD,)) for p in sources)
     for name, found in inspected.items():
         verdict = found.on(context.target)

@@ -50,9 +50,7 @@ def manifest(file: TextFile, workspace: Workspace) -> Iterator[Job]:
     job.install(found.requirements)
     if python and python.is_floor:
         job.install(declared_in(workspace.project, file.path.parent))
-    elif python or (
-        found.includes and file.path.suffix in (".toml", ".py", ".cfg", ".yml", ".yaml")
-    ):
+    elif python or (found.includes and file.suffix in (".toml", ".py", ".cfg", ".yml", ".yaml")):
         job.install(requirements_of(workspace.project, file.path))
     yield job
 

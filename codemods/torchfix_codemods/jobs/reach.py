@@ -59,7 +59,8 @@ def _served(project: Project, directory: Path) -> Path:
 
 def _with_code(project: Project) -> set[str]:
     found = {str(project.root)}
-    code = (name for name in project.names() if name.endswith((".py", ".ipynb")))
+    code = [name for name in project.names() if name.lower().endswith(".ipynb")]
+    code += project.python_names(str(project.root))
     for name in {name[: name.rindex(os.sep) + 1] for name in code}:
         while (name := os.path.dirname(name)) not in found:
             found.add(name)

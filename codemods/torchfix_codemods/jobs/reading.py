@@ -21,7 +21,7 @@ from torchfix_codemods.jobs.kinds import FILES, KINDS, LOCKS
 _COMMENT = r"#(?<!\S#)(?!SBATCH |PBS |BSUB ).*"  # A scheduler reads those.
 _AROUND_METADATA = r"(?s)\A.*?# /// script\n|\n# ///(?:\n.*)?\Z"
 _KIND = re.compile("/(?:{})$".format("|".join(f"({end})" for end in KINDS.values())))
-_BY_SUFFIX = {".py": "script", ".pyw": "script", ".ipynb": "notebook"}
+_BY_SUFFIX = {".py": "script", ".ipynb": "notebook"}
 _CONDA_PACKAGE = r"""[-\[,:] *["']?(?:python|pytorch|torch\w*|pip)\b"""
 _LABEL = r"(?m)^[ \t-]*(?:name|description):.*"
 
@@ -58,7 +58,7 @@ def _kind(file: TextFile) -> str | None:
     kind = match and list(KINDS)[(match.lastindex or 0) - 1]
     if not kind and not re.search(f"{FILES}|{LOCKS}", file.path.as_posix()):
         # The engine hands these over for their content, or because a `-r` names them.
-        return _BY_SUFFIX.get(file.path.suffix, "requirements")
+        return _BY_SUFFIX.get(file.suffix, "requirements")
     if kind == "yaml" and "dependencies" in file.text:
         is_conda = re.search(r"(?m)^dependencies *:", file.text)
         return "conda" if is_conda and re.search(_CONDA_PACKAGE, file.text) else kind

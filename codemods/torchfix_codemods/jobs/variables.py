@@ -21,7 +21,7 @@ class Setting(NamedTuple):
 
 
 def settings(file: TextFile, name: str) -> Iterator[Setting]:
-    if file.path.suffix == ".py":
+    if file.suffix == ".py":
         return  # The rules about Python source cover it.
     code = file.fact(code_of)
     for match in re.finditer(rf"\b{name}\b", code):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchfix.api import Project, SourceError, TextFile
+from torchfix.api import Project, SourceError, TextFile, source_suffix
 from torchfix.api.plans import Place
 from torchfix_codemods.jobs.kinds import RUNS_COMMANDS
 from torchfix_codemods.releases.variables import NCCL_SWITCH
@@ -24,7 +24,7 @@ _ENV_FILE = re.compile(r"""[^\s"'=:]*\.py\.env(?![\w.])""")
 def command_lines(project: Project, path: Path) -> Iterator[tuple[int, str]]:
     """The numbered lines, without comments, of a file that may run commands."""
     if re.fullmatch(RUNS_COMMANDS, path.name) or (
-        not path.suffix and project.read(path, 2) == b"#!"
+        not source_suffix(path) and project.read(path, 2) == b"#!"
     ):
         for number, line in enumerate(text_of(project, path).lines, 1):
             yield number, re.split(r"(?<!\S)#", line)[0] if "#" in line else line
@@ -39,7 +39,7 @@ def text_of(project: Project, path: Path) -> TextFile:
 
 def launcher_facts(project: Project, files: Sequence[Path]) -> Iterator[Place]:
     # git may ignore them, so they are looked for beside each script.
-    beside = (Path(f"{path}.env") for path in files if path.suffix == ".py")
+    beside = (Path(f"{path}.env") for path in files if source_suffix(path) == ".py")
     env_files: dict[str, list[Path]] = defaultdict(list)
     for path in filter(os.path.isfile, beside):
         env_files[path.name].append(path)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import release
+from torchfix.api import release, source_suffix
 from torchfix.api.plans import Place, Plan, Step, SubProject
 from torchfix_codemods.rollout.evidence import Evidence
 from torchfix_codemods.rollout.readers import Exchange
@@ -36,7 +36,7 @@ def make_plan(evidence: Evidence) -> Plan:
 
 
 def _sub_project(own: Survey, steps: Steps, evidence: Evidence) -> SubProject:
-    code = [path for path in own.files if path.suffix in (".py", ".ipynb")] or own.files
+    code = [path for path in own.files if source_suffix(path) in (".py", ".ipynb")] or own.files
     owners = next(iter(Counter(map(evidence.owners, code)).most_common(1)), ((),))[0]
 
     def owned(place: Place) -> Place:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from torchfix.api import source_suffix
 from torchfix.api.plans import Place, Status, Step
 from torchfix_codemods.checkpoints import Inspection
 from torchfix_codemods.releases.table import reaches
@@ -23,7 +24,7 @@ _NCCL = tuple(f"TOR{n}" for n in (502, 505, 510, 511, 512, 513, 514, 515, 516, 5
 _CLAIMED = {*_PYTHON, *_INSTALL, *_CHECKPOINTS, *_NCCL}  # Any other code is for the last step.
 _NO_HOLD = ("TOR605",)  # torch still installs there.
 _HOLDS = {"TOR601": "Python", "TOR602": "a pin", "TOR604": "an index"}
-_SOURCE = (".py", ".pyw", ".ipynb")
+_SOURCE = (".py", ".ipynb")
 _WARN = ("TOR101", "TOR103", "TOR504")
 
 
@@ -39,8 +40,10 @@ class Steps:
 
     def all(self) -> list[Step]:
         unread = {place.path for place in self._own.unread}
-        source = {p for p in unread if p.suffix in _SOURCE or os.path.isdir(p)}
-        project_files = {p for p in unread if p.suffix not in _SOURCE or p.name == "setup.py"}
+        source = {p for p in unread if source_suffix(p) in _SOURCE or os.path.isdir(p)}
+        project_files = {
+            p for p in unread if source_suffix(p) not in _SOURCE or p.name == "setup.py"
+        }
         return [
             self._finish(self._python(), _PYTHON, project_files),
             self._finish(self._install(), _INSTALL, project_files),

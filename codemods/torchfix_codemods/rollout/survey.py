@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from torchfix.api import Declaration, Project, SourceError, release
+from torchfix.api import Declaration, Project, SourceError, release, source_suffix
 from torchfix.api.plans import Place
 from torchfix.api.project_files import Dependency, locked_torch, torch_dependencies
 from torchfix_codemods.checkpoints import Inspection
@@ -160,7 +160,9 @@ def _sub_projects(
     candidates |= {p.parents[1] for p in evidence.files if p.parent.name == "requirements"}
     declared = {d: _torch_in(d) for d in sorted(candidates) if top in d.parents}
     with_torch = {directory for directory, torch in declared.items() if torch} | with_image
-    code = [p for p in evidence.files if p.suffix in (".py", ".ipynb") and p.name != "setup.py"]
+    code = [
+        p for p in evidence.files if source_suffix(p) in (".py", ".ipynb") and p.name != "setup.py"
+    ]
     nearest = _nearest(with_torch | _packages_using_torch(evidence, code, with_torch), top)
     with_code = {nearest(path.parent) for path in code}
     above = (d for d in (top, *top.parents) if d.is_relative_to(evidence.root))

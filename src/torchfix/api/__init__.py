@@ -48,6 +48,7 @@ from torchfix.api.rules import STALE_NOQA, Context, Rule, TextRule
 from torchfix.config.forms import Option
 from torchfix.config.images import OwnImage
 from torchfix.formats.disk import exists, glob, is_directory, is_file, resolved
+from torchfix.formats.source_files import is_notebook, source_suffix
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import (
     AddArgument,
@@ -163,6 +164,7 @@ __all__ = [
     "is_exported",
     "is_file",
     "is_none",
+    "is_notebook",
     "is_try",
     "last_name",
     "lineage",
@@ -174,6 +176,7 @@ __all__ = [
     "release",
     "remove_argument",
     "resolved",
+    "source_suffix",
     "spell",
     "start",
     "stored_on_self",

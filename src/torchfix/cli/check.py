@@ -1,11 +1,14 @@
 """`torchfix check`: the options. `run.py` does the work."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import click
 
 from torchfix.cli.options import discovery_for, selection_options
 from torchfix.cli.run import Run
+from torchfix.formats.source_files import is_source
 from torchfix.model.about import __version__
 from torchfix.model.severities import SEVERITIES
 from torchfix.output.reporter import FORMATS, Display
@@ -59,6 +62,11 @@ _EPILOG = "\n".join(
     is_flag=True,
     help="For commit hooks: a warning with no fix passes, and a clean run prints nothing.",
 )
+@click.option(
+    "--source-only",
+    is_flag=True,
+    help="Pass over named files that are neither Python nor notebooks.",
+)
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 despite findings or a diff.")
 @click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
 @click.option("--show-stderr", is_flag=True, expose_value=False, hidden=True)  # Meta's flag.
@@ -75,6 +83,7 @@ def check(
     output_format: str,
     statistics: bool,
     hook: bool,
+    source_only: bool,
     exit_zero: bool,
     stdin_filename: str | None,
     jobs: int,
@@ -100,6 +109,11 @@ def check(
     ):
         raise click.UsageError("a baseline is written or pruned only by a plain check of files")
     settings["baseline"] = False if no_baseline else write_baseline or settings["baseline"]
+
+    if source_only and paths and not from_stdin:
+        paths = tuple(name for name in paths if not os.path.isfile(name) or is_source(Path(name)))
+        if not paths:
+            return 0
 
     writing: Mode = "add-noqa" if add_noqa else "fix" if fix or interactive else "check"
     mode: Mode = "diff" if diff else writing

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from torchfix import engine
 from torchfix.formats.config_files import RUFF_TABLES, first_table, lookup
+from torchfix.formats.source_files import source_suffix
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.reports import tallied
@@ -130,7 +131,7 @@ class Run:
         spanning = []
         for target, outcome in _whole_sets_last(results, self._gate.fix):
             self._add(target, outcome)
-            may_get_insertions = target.path.suffix not in (".py", ".ipynb")
+            may_get_insertions = source_suffix(target.path) not in (".py", ".ipynb")
             if outcome.insertions or may_get_insertions:
                 spanning.append((target, outcome))
             if all_here and not may_get_insertions:

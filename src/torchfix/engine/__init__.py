@@ -9,6 +9,7 @@ from torchfix.engine.python import PythonPass
 from torchfix.engine.signs import MAX_SWEPT_BYTES, Signs, is_python
 from torchfix.engine.text import TextPass, read_as
 from torchfix.formats.requirements_files import OF_ANOTHER_FORMAT
+from torchfix.formats.source_files import is_notebook, source_suffix
 from torchfix.model.changes import Change
 from torchfix.model.errors import SourceError, Templated
 from torchfix.model.findings import Finding, Outcome
@@ -25,7 +26,8 @@ def check(source: bytes, context: Context, observer: Observer | None = None) -> 
     observed = [seen for each in passes for seen in each.observe(observer)] if observer else []
     error = _joined(problem for each in passes for problem in each.problems)
     remarks = [remark for each in passes for remark in each.remarks]
-    return Outcome(findings, remaining=findings, error=error, observed=observed, remarks=remarks)
+    outcome = Outcome(findings, remaining=findings, error=error, observed=observed, remarks=remarks)
+    return outcome._replace(skipped=_left_out(passes))
 
 
 def fix(
@@ -71,6 +73,7 @@ def fix(
         change=Change(context.path, source, new, members) if fixed else None,
         insertions=[insertion for *_, outcome in steps for insertion in outcome.insertions],
         error=_joined(outcome.error for *_, outcome in steps),
+        skipped=_left_out(current for _, current, _ in steps),
         needed_files=frozenset(path for *_, outcome in steps for path in outcome.needed_files),
         remarks=[remark for _, current, _ in steps for remark in current.remarks],
     )
@@ -103,7 +106,7 @@ def _readers(source: bytes, context: Context) -> list[_Reader]:
         if any(rule.name == STALE_NOQA for rule in context.rules()):
             from torchfix.engine.stale import StalePass
 
-            of_code = [PythonPass] if context.path.suffix == ".ipynb" else readers
+            of_code = [PythonPass] if is_notebook(context.path) else readers
             return [*readers, partial(StalePass, of_code)]
     return readers
 
@@ -113,7 +116,7 @@ def _for_rules(source: bytes, context: Context) -> list[_Reader]:
     signs = Signs(context.known_rules)
     fits = len(source) <= MAX_SWEPT_BYTES or PythonPass not in readers
     is_swept = fits and signs.are_in(source, context.settings) and signs.cover(str(path))
-    is_named_so = path.suffix in (".py", ".pyw") or (context.from_stdin and not path.suffix)
+    is_named_so = source_suffix(path, source) == ".py" or (context.from_stdin and not path.suffix)
     is_in_doubt = is_swept or path.name.endswith(OF_ANOTHER_FORMAT)
     if readers == [PythonPass] and is_in_doubt and not is_named_so:
         readers *= is_python(source, context.project.library.name)
@@ -126,13 +129,13 @@ def _for_rules(source: bytes, context: Context) -> list[_Reader]:
 
 def _parsing(source: bytes, context: Context) -> list[_Reader]:
     path = context.path
-    if path.suffix == ".ipynb":
+    if is_notebook(path):
         from torchfix.engine.notebook import NotebookPass
 
         return [NotebookPass]
     readers: list[_Reader] = [PythonPass]
     if read_as(source, context):
-        if path.suffix not in (".py", ".pyw"):
+        if source_suffix(path, source) != ".py":
             return [TextPass]
         readers.append(TextPass)
     if codemods := [r for r in context.rules() if isinstance(r, Codemod) and r.reads(path)]:
@@ -144,6 +147,10 @@ def _parsing(source: bytes, context: Context) -> list[_Reader]:
 
 def _in_order(groups: Iterable[Iterable[Finding]]) -> list[Finding]:
     return sorted((finding for group in groups for finding in group), key=Finding.order)
+
+
+def _left_out(passes: Iterable[Pass]) -> str | None:
+    return _joined(part for each in passes for part in getattr(each, "left_out", ()))
 
 
 def _joined(problems: Iterable[str | None]) -> str | None:

@@ -31,7 +31,7 @@ class NotebookPass(Pass):
         self._notebook = Notebook(source)
         self._python = PythonPass(self._notebook.program, context)
         self.problems = self._python.problems
-        self.problems += self._notebook.broken
+        self.left_out = self._notebook.broken  # Tutorials have cells of pseudo-code.
 
     def reports(self) -> Iterator[tuple[AnyRule, Report, Extent]]:
         for rule, report, extent in self._python.reports():

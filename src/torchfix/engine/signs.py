@@ -7,6 +7,7 @@ from functools import cache
 
 from torchfix.api.rules import AnyRule, TextRule
 from torchfix.config.settings import Settings
+from torchfix.formats.source_files import has_python_shebang
 
 MAX_SWEPT_BYTES = 1_000_000  # A larger file is data, or generated.
 UTF_16 = (b"\xff\xfe", b"\xfe\xff")
@@ -36,7 +37,7 @@ class Signs:
 def is_python(source: bytes, library: str) -> bool:
     """For a file whose name does not say so. It is checked as Python only if it is named."""
     if source.startswith(b"#!"):
-        return bool(re.match(rb"#!.*(?:python|uv run)", source))
+        return has_python_shebang(source)
     return bool(re.search(rf"(?m)^(?:import|from) {library}\b".encode(), source))
 
 

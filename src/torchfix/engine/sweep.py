@@ -9,6 +9,7 @@ from torchfix.api.rules import TextRule
 from torchfix.engine.passes import Extent, Pass
 from torchfix.engine.text import read_as
 from torchfix.formats.noqa import file_noqa, text_covers, text_with_noqa
+from torchfix.formats.source_files import is_notebook
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, Span
 from torchfix.model.errors import SourceError
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 class SweepPass(Pass):
     @cached_property
     def _cells(self) -> "CodeCells | None":
-        if self.context.path.suffix != ".ipynb":
+        if not is_notebook(self.context.path):
             return None
         from torchfix.formats.notebooks import CodeCells
 

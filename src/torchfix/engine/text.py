@@ -12,6 +12,7 @@ from torchfix.api.rules import AnyRule, Context, TextRule
 from torchfix.engine.passes import Extent, Pass
 from torchfix.formats.noqa import text_covers, text_with_noqa
 from torchfix.formats.requirements_files import OF_ANOTHER_FORMAT, named_as_requirements
+from torchfix.formats.source_files import source_suffix
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, ReplaceText, Span
 from torchfix.model.errors import SourceError
@@ -33,7 +34,7 @@ def read_as(source: bytes, context: Context) -> Path | None:
     patterns = project_file_patterns(context.known_rules)
     if _matches(patterns, str(path)):
         return path
-    if path.suffix in (".py", ".pyw"):  # With metadata, as in PEP 723.
+    if source_suffix(path, source) == ".py":  # With metadata, as in PEP 723.
         has_block = b"# /// script" in source and re.search(_SCRIPT_BLOCK, source)
         return path.with_name("pyproject.toml") if has_block else None
     if source.startswith(b"#!") or path.name.endswith(OF_ANOTHER_FORMAT):

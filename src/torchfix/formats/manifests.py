@@ -63,7 +63,7 @@ def _logical_lines(text: Located) -> Iterable[Located]:
 def read_manifest(file: TextFile) -> Manifest:
     """Reads a packaging, conda or requirements file, by its name. It raises if that is invalid."""
     manifest = Manifest()
-    _reader(file.path)(manifest, file)
+    _reader(file.path, file.suffix)(manifest, file)
     return manifest
 
 
@@ -74,18 +74,20 @@ def open_text(path: Path) -> TextFile | None:
         if not path.is_file():
             return None
         with path.open("rb") as file:
-            return TextFile(path, file.read(min(path.stat().st_size, size_limit(path.suffix) + 1)))
+            return TextFile(
+                path, file.read(min(path.stat().st_size, size_limit(path.suffix.lower()) + 1))
+            )
     except (OSError, SourceError):
         return None
 
 
-def _reader(path: Path) -> Callable[[Manifest, TextFile], None]:
+def _reader(path: Path, suffix: str) -> Callable[[Manifest, TextFile], None]:
     if path.name == "Pipfile":
         return _pipfile
-    if path.suffix in (".py", ".pyw") and "setup" not in path.stem.split("__"):
+    if suffix == ".py" and "setup" not in path.stem.split("__"):
         return _script
     by_suffix = {".toml": _pyproject, ".py": _setup_py, ".cfg": _setup_cfg}
-    return (by_suffix | {".yml": _conda, ".yaml": _conda}).get(path.suffix, _requirements)
+    return (by_suffix | {".yml": _conda, ".yaml": _conda}).get(suffix, _requirements)
 
 
 def _requirements(manifest: Manifest, file: TextFile) -> None:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from torchfix.analysis.parsing import check_size
+from torchfix.formats.source_files import source_suffix
 from torchfix.model.edits import ReplaceText
 from torchfix.model.errors import SourceError
 from torchfix.model.facts import Facts
@@ -19,8 +20,9 @@ class TextFile(Facts):
 
     def __init__(self, path: Path, source: bytes, is_parsed: bool = True) -> None:
         super().__init__()
-        check_size(source, path.suffix)
         self.path = path
+        self.suffix = source_suffix(path, source)  # `.py` for any Python file.
+        check_size(source, self.suffix)
         self.is_parsed = is_parsed  # False for one that only the rules with `signs` get.
         self._source = source
         # PowerShell saves `pip freeze > requirements.txt` as UTF-16, which pip reads.

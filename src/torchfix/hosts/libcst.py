@@ -12,6 +12,7 @@ from libcst.metadata import FullRepoManager, FullyQualifiedNameProvider
 
 from torchfix.analysis.concrete import parse_concrete, without_reprinting
 from torchfix.api.rules import Codemod, Context
+from torchfix.formats.source_files import source_suffix
 from torchfix.hosts.script import MODULE_NAME, Script
 from torchfix.model.errors import SourceError
 
@@ -70,7 +71,7 @@ def _hosted(script: Script, cls: type) -> Codemod:
         return kept.decode(), "; ".join(own.warnings) or None
 
     def reads(path: Path) -> bool:
-        return path != script.path and path.suffix in (".py", ".pyw")
+        return path != script.path and source_suffix(path) == ".py"
 
     doc = vars(cls).get("DESCRIPTION") or vars(cls).get("__doc__") or "A LibCST codemod."
     return Codemod(script.name, inspect.cleandoc(doc), reads, transform)

@@ -1,6 +1,7 @@
 """Checking and fixing text from Python. `docs/python-api.md` describes it."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from torchfix import engine
 from torchfix.analysis.parsing import declared_encoding
 from torchfix.api.rules import Context
+from torchfix.formats.source_files import is_notebook
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Finding, Outcome
 from torchfix.project.project import Project
@@ -58,6 +60,9 @@ def _run(
         outcome = action(
             source, Context(path, chosen, Project(root, rules.library), True, rules.all())
         )
+    if outcome.skipped and is_notebook(path):  # Only some of its cells.
+        warnings.warn(f"{filename}: not checked: {outcome.skipped}", stacklevel=3)
+        outcome = outcome._replace(skipped=None)
     if problem := outcome.error or outcome.skipped:
         raise SourceError(problem)
     return outcome

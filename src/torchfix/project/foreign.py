@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from torchfix.formats.config_files import read_text
+from torchfix.formats.source_files import source_suffix
 from torchfix.model.reads import note
 from torchfix.project.listing import git
 from torchfix.project.searching import read
@@ -27,7 +28,7 @@ def is_foreign(path: Path, root: Path, named: Path) -> bool:
     marked = _marked(path, root)
     if marked is False:
         return False
-    if marked and not _marked(named / f"_{path.suffix}", root):
+    if marked and not _marked(named / f"_{path.suffix or source_suffix(path)}", root):
         return True
     below = path.parent.relative_to(named).parts if path.is_relative_to(named) else ()
     if any(map(_VENDORED.fullmatch, below)):
@@ -45,5 +46,5 @@ def _marked(path: Path, root: Path) -> bool | None:
     answer = git(str(root), "check-attr", "-z", *_ATTRIBUTES, "--", os.fspath(path)) or b""
     values = set(answer.split(b"\0")[2::3])
     if values & {b"set", b"true"}:
-        return path.suffix == ".py" or None
+        return source_suffix(path) == ".py" or None
     return False if values & {b"unset", b"false"} else None

@@ -61,6 +61,8 @@ class Importers:
         self._by_key: dict[str, list[str]] = defaultdict(list)
 
     def candidates(self, file: str, within: str) -> list[str]:
+        if not file.lower().endswith((".py", ".pyw")):  # `bin/tool` is not the package `tool`.
+            return []
         with self._reads:
             self._search(file, within)
             found = {each for key in self._keys_of(file) for each in self._by_key.get(key, ())}

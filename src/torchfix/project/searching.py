@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from torchfix.analysis.parsing import MAX_BYTES, size_limit
+from torchfix.formats.source_files import python_among
 from torchfix.project.listing import list_files
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Searcher:
         return under(directory, listed[above])
 
     def _find_python_names(self, directory: str) -> list[str]:
-        return [name for name in self.names_under(directory) if name.endswith(".py")]
+        return python_among(self.names_under(directory))
 
     def is_large(self, directory: str) -> bool:
         return len(self.python_names(directory)) > MANY_FILES

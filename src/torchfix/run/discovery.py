@@ -14,6 +14,7 @@ from torchfix.config.settings import Adjustment, Settings, SettingsLoader
 from torchfix.engine.signs import MAX_SWEPT_BYTES, UTF_16, Signs, is_python
 from torchfix.engine.text import project_file_patterns
 from torchfix.formats.requirements_files import named_as_requirements
+from torchfix.formats.source_files import MAX_ALIKE, python_among
 from torchfix.model.findings import Outcome
 from torchfix.project.changed import changed_files
 from torchfix.project.foreign import is_foreign
@@ -21,7 +22,6 @@ from torchfix.project.listing import git_root, list_to_check
 from torchfix.project.project import find_root
 from torchfix.run.rule_set import RuleSet, users_rules
 
-_MAX_ALIKE = 1000  # More files of one kind in a folder are a data set.
 _START = 16_384  # Bytes, which show whether a file is binary.
 
 
@@ -156,7 +156,8 @@ class Discovery:
             if waived or not own.excludes(Path(error.filename), directory, is_directory=True)
         ]
         included = named_as_requirements(names, self._is_project_file)
-        checked = {name for name in names if self._is_checked(name)} | included
+        checked = {*python_among(names), *included}
+        checked.update([name for name in names if name not in checked and self._is_checked(name)])
         swept = self._swept([name for name in names if name not in checked])
         for name in (name for name in names if name in checked or name in swept):
             folder_name, _, file_name = name.rpartition(os.sep)
@@ -178,7 +179,7 @@ class Discovery:
     def _swept(self, names: Sequence[str]) -> set[str]:
         kinds = [(name.rpartition(os.sep)[0], os.path.splitext(name)[1]) for name in names]
         sizes = Counter(kinds)
-        few = (name for name, kind in zip(names, kinds, strict=True) if sizes[kind] <= _MAX_ALIKE)
+        few = (name for name, kind in zip(names, kinds, strict=True) if sizes[kind] <= MAX_ALIKE)
         return set(filter(self._signs.cover, few))
 
     def _if_signed(self, target: Target) -> Iterator[Target]:
@@ -200,7 +201,7 @@ class Discovery:
             yield target
 
     def _is_checked(self, name: str) -> bool:
-        if name.endswith((".py", ".pyw", ".ipynb")) or self._is_project_file(name):
+        if name.lower().endswith(".ipynb") or self._is_project_file(name):
             return True
         return any(r.reads(Path(name)) for r in users_rules(self.rules) if isinstance(r, Codemod))
 

@@ -91,14 +91,14 @@ def read_source(path: Path) -> bytes:
         if not stat.S_ISREG((status := path.stat()).st_mode):  # Opening a pipe would wait for ever.
             raise SourceError("cannot read: it is not a regular file")
         with path.open("rb") as file:
-            limit = size_limit(path.suffix)
+            limit = size_limit(path.suffix.lower())
             # `read` sets aside as much memory as it is asked for.
             source = file.read(min(limit, status.st_size or limit) + 1)
     except OSError as error:
         is_dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
         cause = "it is a link to nothing" if is_dangling else error.strerror
         raise SourceError(f"cannot read: {cause}") from error
-    check_size(source, path.suffix)
+    check_size(source, path.suffix.lower())
     return source
 
 

@@ -9,7 +9,7 @@ from torchfix.api.project_files import Located
 REACH = 4000  # Characters around a pin that may say what it is.
 _LONG = 200_000  # Characters. Most of a longer script or manifest is generated.
 _ASSIGNMENT = r"\n[ \t]{0,4}(?:(?:export|local|readonly|ARG|ENV) +)?\w+ ?[:?]?=.*"
-SOURCE = r".*\.(?:pyw?|ipynb|go|[cm]?[jt]sx?|java|scala|kts?|rs|cs|rb|json)"
+SOURCE = r".*\.(?:(?i:pyw?|ipynb)|go|[cm]?[jt]sx?|java|scala|kts?|rs|cs|rb|json)"
 _GENERATED = r"(?m)^.{4000,}"
 # An enclosed part stops at the next opening, or many that are never closed would take minutes.
 _BLOCK = r"/\*(?s:(?!/\*).)*?\*/"
@@ -70,13 +70,13 @@ def _stretches(text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
 def _live(file: TextFile, text: str) -> str:
     """As long as the text, with the same lines."""
     text = re.sub(_GENERATED, lambda line: _blank(line[0]), text)
-    if file.path.suffix == ".ipynb":
+    if file.suffix == ".ipynb":
         return "".join(
             _of_settings(cell) if re.match(_OTHER_CELL, cell) else _of_source(cell, f"{_MAGIC}|#.*")
             for cell in re.split(r"(?m)^(# %%\n)", text)
         )
-    if re.fullmatch(SOURCE, file.path.name):
-        has_hashes = file.path.suffix in (".py", ".pyw", ".rb")
+    if file.suffix == ".py" or re.fullmatch(SOURCE, file.path.name):
+        has_hashes = file.suffix in (".py", ".rb")
         return _of_source(text, "#.*" if has_hashes else f"//.*|{_BLOCK}")
     return _of_settings(text)
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Project, end, string
+from torchfix.api import Project, end, source_suffix, string
 from torchfix_codemods.jobs.kinds import SWEPT
 from torchfix_codemods.rules.environment._launchers import shell_scripts
 from torchfix_codemods.rules.environment._mentions import Mentions, naming
@@ -53,7 +53,7 @@ def _by_meaning(project: Project, mentions: Mentions, surely: bool) -> dict[str,
     shell = set(project.fact(shell_scripts))
     for path in naming(project, _running_files, mentions):
         text = project.read(path).decode("latin-1")
-        meant = list(mentions.indirect(text, is_python=path.suffix == ".py"))
+        meant = list(mentions.indirect(text, is_python=source_suffix(path) == ".py"))
         for mention in mentions.pattern.finditer(text) if path not in shell else ():
             # A working directory may be set in too many ways to follow.
             meant.append((mention.start(), mentions.meant(mention, path, "" if surely else None)))
@@ -67,7 +67,7 @@ def _by_meaning(project: Project, mentions: Mentions, surely: bool) -> dict[str,
 def _is_live(project: Project, path: Path, line: int, before: str) -> bool:
     if re.search(r"(?<!\S)#(?!SBATCH|!)[^\"']*$", before) or before.lstrip().startswith("# "):
         return False
-    if path.suffix == ".py":
+    if source_suffix(path) == ".py":
         return line not in project.fact(_docstring_lines, path)
     return not before.startswith(_ONLY_COPIES)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Fix, NoFix, Project, SourceError, Span, TextFile
+from torchfix.api import Fix, NoFix, Project, SourceError, Span, TextFile, source_suffix
 from torchfix.api.project_files import Requirement, text_covers
 from torchfix_codemods.jobs.installed_by import opened
 from torchfix_codemods.jobs.job import Job, Python
@@ -209,7 +209,7 @@ class Moves:
 
     def _in_text(self, file: TextFile, job: Job, path: Path) -> Hold | None:
         """Python source may name a CUDA version for any reason."""
-        if path not in self._files or path.suffix == ".py":
+        if path not in self._files or source_suffix(path) == ".py":
             return None
         holder = self._files[path]
         is_part = path == file.path and kind_of(file) in ("github", "gitlab")

@@ -161,7 +161,7 @@ class _Reader:
     def _swept(self, jobs: list[Job]) -> Iterator[Statement]:
         """What the parsers left, found by its shape."""
         file = self._file
-        is_text = file.path.suffix != ".ipynb" and "\0" not in file.text
+        is_text = file.suffix != ".ipynb" and "\0" not in file.text
         if not is_text or re.search(RECORDS, self._project.label(file.path)):
             return
         parsed = [image.tag for job in jobs for image in job.images]

@@ -50,7 +50,7 @@ def _of_file(project: Project, path: Path, images: tuple[OwnImage, ...]) -> Toda
     if not (file := path.is_relative_to(project.root) and open_text(path)):
         return None
     own = [(len(path.parts), each) for each in statements(project, file, images)]
-    if path.suffix != ".ipynb" and _has_own_environment(project, file):
+    if file.suffix != ".ipynb" and _has_own_environment(project, file):
         return _record(own)
     return _record([*own, *project.fact(_reaching, path.parent, images)])
 

@@ -17,6 +17,7 @@ from torchfix.api import (
     bind,
     last_name,
     lineage,
+    source_suffix,
     spell,
     string,
     unpacked,
@@ -178,7 +179,7 @@ def _differ(*paths: ast.expr) -> bool:
 
 
 def _readers(project: Project) -> list[Path]:
-    files = (path for path in project.files if path.suffix in _MAY_READ)
+    files = (path for path in project.files if source_suffix(path) in _MAY_READ)
     return [path for path in files if re.search(_READERS, project.read(path))]
 
 

@@ -15,6 +15,7 @@ from torchfix.api import (
     definition,
     dotted,
     end,
+    is_notebook,
     last_name,
     lineage,
     method,
@@ -75,7 +76,7 @@ class File(NamedTuple):
         line = start(node)[0]
         if self.path != self.context.path:
             return f"{self.context.project.label(self.path)}:{line}"
-        return f"line {line}" if self.path.suffix == ".py" else "this notebook"
+        return "this notebook" if is_notebook(self.path) else f"line {line}"
 
     def users(self, *patterns: str) -> list[Path]:
         """The files that may import this one, if their text has every pattern."""
