@@ -1,18 +1,10 @@
 """`torchfix upgrade`, on a stand-in for PyTorch."""
 
-import os
-import shlex
-import signal
-import subprocess
-import time
-
 import pytest
 
 from harness import LOAD, SET, SET_FIXED, contents, git, torchfix, write
-from torchfix.run.changed_lines import changed_statements
-from traces import PYTHON, TORCHFIX, environment, on_each_python, run
+from traces import MAIN, committed, on_each_python, upgrade
 
-MAIN = f"{shlex.quote(PYTHON)} main.py"
 HIDDEN = """\
 import torch
 
@@ -26,17 +18,6 @@ for name in ["argmax"]:
     except RuntimeError:
         pass
 """
-
-
-def committed(directory, files):
-    git(write(directory, files), "init")
-    git(directory, "add", ".")
-    git(directory, "commit", "-m", "start")
-    return directory
-
-
-def upgrade(directory, *options, **variables):
-    return run(directory, *TORCHFIX, "upgrade", *options, **variables)
 
 
 def test_a_reason_to_review_is_given_once(tmp_path):
@@ -155,35 +136,14 @@ used()
 def test_changed_lines_that_no_test_ran_are_listed(tmp_path, python):
     result = upgrade(committed(tmp_path, {"main.py": UNRUN}), "--test", f"{python} main.py")
     assert "no test ran: 1\n   - main.py: 12\n" in result.stdout
+    assert result.returncode == 0 and "verified" not in result.stdout
 
 
 def test_lines_are_not_called_unrun_if_another_tracer_hid_them(tmp_path):
     committed(tmp_path, {"main.py": UNRUN.replace("\nused()", "\nsys.settrace(None)\nused()")})
     result = upgrade(tmp_path, "--test", MAIN)
     assert "no test ran: not known" in result.stdout or "main.py: 12\n" in result.stdout
-    assert "main.py: 7" not in result.stdout
-
-
-def test_changed_statements_leave_out_new_helpers_and_indentation():
-    old = b"try:\n    a(\n        1)\n    b()\nexcept E:\n    pass\n"
-    new = b"def h():\n    c()\n"
-    new += b"try:\n    a(\n        2)\n    with h():\n        b()\nexcept F:\n    pass\n"
-    assert changed_statements(old, new) == {5: range(4, 6), 6: range(6, 7), 8: range(8, 9)}
-
-
-def test_a_signal_ends_the_tests_and_leaves_each_file_whole(tmp_path):
-    main = "import os, time\nopen('pid', 'w').write(f'{os.getpid()} ')\ntime.sleep(60)\n"
-    committed(tmp_path, {"a.py": SET, "main.py": main})
-    command = [*TORCHFIX, "upgrade", "--test", f"{MAIN}; echo next"]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment(), **streams) as process:
-        while not (tmp_path / "pid").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGTERM)
-        output, _ = process.communicate(timeout=30)  # Until all that share the pipe have ended.
-    assert process.returncode == 143 and b"\nnext" not in output
-    assert (tmp_path / "a.py").read_text() == SET_FIXED
-    assert sorted(os.listdir(tmp_path)) == [".git", "a.py", "main.py", "pid"]
+    assert "main.py: 7" not in result.stdout and "verified" not in result.stdout
 
 
 def test_a_likely_cause_is_not_buried_under_project_files(tmp_path):

@@ -1,5 +1,6 @@
 """The rounds of an upgrade: fix, run the tests under a trace, and fix what that shows."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from torchfix import engine
 from torchfix.api.rules import Context
 from torchfix.cli.run import within_project
+from torchfix.formats.source_files import source_suffix
 from torchfix.formats.trace import read_trace, start_trace
 from torchfix.model.errors import SourceError, UsageError
 from torchfix.model.findings import Finding
@@ -20,13 +22,21 @@ from torchfix.output.streams import open_stream
 from torchfix.output.summary import count
 from torchfix.project.project import find_root
 from torchfix.project.uncommitted import committed
-from torchfix.run.changed_lines import changed_statements
+from torchfix.run.changed_lines import Changed, changed_code
 from torchfix.run.commands import run_in_shell
 from torchfix.run.discovery import Discovery, Target
+from torchfix.run.origins import origins
 from torchfix.run.saving import save
 from torchfix.run.traces import by_file, placed
 from torchfix.run.whole_sets import Result, keep_whole
-from torchfix.run.workers import Action, closing_remarks, context_for, project_at, run_all
+from torchfix.run.workers import (
+    Action,
+    closing_remarks,
+    context_for,
+    project_at,
+    read_source,
+    run_all,
+)
 from torchfix_codemods import tracing
 
 MAX_RUNS = 6
@@ -41,7 +51,7 @@ class Rounds:
         if not self._targets and not discovery.unreadable:
             raise UsageError(f"{display_name(folder)}: no Python or project files to upgrade")
         # What an earlier run or the user changed is part of the upgrade too.
-        self._originals = {path: committed(path) for path in dirty if path.suffix == ".py"}
+        self._originals = _as_committed([target.path for target in self._targets], set(dirty))
         self._written: dict[Path, None] = {}
         self._fixed: list[tuple[Target, Finding]] = []
         self._came_from: dict[Path, Today] = {}
@@ -53,6 +63,7 @@ class Rounds:
         for number in range(1, MAX_RUNS + 1) if command else ():
             assert command
             tests, events = self._test(command, number)
+            self._targets = [each for each in self._targets if os.path.lexists(each.path)]
             # The last word is on code that was tested.
             if not self._pass(engine.fix if number < MAX_RUNS else engine.check, events):
                 break
@@ -61,6 +72,7 @@ class Rounds:
     def _pass(self, action: Action, events: list[Event]) -> bool:
         """Whether it changed anything."""
         project_at.cache_clear()
+        self._discovery.left_alone.clear()
         traced, targets = by_file(events), []
         for path, given in self._discovery.evidence.get("trace", {}).items():
             traced.setdefault(path, []).extend(given)
@@ -76,14 +88,13 @@ class Rounds:
             if not outcome.is_clean() or outcome.remarks
             if not self._discovery.leaves_alone(target, outcome)
         ]
-        for target, outcome in results:  # Before the pins are raised.
-            if target.path not in self._came_from and any(f.since for f in outcome.findings):
-                self._came_from[target.path] = context_for(target).today
+        if any(f.name in t.settings.unsafe_rules for t, outcome in results for f in outcome.fixed):
+            self._came_from = self._came_from or self._running()  # Before the pins are raised.
         self._results, written = save(keep_whole(results), display_name)
         fixed = [(target, each) for target, outcome in self._results for each in outcome.fixed]
         self._fixed += fixed
         for change in written:
-            self._originals.setdefault(change.path, change.old)
+            self._originals.setdefault(change.path, change.old or b"")
             self._written[change.path] = None
         if written:
             done = f"Fixed {count(len(fixed), 'finding')} in {count(len(written), 'file')}."
@@ -93,13 +104,10 @@ class Rounds:
     def _test(self, command: str, number: int) -> tuple[TestRun, list[Event]]:
         self._log.line(f"Test run {number} of at most {MAX_RUNS}: {command}", "bold")
         self._log.file.flush()
-        changed = {
-            path.relative_to(self._root).as_posix(): changed_statements(old, path.read_bytes())
-            for path, old in self._originals.items()
-            if old and path.suffix == ".py" and path.is_file() and path.is_relative_to(self._root)
-        }
+        changed, unseen = self._changes()
+        names = {path: path.relative_to(self._root).as_posix() for path in changed}
         followed = {
-            name: [n for lines in of.values() for n in lines] for name, of in changed.items()
+            names[p]: [n for each in of for n in each.shown_by] for p, of in changed.items()
         }
         with tempfile.TemporaryDirectory(prefix="torchfix-") as scratch:
             out, listed = Path(scratch, "trace"), Path(scratch, "lines")
@@ -111,18 +119,33 @@ class Rounds:
             except SourceError as error:
                 raise UsageError(f"the trace of the tests, {out}: {error}") from error
         ran = {(e.facts["path"], e.facts["line"]) for e in events if e.kind == "line"}
-        unrun = {
-            self._root / name: sorted(
-                n for n, lines in of.items() if not any((name, k) in ran for k in lines)
-            )
-            for name, of in changed.items()
-        }
-        unrun = {path: lines for path, lines in unrun.items() if lines}
+        unrun = {}
+        for path, pieces in changed.items():
+            missed = [p for p in pieces if not any((names[path], n) in ran for n in p.shown_by)]
+            if lines := {each.line for each in missed if each.shown_by}:
+                unrun[path] = sorted(lines)
+            if others := {each.line for each in missed} - lines:
+                unseen[path] = sorted(others)
         versions = sorted({e.facts["version"] for e in events if e.kind == "torch"})
         is_unknown = bool(unrun) and (not versions or any(e.kind == "lines-lost" for e in events))
         failures = [event for event in events if event.kind == "failure" and status]
         known = None if is_unknown else unrun
-        return TestRun(command, status, number, versions, failures, known), events
+        return TestRun(command, status, number, versions, failures, known, unseen), events
+
+    def _changes(self) -> tuple[dict[Path, list[Changed]], dict[Path, list[int]]]:
+        """The changed code of each file, and the changed files that no trace can follow."""
+        changed, unseen = {}, dict[Path, list[int]]()
+        for path, old in self._originals.items():
+            if not (path.is_file() and path.is_relative_to(self._root)):
+                continue
+            if (suffix := source_suffix(path)) == ".ipynb":
+                unseen[path] = []
+            elif suffix == ".py":
+                try:
+                    changed[path] = changed_code(old, read_source(path))
+                except SourceError:
+                    unseen[path] = []
+        return changed, unseen
 
     def _summed_up(self, tests: TestRun | None, events: list[Event]) -> Upgrade:
         discovery, results = self._discovery, self._results
@@ -132,11 +155,13 @@ class Rounds:
         errors |= {target.path: outcome.error for target, outcome in results if outcome.error}
         notes = tallied(remark for _, outcome in results for remark in outcome.remarks)
         notes += [
-            f"{display_name(t.path)} was not checked: {o.skipped}." for t, o in results if o.skipped
+            f"Not checked in {display_name(t.path)}: {o.skipped}." for t, o in results if o.skipped
         ]
         notes += closing_remarks(discovery.rules.all(), self._fixed)
         if tests and (gap := tracing.gap_in(events)):
             notes.append(f"{gap[0].upper()}{gap[1:]}.")
+        project_at.cache_clear()
+        now = self._running() if self._came_from else {}
         return Upgrade(
             target=Context(self._folder / "setup.py", settings, project).target,
             fixed=[(target.path, finding) for target, finding in self._fixed],
@@ -146,4 +171,15 @@ class Rounds:
             notes=list(dict.fromkeys(notes)),
             tests=tests,
             left_alone=discovery.left_alone,
+            came_from=origins(self._folder, self._came_from, now),
         )
+
+    def _running(self) -> dict[Path, Today]:
+        code = (t for t in self._targets if source_suffix(t.path) in (".py", ".ipynb"))
+        return {target.path: context_for(target).today for target in code}
+
+
+def _as_committed(paths: Sequence[Path], dirty: set[Path]) -> dict[Path, bytes]:
+    """Those that differ from the last commit. git lists a new folder as one entry."""
+    found = {path: committed(path) or b"" for path in paths if path in dirty}
+    return {path: b"" for path in paths if not dirty.isdisjoint(path.parents)} | found

@@ -44,8 +44,8 @@ def upgrade(
 
     Only loads that need it are wrapped. Nothing is installed, and only --test runs your code.
 
-    Exit status: 0 if nothing that breaks is left and the tests, if given, pass on the target;
-    2 for a usage error or a file that could not be processed; otherwise 1.
+    Exit status: 0 if nothing is left that breaks or changes results, and the tests, if given,
+    pass on the target; 2 for a usage error or a file that could not be processed; otherwise 1.
     """
     if test is not None and (diff or not test.strip()):
         raise UsageError("--test needs a command, and cannot be combined with --diff")
@@ -62,8 +62,14 @@ def upgrade(
     result = Rounds(discovery, folder, dirty or [], jobs).run(test)
     flags = ["--target", result.target, "--wrap-loads", "auto"]
     flags += ["--no-baseline"] * any(baselines)
-    listing = shlex.join(["torchfix", *flags, path])
-    print_text(page(result, discovery.rules.library.name, listing), open_stream(sys.stdout))
+    flags += ["--from", options["from"]] if options["from"] else []
+    listings = [
+        shlex.join(["torchfix", *flags, "--from", release, *map(display_name, paths)])
+        for release, paths in result.came_from.items()
+    ]
+    if [*result.came_from.values()] != [[folder]]:
+        listings.insert(0, shlex.join(["torchfix", *flags, path]))
+    print_text(page(result, discovery.rules.library.name, listings), open_stream(sys.stdout))
     return 2 if result.errors else int(not result.is_done())
 
 

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from torchfix.model.findings import Finding, Outcome
+from torchfix.model.severities import Severity
 from torchfix.model.traces import Event
 from torchfix.model.versions import release
 
@@ -17,6 +18,10 @@ class TestRun(NamedTuple):
     versions: Sequence[str]  # Of the library, in the processes that imported it.
     failures: Sequence[Event]
     unrun: Mapping[Path, Sequence[int]] | None  # Changed lines. None if that is not known.
+    unseen: Mapping[Path, Sequence[int]]  # Those that a run cannot show. Empty for a whole file.
+
+    def ran_every_change(self) -> bool:
+        return self.unrun == {} and not self.unseen
 
     def is_on(self, target: str) -> bool:
         return {release(version)[:2] for version in self.versions} == {release(target)[:2]}
@@ -31,18 +36,21 @@ class Upgrade(NamedTuple):
     notes: Sequence[str]
     tests: TestRun | None
     left_alone: Mapping[Path, Outcome] = MappingProxyType({})  # Generated and vendored files.
+    # The releases that the pins showed before they were raised, each with its files or folders.
+    came_from: Mapping[str, Sequence[Path]] = MappingProxyType({})
 
     def in_doubt(self) -> int:
-        """How many of those break, or could not be read."""
+        """How many of those break, change results, or could not be read."""
         return sum(
-            bool(outcome.error) or any(f.severity == "breaks" for f in outcome.findings)
+            bool(outcome.error) or any(f.severity != "warns" for f in outcome.findings)
             for outcome in self.left_alone.values()
         )
 
-    def breaks(self) -> int:
-        return sum(finding.severity == "breaks" for _, finding in self.left)
+    def count_left(self, severity: Severity) -> int:
+        return sum(finding.severity == severity for _, finding in self.left)
 
     def is_done(self) -> bool:
         tests = self.tests
         passes = not tests or (tests.status == 0 and tests.is_on(self.target))
-        return passes and not self.breaks() and not self.errors and not self.in_doubt()
+        is_harmless = all(finding.severity == "warns" for _, finding in self.left)
+        return passes and is_harmless and not self.errors and not self.in_doubt()

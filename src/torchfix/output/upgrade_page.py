@@ -1,9 +1,10 @@
 """The page that ends an upgrade. `plan_formats` gives it its form."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from torchfix.formats.source_files import source_suffix
 from torchfix.model.findings import Finding
 from torchfix.model.reports import abridged
 from torchfix.model.severities import SEVERITIES
@@ -18,18 +19,25 @@ _MAX_ENTRIES = 10
 _MAX_NAMES = 4
 _MAX_MESSAGE = 200
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_CODE = (".py", ".pyw", ".ipynb")
 _EFFECTS = {"breaks": "Breaks", "changes-results": "Changes results", "warns": "Only warns"}
 
 _Placed = tuple[Path, Finding]
 
 
-def page(upgrade: Upgrade, library: str, listing: str) -> Iterator[Line]:
-    """`listing` is the command that shows every finding."""
+def page(upgrade: Upgrade, library: str, listings: Sequence[str]) -> Iterator[Line]:
+    """`listings` are the commands that show every finding."""
     yield Line("title", f"Upgrade to {library} {upgrade.target}: {_verdict(upgrade)}")
     yield from _changed(upgrade)
     yield from _tests(upgrade, library)
-    yield from _left(upgrade, listing)
+    yield from _left(upgrade, listings)
+    if upgrade.came_from and not upgrade.is_done():
+        options = "; ".join(
+            f"`--from {release}` for {_some(map(display_name, paths))}".removesuffix(" for .")
+            for release, paths in upgrade.came_from.items()
+        )
+        yield Line(
+            "note", f"The pins are raised. To see changed results, a further run needs {options}."
+        )
     if upgrade.left_alone:
         yield Line("note", left_alone_line(by_name(upgrade.left_alone)))
     if upgrade.notes:
@@ -38,10 +46,18 @@ def page(upgrade: Upgrade, library: str, listing: str) -> Iterator[Line]:
 
 
 def _verdict(upgrade: Upgrade) -> str:
-    tests, breaks = upgrade.tests, upgrade.breaks()
+    tests = upgrade.tests
     if upgrade.is_done():
-        return "done, and verified by the tests" if tests else "done as far as the source shows"
-    reasons = [f"{count(breaks, 'break')} left"] * bool(breaks)
+        if not tests:
+            return "done as far as the source shows"
+        if tests.ran_every_change():
+            return "done, and verified by the tests"
+        return "done; the tests pass, but were not seen to run every changed line"
+    numbers = {
+        "break": upgrade.count_left("breaks"),
+        "changed result": upgrade.count_left("changes-results"),
+    }
+    reasons = [f"{count(number, name)} left" for name, number in numbers.items() if number]
     reasons += [f"{count(len(upgrade.errors), 'file')} not processed"] * bool(upgrade.errors)
     if in_doubt := upgrade.in_doubt():
         reasons.append(f"{count(in_doubt, 'generated or vendored file')} may break")
@@ -111,11 +127,18 @@ def _unrun(tests: TestRun) -> Iterator[Line]:
             yield Line("detail", "Before Python 3.12, coverage.py or a debugger hides them.")
         return
     yield Line("heading", str(sum(map(len, tests.unrun.values())) or "none"), heading)
-    files = sorted(tests.unrun.items())
-    yield from _entries([f"{display_name(p)}: {', '.join(map(str, lines))}" for p, lines in files])
+    yield from _lines(tests.unrun)
+    if tests.unseen:
+        yield Line("detail", "A trace cannot tell whether the changed part of these ran:")
+        yield from _lines(tests.unseen)
 
 
-def _left(upgrade: Upgrade, listing: str) -> Iterator[Line]:
+def _lines(files: Mapping[Path, Sequence[int]]) -> Iterator[Line]:
+    listed = ((display_name(p), ", ".join(map(str, lines))) for p, lines in sorted(files.items()))
+    return _entries([f"{name}: {lines}" if lines else name for name, lines in listed])
+
+
+def _left(upgrade: Upgrade, listings: Sequence[str]) -> Iterator[Line]:
     yield Line(
         "heading", str(len(upgrade.left) + len(upgrade.errors) or "nothing"), "Left by hand:"
     )
@@ -132,17 +155,22 @@ def _left(upgrade: Upgrade, listing: str) -> Iterator[Line]:
     def urgency(placed: _Placed) -> tuple[object, ...]:
         path, finding = placed
         rank, is_suspect = SEVERITIES.index(finding.severity), finding.severity != "warns"
-        return not fails(placed), not (is_suspect and path in files), rank, path.suffix not in _CODE
+        return not fails(placed), not (is_suspect and path in files), rank, not _is_code(path)
 
     groups: dict[object, list[_Placed]] = {}
     for path, finding in sorted(upgrade.left, key=urgency):
         # The findings of one project file are mostly parts of one edit.
-        alike = (finding.code, described(finding)) if path.suffix in _CODE else path
+        alike = (finding.code, described(finding)) if _is_code(path) else path
         key = finding.severity, fails((path, finding)), alike
         groups.setdefault(key, []).append((path, finding))
     yield from _entries([_group(group, fails(group[0])) for group in groups.values()])
-    if len(groups) > _MAX_ENTRIES or any(len(group) > 1 for group in groups.values()):
-        yield Line("command", listing)
+    is_abridged = len(groups) > _MAX_ENTRIES or any(len(group) > 1 for group in groups.values())
+    if is_abridged or (upgrade.came_from and upgrade.count_left("changes-results")):
+        yield from (Line("command", listing) for listing in listings)
+
+
+def _is_code(path: Path) -> bool:
+    return source_suffix(path) in (".py", ".ipynb")
 
 
 def _group(group: Sequence[_Placed], fails: bool) -> str:
