@@ -193,6 +193,39 @@ def test_git_ignores_it_and_no_cache_makes_none(tmp_path, monkeypatch):
     assert git(tmp_path, "status", "--porcelain").stdout == b"?? set.py\n"
 
 
+@pytest.mark.parametrize("ignoring", [None, "", "*.tmp", "link"])
+def test_git_ignores_a_folder_that_was_there_before(tmp_path, ignoring):
+    git(write(tmp_path, {"set.py": SET}), "init")
+    (tmp_path / ".torchfix_cache").mkdir()
+    if ignoring == "link":
+        (tmp_path / ".torchfix_cache/.gitignore").symlink_to("../set.py")
+    elif ignoring is not None:
+        write(tmp_path, {".torchfix_cache/.gitignore": ignoring})
+    torchfix(tmp_path)
+    assert (tmp_path / DATABASE).exists()
+    assert git(tmp_path, "status", "--porcelain").stdout == b"?? set.py\n"
+    assert (tmp_path / "set.py").read_text() == SET
+
+
+def test_a_committed_gitignore_that_keeps_the_folder_stays(tmp_path):
+    git(write(tmp_path, {"set.py": SET, ".torchfix_cache/.gitignore": "*\n!.gitignore\n"}), "init")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "all")
+    torchfix(tmp_path)
+    assert git(tmp_path, "status", "--porcelain").stdout == b""
+
+
+@pytest.mark.parametrize("is_checked_first", [False, True])
+def test_the_cache_does_not_stop_an_upgrade(tmp_path, is_checked_first):
+    git(write(tmp_path, {"set.py": SET}), "init")
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "all")
+    write(tmp_path, {DATABASE: ""})
+    if is_checked_first:
+        torchfix(tmp_path)
+    assert torchfix(tmp_path, "upgrade").status == 0
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_damage_changes_nothing(tmp_path, checked, monkeypatch, seed):
     if seed % 2:

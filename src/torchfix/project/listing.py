@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import subprocess
 
+CACHE_FOLDER = ".torchfix_cache"
+
 _SKIPPED = {
+    CACHE_FOLDER,
     ".eggs",
     ".git",
     ".hg",
     ".ipynb_checkpoints",
     ".nox",
-    ".torchfix_cache",
     ".tox",
     ".venv",
     "__pycache__",

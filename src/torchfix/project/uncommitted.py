@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from torchfix.project.listing import git, git_root
+from torchfix.project.listing import CACHE_FOLDER, git, git_root
 
 
 def uncommitted(path: Path) -> list[Path] | None:
@@ -14,7 +14,8 @@ def uncommitted(path: Path) -> list[Path] | None:
     listing = git(str(root), *status, *options) if root else None
     if root is None or listing is None:
         return None
-    return [root / os.fsdecode(entry[3:]) for entry in listing.split(b"\0")[:-1]]
+    names = (Path(os.fsdecode(entry[3:])) for entry in listing.split(b"\0")[:-1])
+    return [root / name for name in names if CACHE_FOLDER not in name.parts]
 
 
 def committed(path: Path) -> bytes | None:

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from torchfix.project.listing import CACHE_FOLDER
 from torchfix.project.scans import digest
-
-FOLDER = ".torchfix_cache"
 
 Row = tuple[str, str, bytes]  # The digest of its key, its seal and its value.
 
@@ -36,7 +35,7 @@ class Database:
     """
 
     def __init__(self, root: Path, salt: str) -> None:
-        self._folder, self._salt = root / FOLDER, salt
+        self._folder, self._salt = root / CACHE_FOLDER, salt
         self._path = self._folder / f"results-{_FORMAT}.sqlite"
         self._new: list[Row] = []
         self._unwritten: list[Row] = []
@@ -111,10 +110,22 @@ class Database:
 
 
 def make_folder(root: Path) -> bool:
-    """Whether it is new."""
+    """Whether it is new. One that a user or a CI cache made gets the markers too."""
+    folder = root / CACHE_FOLDER
+    is_new = False
     with contextlib.suppress(OSError):
-        (root / FOLDER).mkdir()
-        for name, text in _MARKERS.items():
-            (root / FOLDER / name).write_text(text)
-        return True
-    return False
+        folder.mkdir()
+        is_new = True
+    for name, text in () if folder.is_symlink() else _MARKERS.items():
+        with contextlib.suppress(OSError):
+            _mark(folder / name, text.encode())
+    return is_new
+
+
+def _mark(path: Path, line: bytes) -> None:
+    """What the file holds stays, since a project may have committed it."""
+    if path.is_symlink():  # git does not follow it, and nor must a write.
+        path.unlink()
+    held = path.read_bytes() if path.exists() else b""
+    if line.strip() not in held.splitlines():
+        path.write_bytes(line + held)
