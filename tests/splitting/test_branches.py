@@ -155,13 +155,13 @@ def test_the_printed_pushes_replace_only_our_own_commits(repo, tmp_path):
 
     git(tmp_path, "init", "--bare", "remote")
     repo.commit(TWO).git("remote", "add", "origin", "../remote")
+    repo.git("push", "origin", "main")
     assert publish() == ["a", "b"]
     remote = tmp_path / "remote"
     added = git(remote, "commit-tree", "-ptorchfix/a", "-mtheirs", "torchfix/a^{tree}").stdout
     git(remote, "update-ref", "refs/heads/torchfix/a", added.strip())
-    repo.commit({"more": ""})
-    assert publish() == ["b"]  # Not fetched, so the lease fails.
-    repo.git("fetch")
+    repo.commit({"more": ""}).git("push", "origin", "main")
+    assert publish() == ["b"]  # split had not seen it, so the lease fails.
     assert "it holds work on origin" in repo.split(BY).err
     assert publish() == ["b"]
     assert git(remote, "rev-parse", "torchfix/a").stdout == added

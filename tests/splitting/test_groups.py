@@ -108,8 +108,10 @@ def test_commands_are_quoted(repo, tmp_path):
     repo.commit({"x.py": SET}).git("switch", "-c", "it's$(id)")
     out = tmp_path / "a b;'"
     result = torchfix(tmp_path, "split", "repo", "--by=rule", "--out", out, "--remote=up;x")
-    assert shlex.split(result.out) == [
-        *("cd", str(repo.path), "||", "exit", "git", "push", "--", "up;x", "torchfix/tor504", "&&"),
+    words = shlex.split(result.out)
+    assert words[:4] == ["cd", str(repo.path), "||", "exit"]
+    assert words[words.index("--recurse-submodules=no") + 1 :] == [
+        *("--", "up;x", "torchfix/tor504", "&&"),
         *("gh", "pr", "create", "--head=torchfix/tor504", "--base=it's$(id)"),
         *("--title", "Update optimizer parameters in x.py for PyTorch 2.15"),
         *("--body-file", str(out / "tor504.md")),

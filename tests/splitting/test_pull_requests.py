@@ -207,5 +207,5 @@ def test_the_base_is_upstreams_branch(repo):
     repo.git("branch", "--set-upstream-to=upstream/trunk")
     result = repo.commit({}).split(BY)
     assert "--base=trunk" in result.out
-    assert "HEAD has commits that upstream lacks" in result.err
+    assert "HEAD has commits that upstream/trunk lacks" in result.err
     assert "between two repositories of org" in result.err

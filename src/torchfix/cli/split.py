@@ -18,7 +18,7 @@ from torchfix.output.summary import count
 from torchfix.splitting import descriptions
 from torchfix.splitting.branches import Branches, Update
 from torchfix.splitting.codeowners import LOCATIONS, read_codeowners
-from torchfix.splitting.commands import publishing_script
+from torchfix.splitting.commands import OTHER_COMMITS, publishing_script
 from torchfix.splitting.folder import Folder
 from torchfix.splitting.groups import (
     INDEX,
@@ -39,7 +39,8 @@ from torchfix.splitting.work import Piece
 from torchfix_codemods.rollout import pull_requests
 
 _EPILOG = (
-    "Standard output is a shell script that pushes the branches and opens the pull requests.\n\n"
+    "Standard output is a shell script that pushes the branches and opens the pull requests. "
+    f"It refuses to publish any other commit, unless it is run with {OTHER_COMMITS}.\n\n"
     "Exit status: 0 done; 1 a branch was kept as it was; 2 a usage error, or a file that could "
     "not be processed."
 )
@@ -184,9 +185,14 @@ def _read_preamble(path: Path) -> str:
 
 
 def _route_warnings(repository: Repository, route: Route) -> Iterator[str]:
+    if repository.is_unpublished(route.remote):
+        yield (
+            f"HEAD has commits that {route.remote} lacks, so the script will push nothing "
+            f"until you push them, or run it with {OTHER_COMMITS}"
+        )
     if repository.is_ahead_of(route.upstream, route.base_branch):
         yield (
-            f"HEAD has commits that {route.upstream} lacks, "
+            f"HEAD has commits that {route.upstream}/{route.base_branch} lacks, "
             "and every pull request would hold them too"
         )
     if route.fork and route.base and route.fork.owner == route.base.owner:

@@ -17,6 +17,7 @@ class Update(NamedTuple):
     state: Literal["created", "updated", "unchanged", "kept"]
     reason: str = ""  # Why it was kept.
     replaces: str = ""  # The commit on the remote that a push may overwrite.
+    commit: str = ""  # Where the branch is now, unless it was kept.
 
 
 class Branches:
@@ -75,9 +76,9 @@ class Branches:
             if reason:
                 updates[branch] = Update("kept", reason)
             elif commit == local:
-                updates[branch] = Update("unchanged", replaces=replaces)
+                updates[branch] = Update("unchanged", "", replaces, commit.id)
             else:
-                updates[branch] = Update("updated" if local else "created", replaces=replaces)
+                updates[branch] = Update("updated" if local else "created", "", replaces, commit.id)
                 old = local.id if local else "0" * len(commit.id)
                 transaction.append(f"update refs/heads/{branch} {commit.id} {old}\n")
         stdin = "".join(transaction).encode()

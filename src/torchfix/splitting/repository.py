@@ -81,6 +81,10 @@ class Repository:
         pushed = f"refs/remotes/{remote}/{branch}"
         return bool(git(str(self.root), "rev-list", "-1", f"{pushed}..{self.head}", "--"))
 
+    def is_unpublished(self, remote: str) -> bool:
+        """Whether HEAD has commits that none of the remote's branches had at the last fetch."""
+        return bool(self.git("rev-list", "-1", self.head, "--not", f"--remotes={remote}", "--"))
+
     def uncommitted(self, suspects: Iterable[str]) -> set[str]:
         """The tracked files that differ from HEAD, and the `suspects` that HEAD lacks."""
         options = "--porcelain -z --untracked-files=no --no-renames --ignore-submodules"
