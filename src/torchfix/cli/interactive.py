@@ -8,6 +8,7 @@ from pathlib import Path
 from torchfix import engine
 from torchfix.api.rules import Context
 from torchfix.model.changes import Change
+from torchfix.model.credentials import masked
 from torchfix.model.findings import Finding, Outcome
 from torchfix.output.patch import patch
 from torchfix.output.plain import Stream
@@ -59,7 +60,7 @@ class Review:
             for finding in findings:
                 self._stream.finding(display_name(context.path), finding)
             for change in changes:
-                self._stream.patch(patch(change, context.project.label(change.path)))
+                self._show(patch(change, context.project.label(change.path)))
             remarks = [remark for f in findings for remark in (f.note, f.warning, f.caveat)]
             parts = {path for member in changes[0].members for path, _ in member.together.parts}
             if others := ", ".join(sorted(map(display_name, parts - {context.path}))):
@@ -68,6 +69,11 @@ class Review:
                 self._stream.line(remark, "yellow")
             self._answer = self._ask()
         return self._answer in ("y", "a")
+
+    def _show(self, diff: bytes) -> None:
+        """This patch is only read, so it need not apply."""
+        text = masked(diff.decode(errors="surrogateescape"))
+        self._stream.patch(text.encode(errors="surrogateescape"))
 
     def _ask(self) -> str:
         while True:

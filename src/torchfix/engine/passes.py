@@ -124,7 +124,7 @@ class Pass(ABC):
         )
         for indices in _sets(ordered):
             for index, each in zip(indices, _as_one([ordered[i] for i in indices]), strict=True):
-                ordered[index] = each
+                ordered[index] = each._replace(finding=each.finding.without_credentials())
         return ordered
 
     @property

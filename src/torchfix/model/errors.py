@@ -1,11 +1,18 @@
 """The failures that users are told about in one line."""
 
+from torchfix.model.credentials import masked
 
-class UsageError(Exception):
+
+class _Told(Exception):
+    def __init__(self, *said: object) -> None:
+        super().__init__(*(masked(each) if isinstance(each, str) else each for each in said))
+
+
+class UsageError(_Told):
     """A bad option or setting. It stops the run."""
 
 
-class SourceError(Exception):
+class SourceError(_Told):
     """A file that cannot be analysed or rewritten. It costs that file only."""
 
 

@@ -4,12 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TextIO, TypeVar
 
+from torchfix.model.credentials import masked
 from torchfix.model.findings import Finding
 
 _Item = TypeVar("_Item")
 
 
 def printable(text: str) -> str:
+    """What every text passes on its way to a reader."""
+    return without_controls(masked(text))
+
+
+def without_controls(text: str) -> str:
     """Keeps a file name or a line of source from moving the cursor or starting a new line."""
     return re.sub(r"[\x00-\x08\n-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torchfix.api.plans import Place, Plan
+from torchfix.model.credentials import masked_data
 from torchfix.output.markdown import code, escape, prose
 from torchfix.output.plain import Stream, printable
 from torchfix.output.plan_page import Block, Line, Table
@@ -123,7 +124,8 @@ def plan_record(plan: Plan) -> dict[str, Any]:
         }
         for own in plan.sub_projects
     ]
-    return {"notes": plan.notes, "codeowners": plan.codeowners, "sub_projects": sub_projects}
+    record = {"notes": plan.notes, "codeowners": plan.codeowners, "sub_projects": sub_projects}
+    return dict(masked_data(record))
 
 
 def _location(place: Place) -> dict[str, Any]:

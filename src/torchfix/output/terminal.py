@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from torchfix.model.findings import Finding
-from torchfix.output.plain import Stream, advice, printable
+from torchfix.output.plain import Stream, advice, printable, without_controls
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -42,12 +42,12 @@ class Terminal(Stream):
             next((style for mark, style in _PATCH_STYLES if line.startswith(mark)), "")
             for line in lines
         )
-        self._print(*map(Text, map(printable, lines), styles))
+        self._print(*map(Text, map(without_controls, lines), styles))
 
     def finding(self, name: str, finding: Finding) -> None:
         last = finding.end_column - 1 if finding.end_line == finding.line else None
         before, through, whole = (
-            printable(finding.excerpt[:cut]).expandtabs(4)
+            without_controls(finding.excerpt[:cut]).expandtabs(4)
             for cut in (finding.column - 1, last, None)
         )
         gutter = (" " * len(str(finding.line)) + " | ", "blue")

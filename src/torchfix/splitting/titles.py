@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding
-from torchfix.output.plain import printable
+from torchfix.output.plain import printable, without_controls
 from torchfix.splitting.groups import Group
 
 FIELDS = ("what", "where", "target", "codes", "group")
@@ -23,7 +23,7 @@ def check_form(form: str) -> None:
         raise UsageError(f"--title: {error}; write a literal brace twice") from error
     if any(name not in FIELDS or spec or conversion for name, spec, conversion in used):
         raise UsageError(f"--title: the fields are {', '.join(f'{{{f}}}' for f in FIELDS)}")
-    if not form.strip() or printable(form) != form:
+    if not form.strip() or without_controls(form) != form:
         raise UsageError("--title: give one line of text")
 
 
