@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from torchfix.model.credentials import masked_data
 from torchfix.model.errors import SourceError
 from torchfix.model.traces import Event, TracedPlace
 
@@ -82,7 +83,7 @@ def _events(lines: list[str], kinds: Kinds) -> Iterator[Event]:
             raise SourceError(f"line {number} is damaged; record the trace again")
         if kind in kinds:
             places = tuple(TracedPlace(Path(path), *rest) for path, *rest in stack)
-            yield Event(kind, places, through, record)
+            yield Event(kind, places, through, masked_data(record))  # Messages get cut later.
 
 
 def _is_place(value: Any) -> bool:
