@@ -201,12 +201,18 @@ def test_way_of_saving_the_baseline(project, encoding):
     assert (project / "base.txt").read_bytes() == saved
 
 
+@pytest.mark.parametrize("space", ["\t", "\xa0"])
+def test_a_pasted_baseline(project, space):
+    pasted = (project / "base.txt").read_text().replace(" ", space)
+    assert torchfix(write(project, {"base.txt": pasted})).status == 0
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
         (lambda text: text[:-6], "base.txt:7: damaged baseline: not a path"),
         (lambda text: text + "<<<<<<< HEAD\n", "base.txt:9: damaged baseline: a merge conflict"),
-        (lambda text: text.replace("format 1", "format 2"), "has format 2"),
+        (lambda text: text.replace("format 2", "format 3"), "has format 3"),
         (lambda text: "numpy\n", "not a baseline"),
     ],
 )

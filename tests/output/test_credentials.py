@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import subprocess
 import sys
 from unittest import mock
@@ -151,6 +152,15 @@ def test_a_patch_applies_and_a_question_is_masked(tmp_path):
     git(tmp_path, "apply", stdin=diff.raw)
     assert (tmp_path / "install.sh").read_text() == before.replace("2.14.1", "2.15.0")
     assert leaks(diff.err) == []
+
+
+@pytest.mark.parametrize("userinfo", [SECRET * 15, f"aws:{SECRET * 300}"], ids=["short", "long"])
+def test_a_failure_of_the_tests_that_is_cut_short(tmp_path, userinfo):
+    write(tmp_path, {"fail.py": f'raise OSError("cannot fetch https://{userinfo}@{HOST}/a")\n'})
+    command = f"{shlex.quote(sys.executable)} fail.py {ADDRESSES[0]}"
+    result = torchfix(tmp_path, "upgrade", "--allow-dirty", "--test", command)
+    assert "OSError: cannot fetch https://****" in result.out
+    assert leaks(result.out + result.err) == []
 
 
 def test_errors(tmp_path):

@@ -8,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from torchfix.analysis.fingerprints import fingerprint
 from torchfix.analysis.module import Module
 from torchfix.analysis.triggers import Vocabulary
 from torchfix.api.rules import AnyRule, Context, Rule, TextRule
 from torchfix.formats.disk import resolved
 from torchfix.model.changes import Change, combine
+from torchfix.model.credentials import masked
 from torchfix.model.edits import Edit, InsertInFile
 from torchfix.model.errors import CodemodError, SourceError
 from torchfix.model.findings import Finding, Observation, Outcome
@@ -48,6 +50,10 @@ class Extent(NamedTuple):
     excerpt: str
     cell: int | None = None
     line_in_json: int | None = None
+
+    def on_first_line(self) -> str:
+        last = self.end_column - 1 if self.end_line == self.line else None
+        return masked(self.excerpt, keep_columns=True)[self.column - 1 : last]
 
 
 class Pass(ABC):
@@ -200,6 +206,7 @@ class Pass(ABC):
             message=report.message,
             severity="warns" if rule.advice else report.severity or rule.severity,
             since=report.since or getattr(rule, "since", None),
+            fingerprint=fingerprint(report.node, extent.on_first_line()),
             **extent._asdict(),
         )
         offered = report.fix

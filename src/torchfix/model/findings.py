@@ -33,6 +33,7 @@ class Finding(NamedTuple):
     since: str | None = None  # The release that brought the change, if one is known.
     needs_torch: str | None = None  # The first release on which the fixed code runs.
     held_back: str | None = None  # The part of `note` that names what keeps an older release.
+    fingerprint: str = ""  # A hash of the reported code, whatever its layout.
 
     def order(self) -> tuple[object, ...]:
         return self.cell or 0, *self[:5]

@@ -18,6 +18,15 @@ _EFFECTS = {  # Of one finding, and of several.
     "changes-results": ("changes results", "change results"),
     "warns": ("only warns", "only warn"),
 }
+_NEWS = {
+    "recorded": "recorded {} in {}.",
+    "dropped": "dropped {} from {}.",
+    "droppable": "--prune-baseline would drop {} from {}.",
+    "converted": "converted {} in {} to the present format.",
+    "convertible": "{1} has {0} in format 1, which knows no severity and fails after "
+    "reformatting; --prune-baseline converts it.",
+    "graver": "{} in {} became graver; fix that, or accept it with --write-baseline.",
+}
 _MAX_NAMES = 2
 _MANY = 5  # From this many findings with one remedy, the summary gives them a line.
 
@@ -71,11 +80,7 @@ def left_alone_line(outcomes: Mapping[str, Outcome]) -> str:
 
 
 def baseline_remark(kept: Kept) -> str:
-    findings = count(kept.findings, "finding")
-    if kept.upkeep == "write":
-        return f"recorded {findings} in {kept.name}."
-    verb = "dropped" if kept.upkeep else "--prune-baseline would drop"
-    return f"{verb} {findings} from {kept.name}."
+    return _NEWS[kept.news].format(count(kept.findings, "finding"), kept.name)
 
 
 def by_severity(findings: Iterable[Finding]) -> str:

@@ -1,30 +1,25 @@
 """Tells the findings that a baseline accepts from new ones, and keeps the baseline up to date."""
 
 import os
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property
-from hashlib import blake2s
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from torchfix.formats.baseline import BaselineFile, Entry, baseline_text
-from torchfix.formats.text_file import TextFile
 from torchfix.model.changes import Change
-from torchfix.model.errors import SourceError, UsageError
+from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding
-from torchfix.project.listing import git_root
-
-# The marks that have to agree, from the surest match to the loosest.
-_LIKENESSES = ((0, 1, 2, 3), (0, 1, 2), (0, 1, 3), (0, 1), (0,))
-_NEIGHBOURS = 2
-_LAYOUT = re.compile(r"(?<!\S)#.*|[\s,]")
+from torchfix.project.checkouts import Checkouts
+from torchfix.project.listing import git_root, list_files
+from torchfix.project.project import find_root
+from torchfix.run.marks import Marker, Seen, paired
+from torchfix.run.renames import Renames
 
 
 class Baseline:
     def __init__(self, path: Path, may_be_new: bool = False) -> None:
         self.path = path
-        self._base = git_root(path.parent) or git_root(Path.cwd()) or path.parent
         self._source: bytes | None = None
         if path.exists() and not path.is_file():
             raise UsageError(f"{path}: cannot read this baseline: it is not a regular file")
@@ -42,131 +37,157 @@ class Baseline:
         self._by_name: dict[str, dict[int, Entry]] = defaultdict(dict)
         for line, entry in self._file.entries.items():
             self._by_name[entry.name][line] = entry
+        self._has_format_1 = any(entry.is_of_format_1 for entry in self._file.entries.values())
+        self._checkouts = Checkouts()
         self._met: dict[int, Entry] = {}  # By line, as each is now.
         self._new: list[Entry] = []
-        self._renamed: set[str] = set()
 
     def accepted(self, path: Path, source: bytes, findings: Sequence[Finding]) -> set[Finding]:
-        entries = self._entries(path, source, findings)
-        return {findings[index] for index in self._match(entries).values()}
+        return self._covered(findings, self._match(path, source, findings)[1])
 
     def note(self, path: Path, source: bytes, findings: Sequence[Finding]) -> set[Finding]:
         """As `accepted`, and remembers them for `pruned` and `rewritten`."""
-        entries = self._entries(path, source, findings)
-        matches = self._match(entries)
-        for line, index in matches.items():
-            if self._met.setdefault(line, entries[index]) is not entries[index]:
-                self._new.append(entries[index])  # In a copy of a renamed file.
-            if (name := self._file.entries[line].name) != entries[index].name:
-                self._renamed.add(name)
-        old = set(matches.values())
-        self._new += (entry for index, entry in enumerate(entries) if index not in old)
-        return {findings[index] for index in old}
+        found, pairs = self._match(path, source, findings)
+        self._met |= {line: found[index].now for line, index in pairs.items()}
+        old = set(pairs.values())
+        self._new += (seen.now for index, seen in enumerate(found) if index not in old)
+        return self._covered(findings, pairs)
+
+    def graver(self) -> int:
+        """How many of the findings that it lists are worse than it says."""
+        entries = self._file.entries
+        return sum(not entries[line].covers(now.severity) for line, now in self._met.items())
+
+    def convertible(self) -> int:
+        """How many entries of format 1 this run can bring up to date."""
+        return sum(self._file.entries[line].is_of_format_1 for line in self._met)
 
     def outdated(
-        self, checked: Mapping[Path, Callable[[], Collection[str]]], folders: Iterable[Path]
+        self,
+        checked: Mapping[Path, Callable[[], Collection[str]]],
+        folders: Sequence[Path],
+        unfinished: Collection[Path],
     ) -> set[int]:
         """The lines of the entries that this run shows to be gone.
 
         `checked` gives the codes that ran on each file, and `folders` were searched whole.
         """
+        ran = cache(lambda code: not checked or any(code in codes() for codes in checked.values()))
+        unseen = cache(lambda: self._unseen(folders, unfinished))
         gone: set[int] = set()
         for name, entries in self._by_name.items():
-            if unmet := entries.keys() - self._met.keys():
-                path = Path(os.path.normpath(self._base / name))
-                if path in checked:
-                    codes = checked[path]()
-                    gone.update(line for line in unmet if entries[line].code in codes)
-                elif name in self._vanished and any(map(path.is_relative_to, folders)):
-                    gone |= unmet
+            if not (unmet := entries.keys() - self._met.keys()):
+                continue
+            path = self._path_of(self._name_now(name))
+            if path in checked:
+                # A finding in a requirements file, say, can rest on absent code below it.
+                codes = () if self._checkouts.is_partial(path.parent) else checked[path]()
+                gone.update(line for line in unmet if entries[line].code in codes)
+            elif any(map(path.is_relative_to, folders)) and not self._checkouts.holds(path):
+                if path.name not in unseen():
+                    gone.update(line for line in unmet if ran(entries[line].code))
         return gone
 
     def pruned(self, gone: set[int]) -> Change:
-        """Only a renamed file's lines are rewritten, since any change can meet another branch's."""
-        kept = {
-            line: self._met.get(line, entry) if entry.name in self._renamed else entry
-            for line, entry in self._file.entries.items()
-            if line not in gone
-        }
+        """Few lines are rewritten, since any change can meet another branch's."""
+        kept = {line: entry for line, entry in self._file.entries.items() if line not in gone}
+        for line, entry in kept.items():
+            now = self._as_now(line)
+            if entry.is_of_format_1 or now.name != entry.name:
+                # A graver severity would accept something new.
+                kept[line] = now._replace(severity=entry.severity or now.severity)
         return Change(self.path, self._source, self._file.keeping(kept))
 
     def rewritten(self, gone: set[int]) -> Change:
-        entries = self._file.entries.items()
-        kept = (self._met.get(line, entry) for line, entry in entries if line not in gone)
+        kept = (self._as_now(line) for line in self._file.entries if line not in gone)
         return Change(self.path, self._source, baseline_text([*kept, *self._new]))
 
-    def _entries(self, path: Path, source: bytes, findings: Sequence[Finding]) -> list[Entry]:
-        name = Path(os.path.relpath(path, self._base)).as_posix()
-        try:
-            lines = TextFile(path, source).lines
-        except SourceError:
-            lines = []
-        return [Entry(name, finding.code, _marks(finding, lines)) for finding in findings]
+    def _as_now(self, line: int) -> Entry:
+        entry = self._file.entries[line]
+        return self._met.get(line) or entry._replace(name=self._name_now(entry.name))
 
-    def _match(self, found: Sequence[Entry]) -> dict[int, int]:
-        """By the line of each entry that is met, the index of its finding."""
-        if not found:
-            return {}
-        name = found[0].name
-        if name in self._by_name:
-            return _paired(self._by_name[name], found)
-        # git's record of a rename is of no use in the shallow clone that CI has.
-        formers = {former for entry in found for former in self._former_names(entry)}
-        pairings = (_paired(self._by_name[former], found) for former in sorted(formers))
-        return max(pairings, key=len, default={})
+    def _name_now(self, name: str) -> str:
+        return self._renames.heirs.get(name, name)
 
-    def _former_names(self, found: Entry) -> Iterable[str]:
-        """Files that are gone, and had this line amid the same lines or under the same name."""
-        for entry in self._by_line.get((found.code, found.marks[:2]), ()):
-            is_namesake = os.path.basename(entry.name) == os.path.basename(found.name)
-            if is_namesake or entry.marks == found.marks:
-                yield entry.name
+    def _covered(self, findings: Sequence[Finding], pairs: Mapping[int, int]) -> set[Finding]:
+        met = ((self._file.entries[line], findings[index]) for line, index in pairs.items())
+        return {finding for entry, finding in met if entry.covers(finding.severity)}
+
+    def _match(
+        self, path: Path, source: bytes, findings: Sequence[Finding]
+    ) -> tuple[list[Seen], dict[int, int]]:
+        """The findings as entries and, by the line of each entry that is met, the index of one."""
+        if not findings:
+            return [], {}
+        name, marker = self._name_of(path), Marker(path, source)
+        found = [
+            Seen(
+                Entry(name, each.code, marker.marks(each), each.severity),
+                Entry(name, each.code, marker.marks_in_format_1(each))
+                if self._has_format_1
+                else None,
+            )
+            for each in findings
+        ]
+        listed = name if name in self._by_name else self._renames.former_name(name, found)
+        entries = self._by_name[listed] if listed else {}
+        pairs = paired(entries, found)
+        if path.suffix in (".yml", ".yaml"):
+            idle = {n: e for n, e in entries.items() if e.is_of_format_1 and n not in pairs}
+            pairs |= _relocated(idle, findings, set(pairs.values()), marker)
+        return found, pairs
+
+    def _unseen(self, folders: Sequence[Path], unfinished: Collection[Path]) -> set[str]:
+        """The names of files that this run did not get to know. A missing one may be among them."""
+        paths = list(unfinished)
+        if not any(map(self._base.is_relative_to, folders)):
+            searched = tuple(os.path.join(folder, "") for folder in folders)
+            paths += (
+                Path(name) for name in list_files(self._base) if not name.startswith(searched)
+            )
+        return {path.name for path in paths if self._name_of(path) not in self._by_name}
 
     @cached_property
-    def _by_line(self) -> dict[tuple[str, tuple[str, ...]], list[Entry]]:
-        by_line = defaultdict(list)
-        for entry in (e for name in self._vanished for e in self._by_name[name].values()):
-            by_line[entry.code, entry.marks[:2]].append(entry)
-        return by_line
+    def _renames(self) -> Renames:
+        def exists(name: str) -> bool:
+            return self._checkouts.holds(self._path_of(name))
+
+        gone = {name: entries for name, entries in self._by_name.items() if not exists(name)}
+        return Renames(gone, lambda name: name not in self._by_name and exists(name))
 
     @cached_property
-    def _vanished(self) -> set[str]:
-        return {name for name in self._by_name if not os.path.lexists(f"{self._base}/{name}")}
+    def _base(self) -> Path:
+        """Where its paths start. An export of the repository has no `.git` to show that."""
+        folder, here = self.path.parent, Path.cwd()
+        top = git_root(folder)
+        usual = top or git_root(here) or find_root(folder, folder)
+        around = (each for each in (folder, *folder.parents) if not top or each.is_relative_to(top))
+
+        def held(base: Path) -> int:
+            paths = (Path(os.path.normpath(base / name)) for name in self._by_name)
+            return sum(map(self._checkouts.holds, paths))
+
+        if top == folder or held(usual) == len(self._by_name):
+            return usual
+        return max([usual, *around, *[here] * (not top)], key=held)
+
+    def _name_of(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self._base)).as_posix()
+
+    def _path_of(self, name: str) -> Path:
+        return Path(os.path.normpath(self._base / name))
 
 
-def _paired(entries: Mapping[int, Entry], found: Sequence[Entry]) -> dict[int, int]:
-    """An entry excuses one finding. Of several that are alike, it takes the likest."""
-    pairs: dict[int, int] = {}
-    for marks in _LIKENESSES:
-        waiting, taken = defaultdict(list), set(pairs.values())
-        for line, entry in reversed(list(entries.items())):
-            if line not in pairs:
-                waiting[(entry.code, *(entry.marks[n] for n in marks))].append(line)
-        for index, entry in enumerate(found):
-            lines = waiting.get((entry.code, *(entry.marks[n] for n in marks)))
-            if lines and index not in taken:
-                pairs[lines.pop()] = index
-    return pairs
-
-
-def _marks(finding: Finding, lines: Sequence[str]) -> tuple[str, ...]:
-    """Not of the message, which a new release of torchfix may word otherwise."""
-    last = finding.end_column - 1 if finding.end_line == finding.line else None
-    at = (finding.line_in_json or finding.line) - 1
-
-    def neighbours(indices: Iterable[int]) -> str:
-        texts = filter(None, (_LAYOUT.sub("", lines[index]) for index in indices))
-        return "".join(text for _, text in zip(range(_NEIGHBOURS), texts, strict=False))
-
-    return (
-        _hash(_LAYOUT.sub("", finding.excerpt[finding.column - 1 : last].lstrip("#")), 4),
-        _hash(_LAYOUT.sub("", finding.excerpt), 2),
-        _hash(neighbours(reversed(range(min(at, len(lines))))), 2),
-        _hash(neighbours(range(at + 1, len(lines))), 2),
-    )
-
-
-def _hash(text: str, size: int) -> str:
-    # Other characters depend on the encoding, and formatters change the quotes.
-    plain = text.replace("'", '"').encode("ascii", "ignore")
-    return blake2s(plain, digest_size=size).hexdigest()
+def _relocated(
+    idle: Mapping[int, Entry], findings: Sequence[Finding], taken: set[int], marker: Marker
+) -> dict[int, int]:
+    """Since format 1, the old legs of a CI matrix have become one warning, on another line."""
+    waiting = defaultdict(list)
+    for line, entry in idle.items():
+        if marker.still_has(entry):
+            waiting[entry.code].append(line)
+    return {
+        waiting[finding.code].pop(): index
+        for index, finding in enumerate(findings)
+        if index not in taken and finding.severity == "warns" and waiting[finding.code]
+    }

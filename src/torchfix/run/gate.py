@@ -1,7 +1,7 @@
 """The baselines of a run: hides their findings, keeps fixes away from them, and updates them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -25,11 +25,11 @@ _TIED = "its fix also changes code that is in the baseline; make both with --fix
 
 
 class Kept(NamedTuple):
-    """What became of a baseline."""
+    """What became of some findings of a baseline, or what could."""
 
     name: str
-    upkeep: Upkeep
-    findings: int  # Those that were recorded, or else those that are gone.
+    news: Literal["recorded", "dropped", "droppable", "converted", "convertible", "graver"]
+    findings: int
 
 
 class Gate:
@@ -118,14 +118,14 @@ class Gate:
         paths: Sequence[str],
         name_of: Callable[[Path], str],
     ) -> list[Kept]:
-        """Once all is sifted. Without upkeep, it only tells of those that could be pruned."""
+        """Once all is sifted. Without upkeep, it only tells what could be done."""
         is_whole = discovery.changed_since is None and not discovery.unreadable
         folders = [Path(os.path.realpath(p)) for p in paths if is_whole and os.path.isdir(p)]
-        if not (folders or self.upkeep):
-            return []
         kept = []
-        for baseline, gone in self._outdated([*targets, *discovery.without_signs], folders):
-            name = name_of(baseline.path)
+        for baseline in self.baselines.values():
+            name, gone = name_of(baseline.path), set[int]()
+            if folders or self.upkeep:
+                gone = self._outdated(baseline, [*targets, *discovery.without_signs], folders)
             if self.upkeep:
                 change = baseline.rewritten(gone) if self._is_recording else baseline.pruned(gone)
                 try:
@@ -133,22 +133,30 @@ class Gate:
                         write(change)
                 except SourceError as error:
                     raise UsageError(f"{name}: {error}") from error
-            if self.upkeep or gone:
-                number = self.accepted if self._is_recording else len(gone)
-                kept.append(Kept(name, self.upkeep, number))
+            kept += self._news(baseline, name, len(gone), bool(folders))
         return kept
 
+    def _news(self, baseline: "Baseline", name: str, gone: int, is_whole: bool) -> list[Kept]:
+        if self._is_recording:
+            return [Kept(name, "recorded", self.accepted)]
+        news = [Kept(name, "graver", baseline.graver())]
+        if self.upkeep or is_whole:
+            news += [
+                Kept(name, "converted" if self.upkeep else "convertible", baseline.convertible()),
+                Kept(name, "dropped" if self.upkeep else "droppable", gone),
+            ]
+        return [each for each in news if each.findings or each.news == "dropped"]
+
     def _outdated(
-        self, targets: Sequence[Target], folders: Sequence[Path]
-    ) -> Iterator[tuple["Baseline", set[int]]]:
+        self, baseline: "Baseline", targets: Sequence[Target], folders: Sequence[Path]
+    ) -> set[int]:
         """A file that could not be checked says nothing of its entries."""
-        for path, baseline in self.baselines.items():
-            checked: dict[Path, Callable[[], set[str]]] = {
-                target.path: partial(_codes_that_ran, target)
-                for target in targets
-                if target.settings.baseline == path and target.path not in self._unfinished
-            }
-            yield baseline, baseline.outdated(checked, folders)
+        checked: dict[Path, Callable[[], set[str]]] = {
+            target.path: partial(_codes_that_ran, target)
+            for target in targets
+            if target.settings.baseline == baseline.path and target.path not in self._unfinished
+        }
+        return baseline.outdated(checked, folders, self._unfinished)
 
 
 def _read(target: Target) -> bytes:
