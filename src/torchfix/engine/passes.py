@@ -17,7 +17,7 @@ from torchfix.model.changes import Change, combine
 from torchfix.model.credentials import masked
 from torchfix.model.edits import Edit, InsertInFile
 from torchfix.model.errors import CodemodError, SourceError
-from torchfix.model.findings import Finding, Observation, Outcome
+from torchfix.model.findings import Finding, Observation, Outcome, without_credentials
 from torchfix.model.reports import Fix, NoFix, Remark, Report
 from torchfix.model.sets import Member, Together, connected
 from torchfix.model.severities import is_at_least
@@ -130,7 +130,7 @@ class Pass(ABC):
         )
         for indices in _sets(ordered):
             for index, each in zip(indices, _as_one([ordered[i] for i in indices]), strict=True):
-                ordered[index] = each._replace(finding=each.finding.without_credentials())
+                ordered[index] = each._replace(finding=without_credentials(each.finding))
         return ordered
 
     @property

@@ -39,7 +39,7 @@ def masked(text: str, keep_columns: bool = False) -> str:
 
 
 def masked_data(value: Any) -> Any:
-    """For JSON."""
+    """With every string in it masked. A tuple becomes a list."""
     if isinstance(value, dict):
         return {key: masked_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,19 +1,20 @@
 """The failures that users are told about in one line."""
 
-from torchfix.model.credentials import masked
+from torchfix.model.credentials import masked_data
 
 
-class _Told(Exception):
-    def __init__(self, *said: object) -> None:
-        super().__init__(*(masked(each) if isinstance(each, str) else each for each in said))
-
-
-class UsageError(_Told):
+class UsageError(Exception):
     """A bad option or setting. It stops the run."""
 
+    def __init__(self, *said: object) -> None:
+        super().__init__(*masked_data(said))
 
-class SourceError(_Told):
+
+class SourceError(Exception):
     """A file that cannot be analysed or rewritten. It costs that file only."""
+
+    def __init__(self, *said: object) -> None:
+        super().__init__(*masked_data(said))
 
 
 class Templated(SourceError):

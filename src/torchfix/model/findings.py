@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from torchfix.model.changes import Change
-from torchfix.model.credentials import masked
+from torchfix.model.credentials import masked, masked_data
 from torchfix.model.edits import InsertInFile
 from torchfix.model.severities import Severity
 
@@ -43,16 +43,15 @@ class Finding(NamedTuple):
         """What follows the file's name and a colon."""
         return f"cell {self.cell}:{self.line}" if self.cell else str(self.line)
 
-    def without_credentials(self) -> "Finding":
-        """The columns still point into the excerpt."""
-        return Finding._make(
-            masked(value, keep_columns=field == "excerpt") if isinstance(value, str) else value
-            for field, value in zip(self._fields, self, strict=True)
-        )
-
     def without_fix(self, reason: str) -> "Finding":
         unfixed = self._replace(safety=None, fixable=False, reason=masked(reason), held_back=None)
         return unfixed._replace(note=None, warning=None, caveat=None)
+
+
+def without_credentials(finding: Finding) -> Finding:
+    """The columns still point into the excerpt."""
+    excerpt = masked(finding.excerpt, keep_columns=True)
+    return Finding._make(masked_data(finding))._replace(excerpt=excerpt)
 
 
 class Observation(NamedTuple):
