@@ -114,6 +114,14 @@ def test_pruning_after_alike_files_have_moved(tmp_path, moves):
     assert sorted(names(tmp_path)) == git(tmp_path, "ls-files", "*/*").stdout.decode().split()
 
 
+def test_each_of_many_moved_files_finds_its_own_entries(tmp_path):
+    pins = {n: PIN + f"torchvision==0.16.{n}\n" * (n % 2) for n in range(60)}
+    recorded(tmp_path, {f"old/a{n}/requirements.txt": text for n, text in pins.items()})
+    shutil.rmtree(tmp_path / "old")
+    write(tmp_path, {f"new/b{99 - n}/requirements.txt": text for n, text in pins.items()})
+    assert new(tmp_path, "--prune-baseline") == new(tmp_path) == []
+
+
 def test_a_copy_among_moved_files_is_new(tmp_path):
     git(recorded(tmp_path, SERVICES), "mv", "services", "apps")
     copy = "apps/0/requirements.txt"

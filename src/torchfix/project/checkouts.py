@@ -31,7 +31,7 @@ class Checkouts:
 
 def _left_out(root: Path | None) -> _LeftOut:
     """A submodule that is checked out is a root of its own, so it is not asked about here."""
-    paths, folders = set(), set()
+    paths, folders = set[Path](), set[Path]()
     listing = git(str(root), "ls-files", "-z", "-t", "--stage") if root else None
     for entry in (listing or b"").split(b"\0"):
         if (is_skipped := entry.startswith(b"S ")) or entry.startswith(_SUBMODULE, 2):

@@ -1,10 +1,13 @@
 """Finds the entries of a file that was moved. git's record is of no use in CI's shallow clone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from torchfix.formats.baseline import Entry
 from torchfix.run.marks import Seen, paired
+
+_MAX_COMPARED = 20  # Or many alike files would take quadratic time.
 
 
 class Renames:
@@ -30,23 +33,24 @@ class Renames:
         return self._formers.get(name)
 
     def _clues_to(self, name: str) -> Iterator[object]:
-        return (_clue(end, entry) for end in _ends(name) for entry in self._gone[name].values())
+        return (clue for end in _ends(name) for clue in _clues(end, self._gone[name].values()))
 
     def _likest(self, name: str, found: Sequence[Seen]) -> str | None:
         """The one whose path ends most like this one, and then the one with most in common."""
         forms = [entry for seen in found for entry in seen if entry]
         for end in _ends(name):
+            holders = [self._unclaimed.get(clue, {}) for clue in _clues(end, forms)]
+            holders.sort(key=len)  # Rare clues say most.
             scores: dict[str, tuple[int, int, int]] = {}
-            clues = dict.fromkeys(_clue(end, entry) for entry in forms)
-            for former in (former for clue in clues for former in self._unclaimed.get(clue, ())):
+            for former in chain.from_iterable(holders):
                 if former in scores or self._went_elsewhere(former, name, len(end)):
                     continue
                 entries = self._gone[former]
                 pairs = paired(entries, found)
                 exact = sum(entries[n]._replace(name=name) in found[i] for n, i in pairs.items())
-                if exact == len(entries) == len(found):
-                    return former
                 scores[former] = len(pairs), exact, -len(entries)
+                if exact == len(entries) == len(found) or len(scores) == _MAX_COMPARED:
+                    break
             if scores:
                 return max(scores, key=scores.__getitem__)
         return None
@@ -65,6 +69,7 @@ def _ends(name: str) -> list[tuple[str, ...]]:
     return [parts[start:] for start in range(len(parts) + 1)]
 
 
-def _clue(end: tuple[str, ...], entry: Entry) -> object:
+def _clues(end: tuple[str, ...], entries: Iterable[Entry]) -> Iterable[object]:
     """A file under another name must have the same surroundings too."""
-    return end, entry.code, entry.marks[0] if end else entry.marks
+    lengths = (None, 1) if end else (None,)
+    return dict.fromkeys((end, each.code, each.marks[:n]) for each in entries for n in lengths)
