@@ -19,7 +19,7 @@ from torchfix.model.findings import Finding
 
 # The marks that have to agree, from the surest match to the loosest.
 _LIKENESSES = ((0, 1, 2), (0, 1), (0, 2), (0,))
-_FORMAT_1_LIKENESSES = ((0, 1, 2, 3), (0, 1, 2), (0, 1, 3), (0, 1), (1, 2, 3), (0,))
+_FORMAT_1_LIKENESSES = ((0, 1, 2, 3), (0, 1, 2), (0, 1, 3), (0, 1), (0,), (1,))
 _AROUND = 40  # Letters and digits on each side. A formatter moves them, but keeps their order.
 _REACH = 10 * _AROUND  # Characters of the finding's own line that are read for them.
 _COMMENT = r"(?<!\S)#.*"
