@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from torchfix.model.changes import Change
+from torchfix.model.credentials import masked, masked_data
 from torchfix.model.edits import InsertInFile
 from torchfix.model.severities import Severity
 
@@ -32,6 +33,7 @@ class Finding(NamedTuple):
     since: str | None = None  # The release that brought the change, if one is known.
     needs_torch: str | None = None  # The first release on which the fixed code runs.
     held_back: str | None = None  # The part of `note` that names what keeps an older release.
+    fingerprint: str = ""  # A hash of the reported code, whatever its layout.
 
     def order(self) -> tuple[object, ...]:
         return self.cell or 0, *self[:5]
@@ -42,8 +44,14 @@ class Finding(NamedTuple):
         return f"cell {self.cell}:{self.line}" if self.cell else str(self.line)
 
     def without_fix(self, reason: str) -> "Finding":
-        unfixed = self._replace(safety=None, fixable=False, reason=reason, held_back=None)
+        unfixed = self._replace(safety=None, fixable=False, reason=masked(reason), held_back=None)
         return unfixed._replace(note=None, warning=None, caveat=None)
+
+
+def without_credentials(finding: Finding) -> Finding:
+    """The columns still point into the excerpt."""
+    excerpt = masked(finding.excerpt, keep_columns=True)
+    return Finding._make(masked_data(finding))._replace(excerpt=excerpt)
 
 
 class Observation(NamedTuple):
