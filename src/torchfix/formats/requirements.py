@@ -10,17 +10,15 @@ from torchfix.model.versions import Release, release
 Dialect = Literal["pip", "poetry", "conda"]
 Role = Literal["required", "extra", "group", "build", "constraint"]
 
-_PIP = (
-    r"\s*(?P<name>[A-Za-z0-9][\w.-]*)\s*(?:\[(?P<extras>[^\]]*)\])?\s*"
-    r"(?:@\s*(?P<url>\S+)|\(?(?P<specifier>[<>=~!${][^;)]*)\)?)?\s*(?:;(?P<marker>.*))?"
-)
+# Where the version starts. A URL has none, and may hold a `;`.
+_BEFORE_VERSION = r"(?:\[[^\][]*\]|@\s*\S+|\((?![<>=~!${])|[^(<>=~!${;])*"
 _CONDA = (
     r"\s*(?:(?P<channel>\S+)::)?(?P<name>[A-Za-z0-9][\w.-]*)\s*"
     r"(?P<specifier>(?:[<>=~!]*\s*[\d*${][^\s=,|]*(?:\s*[,|]\s*)?)*)(?:[\s=]+\S+)?\s*"
 )
 _CLAUSE = (
-    r"\s*(===|[<>=~!]=|[<>=~^]|)\s*v?(\d{1,9}(?:\.\d{1,9})*(?:\.?\*|(?:[.-]?[a-z]|\+)[\w.+-]*)?)"
-    r"(?![\d.])\s*,?"
+    r"\s*(?:(===|[<>=~!]=|[<>=~^])\s*)?"
+    r"v?(\d{1,9}(?:\.\d{1,9})*(?:\.?\*|(?:[.-]?[a-z]|\+)[\w.+-]*)?)(?![\d.])\s*,?"
 )
 
 
@@ -89,11 +87,11 @@ class Requirement(NamedTuple):
     def _clauses(self, specifier: Located) -> list[Clause] | None:
         if specifier.text in ("*", "=*") and self.dialect != "pip":
             return []
-        if re.sub(_CLAUSE, "", specifier.text):
-            return None
-        clauses = []
-        for match in re.finditer(_CLAUSE, specifier.text):
-            operator = match[1]
+        clauses, done = [], 0
+        while done < len(specifier.text):
+            if not (match := re.compile(_CLAUSE).match(specifier.text, done)):
+                return None
+            operator, done = match[1] or "", match.end()
             if self.dialect == "pip" and operator in ("", "=", "~", "^"):
                 return None
             if operator == "~=" and not re.match(r"\d+\.\d", match[2]):
@@ -110,20 +108,31 @@ def normalised(name: str) -> str:
 
 
 def pip_requirement(line: Located) -> Requirement | None:
-    """One line as pip reads it. `packaging` gives no positions, and is slow to import."""
+    """One line as pip reads it. A version or marker that pip refuses, such as `==$V`, is kept."""
+    import packaging.requirements
+
     line = line.strip()
     if wheel := re.fullmatch(r"(?:\S*/)?(\w+)-(\d[^-/]*)-[^/\s]+\.whl(?:[#?]\S*)?", line.text):
         name = line[wheel.start(1) : wheel.end(2)]
         return Requirement(normalised(wheel[1]), name, Located(""), source=line.text)
-    if not (match := re.fullmatch(_PIP, line.text)):
+    head = next(line.findall(_BEFORE_VERSION)).text
+    plain = re.sub(r"\[[^\][${]*[${][^\][]*\]", "", head)  # Without extras from a variable.
+    try:
+        parsed = packaging.requirements.Requirement(plain)
+    except packaging.requirements.InvalidRequirement:
+        return None
+    version, _, marker = line.text[len(head) :].partition(";")
+    written = line[: len(head + version)].strip()
+    specifier = written[len(head) :].without(r"^\(|\)$").strip()
+    if ")" in specifier.text:
         return None
     return Requirement(
-        normalised(match["name"]),
-        line[: match.start("marker") - 1].strip() if match["marker"] else line,
-        line.group(match, "specifier").strip(),
-        extras=tuple(map(normalised, re.findall(r"[^,\s]+", match["extras"] or ""))),
-        marker=(match["marker"] or "").strip(),
-        source=match["url"] or "",
+        normalised(parsed.name),
+        written,
+        specifier,
+        extras=tuple(sorted(map(normalised, parsed.extras))),
+        marker=marker.strip(),
+        source=parsed.url or "",
     )
 
 
