@@ -1,12 +1,12 @@
 """Parsing with LibCST, which recurses in native code and needs up to 500 times the file's size."""
 
-import difflib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import libcst as cst
 
 from torchfix.model.errors import SourceError
+from torchfix.model.line_diff import LineMatcher
 
 MAX_CONCRETE_BYTES = 1_000_000
 _STACK_BYTES = 255 * 2**20  # Windows takes no more.
@@ -34,6 +34,6 @@ def without_reprinting(source: bytes, reprinted: bytes, rewritten: bytes) -> byt
     original, old, new = (data.splitlines(keepends=True) for data in (source, reprinted, rewritten))
     if len(original) != len(old):
         raise SourceError("LibCST does not reproduce this file exactly")
-    for block in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+    for block in LineMatcher(old, new).get_matching_blocks():
         new[block.b : block.b + block.size] = original[block.a : block.a + block.size]
     return b"".join(new)

@@ -1,6 +1,5 @@
 """The pass of a user's codemod that rewrites a whole file at once."""
 
-import difflib
 import io
 import tokenize
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +14,7 @@ from torchfix.model.changes import Change
 from torchfix.model.edits import Edit, Span
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Outcome
+from torchfix.model.line_diff import LineMatcher
 from torchfix.model.reports import Fix, Report
 
 _Step = tuple[str, int, int, int, int]  # One of difflib's opcodes.
@@ -43,7 +43,7 @@ class CodemodPass(Pass):
         if text == before:
             return
         old, new = (io.StringIO(side).readlines() for side in (before, text))
-        steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        steps = LineMatcher(old, new).get_opcodes()
         try:
             encoded = _saved_like(self.source, new, steps)
             check_compiles(parse(encoded))
