@@ -20,7 +20,7 @@ MAX_DEPTH = 1_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH:,} levels"
 _PIECE = 200_000  # Characters.
 _MAX_PARAGRAPH = 30_000  # A chain such as `a + a + …` can overflow the stack of mypy's parser.
-_DEFINITION = re.compile(r"\n\n(?=def |class |@)")
+_MAY_START_STATEMENT = re.compile(r"\n(?=[\w@])(?!(?:elif|else|except|finally)\b)")
 
 
 class Parsed:
@@ -101,13 +101,13 @@ def _parse_any_version(text: str) -> tuple[ast.Module, str]:
 
 def _parse_in_pieces(text: str) -> ast.Module:
     """The parser needs three times the memory of the tree that it makes, and does not return it."""
-    root, first = ast.Module([], []), 0
-    try:
-        while cut := _DEFINITION.search(text, first + _PIECE):
+    root, first, size = ast.Module([], []), 0, _PIECE
+    while cut := _MAY_START_STATEMENT.search(text, first + size):
+        try:
             root.body += ast.parse("\n" * text.count("\n", 0, first) + text[first : cut.end()]).body
-            first = cut.end()
-    except SyntaxError:  # The cut may be inside a string.
-        pass
+            first, size = cut.end(), _PIECE
+        except SyntaxError:  # The cut may be inside a string, or below a decorator.
+            size = 2 * (cut.end() - first)
     root.body += ast.parse("\n" * text.count("\n", 0, first) + text[first:]).body
     return root
 
