@@ -23,6 +23,8 @@ from torchfix.model.reports import Fix, Report
 
 Readers = Sequence[Callable[[bytes, Context], Pass]]
 
+_STATEMENT = ast.stmt | ast.ExceptHandler
+
 
 class StalePass(Pass):
     def __init__(self, readers: Readers, source: bytes, context: Context) -> None:
@@ -93,7 +95,7 @@ class StalePass(Pass):
         """Checks the file without its comments, as it is set up and then in every other way."""
         bare = re.sub(rb"(?i)(?<=[#:\s])noqa\b", b"____", self._text)
         context = self.context
-        suppressions = self._module and Suppressions(self._module)
+        suppressions = Suppressions(self._module) if self._module else None
         for target in (context.settings.target, *reversed(context.project.library.targets)):
             rules = {rule.name: rule for _, code in claims for rule in self._rules_of(code)}
             options = [option for option in options_of(rules.values()) if option.choices]
@@ -111,18 +113,7 @@ class StalePass(Pass):
                     found = list(self._found(bare, context._replace(settings=settings)))
                 except SourceError:
                     return set()
-                for rule, line in found:
-                    codes = (rule.code, *getattr(rule, "former_codes", ()))
-                    if isinstance(rule, Rule) and suppressions:
-                        lines = [suppressions.comment_line(line)]
-                    else:
-                        lines = [line, line - 1]
-                    claims -= {
-                        (listed, code)
-                        for listed, code in claims
-                        if code in codes
-                        and (listed.is_for_file or listed.line in lines[: 1 + listed.is_alone])
-                    }
+                claims = _not_borne_out(claims, found, suppressions)
         return claims
 
     def _found(self, source: bytes, context: Context) -> Iterator[tuple[AnyRule, int]]:
@@ -140,27 +131,58 @@ class StalePass(Pass):
         return self.source
 
 
+def _not_borne_out(
+    claims: set[tuple[Listed, str]],
+    found: Sequence[tuple[AnyRule, int]],
+    suppressions: Suppressions | None,
+) -> set[tuple[Listed, str]]:
+    beside, above = set(), set()  # Where a comment covers a finding, and with which code.
+    for rule, line in found:
+        for code in (rule.code, *getattr(rule, "former_codes", ())):
+            if isinstance(rule, Rule) and suppressions:
+                beside.add((suppressions.comment_line(line), code))
+            else:
+                beside.add((line, code))
+                above.add((line - 1, code))
+    anywhere = {code for _, code in beside}
+    return {
+        (listed, code)
+        for listed, code in claims
+        if not (listed.is_for_file and code in anywhere)
+        and (listed.line, code) not in beside
+        and not (listed.is_alone and (listed.line, code) in above)
+    }
+
+
 def takes_traces(rule: Rule) -> bool:
     return any(TRACED in (each if isinstance(each, tuple) else (each,)) for each in rule.triggers)
 
 
 def _running_on(module: Module, line: int) -> str:
     """The statement on a line, or the header of a block. Empty if a trace has nothing to see."""
-    kinds = ast.stmt | ast.ExceptHandler
-    statements = (node for node in ast.walk(module.tree.root) if isinstance(node, kinds))
-    firsts = {s: min(map(start, [s, *getattr(s, "decorator_list", ())])) for s in statements}
-    holders = [s for s, first in firsts.items() if first[0] <= line <= end(s)[0]]
-    if not holders:
+    starting, innermost = module.fact(_statements_by_line)
+    if line not in innermost:
         return ""
-    # Several may share the line, as in `if a: b`.
-    holders = [s for s in holders if firsts[s][0] == line] or [max(holders, key=start)]
+    holders = starting.get(line) or [innermost[line]]  # Several may share it, as in `if a: b`.
     parts = [
         node
         for holder in holders
         for node in ast.iter_child_nodes(holder)
-        if not isinstance(node, kinds | ast.match_case)
+        if not isinstance(node, _STATEMENT | ast.match_case)
     ]
     used = (n for part in parts for n in ast.walk(part) if isinstance(n, ast.Name | ast.alias))
     if all(isinstance(getattr(node, "ctx", None), ast.Store) for node in used):
         return ""
     return "\n".join(map(ast.unparse, parts))
+
+
+def _statements_by_line(module: Module) -> tuple[dict[int, list[ast.AST]], dict[int, ast.AST]]:
+    """Those that start on each line, and the last to start of those that span it."""
+    starting: dict[int, list[ast.AST]] = {}
+    innermost: dict[int, ast.AST] = {}
+    statements = (node for node in ast.walk(module.tree.root) if isinstance(node, _STATEMENT))
+    for statement in sorted(statements, key=start):
+        first, _ = min(map(start, [statement, *getattr(statement, "decorator_list", ())]))
+        starting.setdefault(first, []).append(statement)
+        innermost |= dict.fromkeys(range(first, end(statement)[0] + 1), statement)
+    return starting, innermost
