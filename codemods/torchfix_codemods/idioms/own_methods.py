@@ -15,7 +15,7 @@ def own_method(module: Module, context: Context, name: str, arguments: int = 0) 
     sub-project or may run in one process with this file.
     """
     project = context.project
-    if _most_arguments(module, name) >= arguments:
+    if module.fact(_most_arguments, name) >= arguments:
         return "this file"
     home = project.sub_project(context.path)
     for path, most in project.fact(_defining, name):

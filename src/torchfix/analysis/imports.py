@@ -38,16 +38,28 @@ def spell(module: Module, name: str, beside: ast.expr) -> Spelling | None:
     meaning = module.resolve(root)
     if meaning and f"{name}.".startswith(f"{meaning}."):
         return Spelling(root.id + name.removeprefix(meaning))
-    for local, binding in module.scopes.imports:
-        if f"{name}.".startswith(f"{binding.imported}.") and _usable(
-            module, local, binding, beside, anchors
-        ):
-            return Spelling(local + name.removeprefix(binding.imported or ""))
+    usable = [
+        (ranks[binding], local + name.removeprefix(binding.imported or ""))
+        for local, ranks in module.fact(_imports_leading_to, name).items()
+        for binding in module.reaching_name(local, beside).bindings
+        if binding in ranks and _usable(module, local, binding, beside, anchors)
+    ]
+    if usable:
+        return Spelling(min(usable)[1])
 
     try:
         return Spelling(name, tuple(add_import(module, f"import {name.partition('.')[0]}", beside)))
     except Unprovable:
         return None
+
+
+def _imports_leading_to(module: Module, name: str) -> dict[str, dict[Binding, int]]:
+    """By the name that they bind, each with its rank among the file's imports."""
+    found: dict[str, dict[Binding, int]] = defaultdict(dict)
+    for rank, (local, binding) in enumerate(module.scopes.imports):
+        if f"{name}.".startswith(f"{binding.imported}."):
+            found[local][binding] = rank
+    return found
 
 
 def add_import(module: Module, line: str, beside: ast.expr) -> list[Edit]:
@@ -264,21 +276,23 @@ def _is_orphan(before: Module, after: Module, name: str, binding: Binding) -> bo
     is_inert = package in sys.stdlib_module_names or package in after.library.packages
     if not is_inert and isinstance(after.tree.parent(binding.node), ast.Import):
         return False
-    reads = _reads(after, name)
-    if len(reads) >= len(_reads(before, name)) or _is_quoted(before, name):
+    if after.fact(_count_reads, name) >= before.fact(_count_reads, name):
         return False
     # Another function may import the same name for itself.
     scope = after.scopes.owner(name, binding.node)
-    if any(after.scopes.owner(name, read) is scope for read in reads):
+    reads = (use for use in after.uses(name, scope) if isinstance(use, ast.Name))
+    if any(after.scopes.owner(name, r) is scope for r in reads) or before.fact(_is_quoted, name):
         return False
-    earlier = (b.node for local, b in before.scopes.imports if local == name)
-    return package in sys.stdlib_module_names or not any(
-        isinstance(alias, ast.alias) and is_exported(before, alias) for alias in earlier
-    )
+    return package in sys.stdlib_module_names or not before.fact(_exports, name)
 
 
-def _reads(module: Module, name: str) -> list[ast.expr]:
-    return [use for use in module.uses(name) if isinstance(use, ast.Name)]
+def _count_reads(module: Module, name: str) -> int:
+    return sum(isinstance(use, ast.Name) for use in module.uses(name))
+
+
+def _exports(module: Module, name: str) -> bool:
+    imports = (b.node for local, b in module.scopes.imports if local == name)
+    return any(isinstance(alias, ast.alias) and is_exported(module, alias) for alias in imports)
 
 
 def _is_quoted(module: Module, name: str) -> bool:

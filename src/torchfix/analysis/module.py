@@ -6,6 +6,7 @@ import copy
 import io
 import re
 import tokenize
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -75,6 +76,7 @@ class Module(Facts):
         self._find_target = find_target
         self._parsed = parsed
         self._uses: dict[str, list[ast.expr]] = {}
+        self._reads: dict[str, dict[ast.AST, list[ast.expr]]] = {}
         self._meanings: dict[ast.AST, frozenset[str | None]] = {}
 
     def seeing(self, neighbours: Surroundings) -> "Module":
@@ -275,11 +277,27 @@ class Module(Facts):
         parent = self.tree.parent(function)
         return parent if isinstance(parent, ast.Call) and parent.func is function else None
 
-    def uses(self, name: str) -> list[ast.expr]:
-        """Every read of a name or of an attribute that is spelled `name`."""
+    def uses(self, name: str, within: ast.AST | None = None) -> list[ast.expr]:
+        """Every read of a name or of an attribute that is spelled `name`, or those in a node."""
         if name not in self._uses:
             self._uses[name] = sorted(self.tree.names[0].get(name, ()), key=start)
-        return self._uses[name]
+        uses = self._uses[name]
+        if within is None or within is self.tree.root:
+            return uses
+        top, _ = min(map(start, [within, *getattr(within, "decorator_list", ())]))
+        first, last = (bisect_left(uses, (n, 0), key=start) for n in (top, end(within)[0] + 1))
+        return [use for use in uses[first:last] if self.tree.contains(within, use)]
+
+    def reads(self, name: str, binder: ast.AST) -> list[ast.expr]:
+        """The reads of a name or dotted attribute that may see what `binder` binds to it."""
+        if name not in self._reads:
+            by_binder: dict[ast.AST, list[ast.expr]] = {}
+            for use in self.uses(name.rpartition(".")[2]):
+                bindings = self.reaching(use).bindings if dotted(use) == name else []
+                for node in {binding.node for binding in bindings}:
+                    by_binder.setdefault(node, []).append(use)
+            self._reads[name] = by_binder
+        return self._reads[name].get(binder, [])
 
     @cached_property
     def _aliases(self) -> set[tuple[str, str]]:
@@ -301,7 +319,7 @@ class Module(Facts):
         scope = self.tree.body_scope(at)
         name, number = wanted, 1
         while self.scopes.owner(name, at) or any(
-            isinstance(use, ast.Name) and self.tree.contains(scope, use) for use in self.uses(name)
+            isinstance(use, ast.Name) for use in self.uses(name, scope)
         ):
             number += 1
             name = f"{wanted}_{number}"

@@ -56,7 +56,7 @@ class Project(Facts):
         self.searcher = Searcher(str(root))  # The cache does not learn what it is asked.
         self._keep: Callable[..., Any] | None = None
         self._parsed: dict[Path, Module | None] = {}
-        self._room = _PARSED_BYTES
+        self._room, self._held = _PARSED_BYTES, 0
         self._has_all = lru_cache(4 * _REMEMBERED_FILES)(_has_all)
         self.imported_by_text = remembered(self._imported_by_text, _REMEMBERED_FILES // 8)
         self._imported_names = remembered(self._parse_imported_names, _REMEMBERED_FILES)
@@ -144,6 +144,7 @@ class Project(Facts):
             module = self._parsed[path] = self._parsed.pop(path)
             return module
         module = self._parsed[path] = self._parse(path)
+        self._held += _weight(module)
         self._make_room()
         return module
 
@@ -158,9 +159,8 @@ class Project(Facts):
             self._make_room()
 
     def _make_room(self) -> None:
-        weight = sum(map(_weight, self._parsed.values()))
-        while len(self._parsed) > 1 and weight > self._room:
-            weight -= _weight(self._parsed.pop(next(iter(self._parsed))))
+        while len(self._parsed) > 1 and self._held > self._room:
+            self._held -= _weight(self._parsed.pop(next(iter(self._parsed))))
 
     def _parse(self, path: Path) -> Module | None:
         try:

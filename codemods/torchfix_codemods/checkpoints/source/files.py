@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -62,22 +62,11 @@ class Files(Facts):
             self._opened[path] = Code(path, module, module.tree.root) if module else None
         return self._opened.get(path)
 
-    def _matches(self, pattern: str, wanted: str = "") -> dict[str, list[str]]:
-        project, start = self.project, len(str(self.project.root))
-        return {
-            name: found
-            for name, found in project.matches(self.folder, pattern, wanted).items()
-            if "test" not in name[start:] or not project.is_test(Path(name))
-        }
-
     def defines_function(self, name: str) -> bool:
         return bool(self.paths_mentioning(rf"def {re.escape(name)}\b"))
 
-    def paths_mentioning(self, pattern: str) -> list[Path]:
-        return self.fact(Files._paths_mentioning, pattern)
-
-    def _paths_mentioning(self, pattern: str) -> list[Path]:
-        return list(map(Path, self._matches(pattern)))
+    def paths_mentioning(self, pattern: str) -> Collection[Path]:
+        return self.project.fact(_matches, self.folder, pattern, "")
 
     def mentioning(self, pattern: str, limit: int = MAX_FILES) -> Iterator[Code]:
         """None of them if they are more than `limit`."""
@@ -90,14 +79,13 @@ class Files(Facts):
         paths = self.paths_mentioning(rf"{word}(?:[(,)]| as )(?<!def {word}.)")
         if len(paths) > _MAX_CALLING_FILES:
             stem = re.escape(home.parent.name if home.stem == "__init__" else home.stem)
-            paths = sorted({*paths} & {*self.paths_mentioning(rf"{stem}\b")})
+            paths = sorted(path for path in self.paths_mentioning(rf"{stem}\b") if path in paths)
         return filter(None, map(self.open, paths if len(paths) <= _MAX_CALLING_FILES else ()))
 
     def matches(self, word: str, pattern: str) -> set[str]:
         """What the pattern's group takes, in the files that have the word."""
-        return {
-            each for found in self._matches(re.escape(word), pattern).values() for each in found
-        }
+        by_file = self.project.fact(_matches, self.folder, re.escape(word), pattern)
+        return {each for found in by_file.values() for each in found}
 
     def lookup(self, name: str, importer: Path, depth: int = 0) -> list[Code | str]:
         """What binds an imported name in the project, or else its name outside of it."""
@@ -160,3 +148,12 @@ class Files(Facts):
                 if isinstance(binding.node, Function):
                     return current.at(binding.node)
         return None
+
+
+def _matches(project: Project, folder: Path, pattern: str, wanted: str) -> dict[Path, list[str]]:
+    start = len(str(project.root))
+    return {
+        Path(name): found
+        for name, found in project.matches(folder, pattern, wanted).items()
+        if "test" not in name[start:] or not project.is_test(Path(name))
+    }

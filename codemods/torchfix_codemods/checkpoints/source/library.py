@@ -3,7 +3,7 @@
 import ast
 import re
 
-from torchfix.api import Module, dotted, last_name
+from torchfix.api import Binding, Module, dotted
 from torchfix_codemods.checkpoints.contents import (
     NUMPY_ARRAYS,
     NUMPY_DTYPES,
@@ -184,18 +184,20 @@ def derived(made_by: object, member: str) -> str | None:
 
 def known_by_use(code: Code) -> str | None:
     """What a variable that cannot be followed is, by the methods that its function calls on it."""
-    return code.module.fact(_known_by_use, code.node)
+    module, node = code.module, code.node
+    if not (name := dotted(node)):
+        return None
+    return module.fact(_known_by_use, name, *module.reaching_name(name, node).bindings)
 
 
-def _known_by_use(module: Module, node: ast.AST) -> str | None:
-    name = dotted(node)
-    bindings = module.reaching(node).bindings if name and isinstance(node, ast.expr) else []
+def _known_by_use(module: Module, name: str, *bindings: Binding) -> str | None:
     used = set()
-    for use in module.uses(last_name(node)) if name else ():
+    last = name.rpartition(".")[2]
+    for use in module.reads(name, bindings[0].node) if bindings else module.uses(last):
         holder = module.tree.parent(use)
         if isinstance(holder, ast.Attribute) and dotted(use) == name:
             if holder.attr == "param_groups" or module.call_of(holder):
-                if module.reaching(use).bindings == bindings:
+                if module.reaching(use).bindings == [*bindings]:
                     used.add(holder.attr)
     if "param_groups" in used or used >= {"step", "zero_grad"}:
         return OPTIMIZER

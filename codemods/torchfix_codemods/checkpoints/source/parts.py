@@ -40,7 +40,7 @@ def changes(module: Module, name: str, scope: ast.AST) -> list[tuple[bool, ast.e
     """The calls that add to a variable (marked true) and the values stored into it, with keys."""
     tree = module.tree
     found: list[tuple[bool, ast.expr, str | None]] = []
-    for use in module.uses(name.rpartition(".")[2]) if name != "self" else ():
+    for use in module.uses(name.rpartition(".")[2], scope) if name != "self" else ():
         target, key = use, None
         while tree.link(target).field == "value" and isinstance(
             holder := tree.parent(target), ast.Subscript | ast.Attribute
@@ -50,7 +50,7 @@ def changes(module: Module, name: str, scope: ast.AST) -> list[tuple[bool, ast.e
             target = holder
         is_stored = isinstance(getattr(target, "ctx", None), ast.Store)
         call = target is not use and last_name(target) in ADDING and module.call_of(target)
-        if not (is_stored or call) or dotted(use) != name or not tree.contains(scope, use):
+        if not (is_stored or call) or dotted(use) != name:
             continue
         if isinstance(use, ast.Name) and module.scopes.owner(use.id, use) is not scope:
             continue
@@ -69,13 +69,13 @@ def replacements(module: Module, name: str, scope: ast.AST) -> list[tuple[str | 
     """
     tree = module.tree
     found: list[tuple[str | None, ast.AST]] = []
-    for use in module.uses(name.rpartition(".")[2]) if name != "self" else ():
+    for use in module.uses(name.rpartition(".")[2], scope) if name != "self" else ():
         holder = tree.parent(use)
         if not isinstance(holder, ast.Subscript | ast.Attribute) or holder.value is not use:
             continue
         call = module.call_of(holder) if last_name(holder) == "pop" else None
         is_set = not isinstance(holder.ctx, ast.Load) or (call and call.args)
-        if not is_set or dotted(use) != name or not tree.contains(scope, use):
+        if not is_set or dotted(use) != name:
             continue
         if isinstance(use, ast.Name) and module.scopes.owner(use.id, use) is not scope:
             continue
@@ -178,6 +178,5 @@ def handed_on(module: Module, use: ast.expr) -> Iterator[tuple[ast.Call | ast.Tu
             yield keyword.value, int("spawn" in words(last_name(call.func)))
     match module.tree.parent(call):
         case ast.Assign([ast.Name(name) as target]) if last_name(call.func) == "partial":
-            for later in filter(None, map(module.call_of, module.uses(name))):
-                if any(each.node is target for each in module.reaching(later.func).bindings):
-                    yield later, len(call.args) - 1
+            for later in filter(None, map(module.call_of, module.reads(name, target))):
+                yield later, len(call.args) - 1

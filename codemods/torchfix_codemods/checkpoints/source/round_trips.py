@@ -19,9 +19,7 @@ def saves_read_back(module: Module, load: ast.Call) -> list[ast.Call]:
         return []
     name, tree, saves = buffer.node.id, module.tree, []
     scope = module.scopes.owner(name, buffer.node)
-    for use in module.uses(name):
-        if not isinstance(use, ast.Name) or buffer not in module.reaching(use).bindings:
-            continue
+    for use in module.reads(name, buffer.node):
         holder = tree.parent(use)
         holder = tree.parent(holder) if isinstance(holder, ast.keyword) else holder
         called = module.resolve(holder.func) if isinstance(holder, ast.Call) else None
@@ -70,9 +68,5 @@ def _buffer_behind(module: Module, file: ast.expr | None) -> Binding | None:
 
 def _is_only_read(module: Module, copy: ast.Name) -> bool:
     own = module.reaching(copy).bindings[0]
-    others = (use for use in module.uses(copy.id) if use is not copy)
-    return all(
-        _is_harmless(module, module.tree.parent(use))
-        for use in others
-        if own in module.reaching(use).bindings
-    )
+    others = (use for use in module.reads(copy.id, own.node) if use is not copy)
+    return all(_is_harmless(module, module.tree.parent(use)) for use in others)

@@ -101,7 +101,7 @@ def _moving(
 def _with_its_uses(
     module: Module, context: Context, reads: "list[ast.expr] | list[ast.AST]", row: Change
 ) -> Fix | NoFix:
-    found = [use for use in uses(module, context) if use.node in reads]
+    found = uses(module, context, among=set(reads))
     ready = [fix for use in found if isinstance(fix := fix_use(module, context, use), Fix)]
     comments = (module.comments.get(use.node.lineno, "") for use in found)
     if len(ready) < len(reads) or any("noqa" in comment.lower() for comment in comments):

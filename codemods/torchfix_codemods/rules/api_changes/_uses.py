@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from torchfix.api import Context, Module, bound_name
@@ -35,10 +35,11 @@ def _changes(module: Module, target: str) -> dict[str, Change]:
     return {name: row for name in module.fact(mentions) if (row := change_of(name, target))}
 
 
-def uses(module: Module, context: Context) -> list[Use]:
+def uses(module: Module, context: Context, among: Set[ast.AST] | None = None) -> list[Use]:
     rows = changes(module, context)
     found = []
-    for node in module.references(*(name for name in rows if not is_setting(name))):
+    nodes = module.references(*(name for name in rows if not is_setting(name)))
+    for node in nodes if among is None else filter(among.__contains__, nodes):
         row = rows[min(name for name in module.meanings(node) if name and name in rows)]
         if _has_its_own_rule(row):
             continue
@@ -74,8 +75,7 @@ def imports(module: Module, context: Context) -> Iterator[Import]:
 
 
 def reads_of(module: Module, alias: ast.alias) -> list[ast.expr]:
-    names = (use for use in module.uses(bound_name(alias)) if isinstance(use, ast.Name))
-    return [use for use in names if alias in _imports_behind(module, use)]
+    return module.reads(bound_name(alias), alias)
 
 
 def is_told_at_import(use: Use, target: str) -> bool:

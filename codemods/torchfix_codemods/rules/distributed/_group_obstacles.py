@@ -130,22 +130,27 @@ def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | N
 def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
     """The stand-ins for `init_process_group` that a new argument would upset."""
     for each in [module, *(importing(module, _START) or [])]:
-        tree = each.tree
-        checks = any(map(each.uses, _CHECK_ARGUMENTS))
-        for node in tree.all(ast.Constant, ast.Attribute):
-            if (string(node) or last_name(node)).rpartition(".")[2] != _START:
+        if node := each.fact(_first_strict_mock):
+            yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+
+
+def _first_strict_mock(module: Module) -> ast.AST | None:
+    checks = any(map(module.uses, _CHECK_ARGUMENTS))
+    for node in module.tree.all(ast.Constant, ast.Attribute):
+        if (string(node) or last_name(node)).rpartition(".")[2] != _START:
+            continue
+        match parent := module.tree.parent(node):
+            case ast.Call() if string(node):
+                stand_ins = argument_values(parent)
+            case ast.Assign() if node is not parent.value:
+                stand_ins = [parent.value]
+            case ast.Attribute():
+                stand_ins = []
+            case _:
                 continue
-            match parent := tree.parent(node):
-                case ast.Call() if string(node):
-                    stand_ins = argument_values(parent)
-                case ast.Assign() if node is not parent.value:
-                    stand_ins = [parent.value]
-                case ast.Attribute():
-                    stand_ins = []
-                case _:
-                    continue
-            if checks or any(_refuses_device(each, stand_in) for stand_in in stand_ins):
-                yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+        if checks or any(_refuses_device(module, stand_in) for stand_in in stand_ins):
+            return node
+    return None
 
 
 def _refuses_device(module: Module, stand_in: ast.expr) -> bool:

@@ -22,11 +22,15 @@ def written_list(module: Module, argument: ast.expr) -> ast.List | None:
     value = module.value(argument)
     if isinstance(argument, ast.Name):
         owner = module.scopes.owner(argument.id, argument)
-        uses = (use for use in module.uses(argument.id) if isinstance(use, ast.Name))
-        takers = (last_name(getattr(module.tree.parent(use), "func", use)) for use in uses)
-        if not owner or not all(taker.endswith("safe_globals") for taker in takers):
+        if not owner or not module.fact(_is_only_allowed, argument.id):
             return None
     return value if isinstance(value, ast.List) else None
+
+
+def _is_only_allowed(module: Module, name: str) -> bool:
+    uses = (use for use in module.uses(name) if isinstance(use, ast.Name))
+    takers = (last_name(getattr(module.tree.parent(use), "func", use)) for use in uses)
+    return all(taker.endswith("safe_globals") for taker in takers)
 
 
 def mark_of(home: Path, name: str) -> str:

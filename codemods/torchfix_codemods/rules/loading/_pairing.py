@@ -1,7 +1,6 @@
 """Which of the project's saves a load reads."""
 
 import ast
-import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +46,7 @@ class Pairing:
         self._module, self._context, self._project = module, context, context.project
         aliases = context.settings.aliases
         self._aliases = tuple(own for own, known in aliases.items() if known in SAVE)
+        self._places = (context.path, *context.path.parents)
         self.files = Files(self._project, around(self._project, context.path))
         self.file = self.files.add(context.path, module)
 
@@ -82,9 +82,11 @@ class Pairing:
 
     def _in_same_file(self, reading: Reading) -> list[Checkpoint]:
         place = reading.location
-        fitting = [saved for saved in self.saves if not reading.rules_out(saved)]
-        same = [saved for saved in fitting if place.variables & saved.location.variables]
-        return same or [saved for saved in fitting if is_same_name(place, saved.location)]
+        same = (s for s in self.saves if not place.variables.isdisjoint(s.location.variables))
+        named = (s for s in self.saves if not place.names.isdisjoint(s.location.names))
+        return [s for s in same if not reading.rules_out(s)] or [
+            s for s in named if is_same_name(place, s.location) and not reading.rules_out(s)
+        ]
 
     def _for(self, reading: Reading) -> Paired:
         if same := self._in_same_file(reading):
@@ -132,11 +134,17 @@ class Pairing:
 
     def _nearest(self, saves: list[Checkpoint]) -> list[Checkpoint]:
         """Those in the load's file, or else in the smallest folder around it that has any."""
-        depth = max((len(self._shared_with(saved).parts) for saved in saves), default=0)
-        return [saved for saved in saves if len(self._shared_with(saved).parts) == depth]
+        for place in self._places:
+            if inside := [saved for saved in saves if self._lies_in(saved, place)]:
+                return inside
+        return []
 
     def _shared_with(self, saved: Checkpoint) -> Path:
-        return Path(os.path.commonpath([self._context.path, saved.saver or self._context.path]))
+        return next(place for place in self._places if self._lies_in(saved, place))
+
+    def _lies_in(self, saved: Checkpoint, place: Path) -> bool:
+        """As `is_relative_to`, which is too slow to ask of every save for every load."""
+        return (saved.saver or self._context.path).parts[: len(place.parts)] == place.parts
 
     def _is_near(self, saved: Checkpoint) -> bool:
         shared, path = self._shared_with(saved), self._context.path

@@ -142,9 +142,8 @@ def _holders(origins: Origins, value: Code, steps: int) -> Iterator[Code]:
     for variable in variables if steps else ():
         module, node = variable.module, variable.node
         name = node.arg if isinstance(node, ast.arg) else dotted(node) or ""
-        for use in module.uses(name.rpartition(".")[2]):
-            if dotted(use) == name and any(b.node is node for b in module.reaching(use).bindings):
-                yield from _holders(origins, variable.at(use), steps - 1)
+        for use in module.reads(name, node):
+            yield from _holders(origins, variable.at(use), steps - 1)
 
 
 def _parameters(origins: Origins, value: Code, call: ast.Call) -> Iterator[Code]:

@@ -25,6 +25,7 @@ def fixes(module: Module, context: Context) -> dict[Site, Fix | NoFix]:
     outcomes: dict[ast.expr, Fix | NoFix] = {}
     # Traces come first: their saves go with them, and one that stays bears on the decorators.
     sites = sorted(_sites(file), key=lambda site: not site.row.last.startswith("trace"))
+    traces = [site.node for site in sites if site.row.last.startswith("trace")]
     for node, row in sites:
         if node in outcomes:
             continue
@@ -35,8 +36,7 @@ def fixes(module: Module, context: Context) -> dict[Site, Fix | NoFix]:
             if row.last in ("save", "load"):
                 outcomes[node] = NoFix(row.advice)
             elif not call:
-                traces = (outcomes[s.node] for s in sites if s.row.last.startswith("trace"))
-                stays = row.last == "script" and any(isinstance(fix, NoFix) for fix in traces)
+                stays = row.last == "script" and any(isinstance(outcomes[t], NoFix) for t in traces)
                 outcomes[node] = undecorated(file, node, row.last, stays)
             else:
                 outcomes |= exported(file, call) or {node: unwrapped(file, call, row.last)}
