@@ -198,6 +198,8 @@ class Tree:
         if isinstance(outer, ast.stmt) and node in self._links:  # No climb up a chain of `elif`s.
             inner = self.statement(node)
             return start(outer) <= start(inner) and end(inner) <= end(outer)
+        if outer is self.root and node in self._links:
+            return True
         return node is outer or any(link.parent is outer for link in self.links(node))
 
     def is_in_f_string(self, node: ast.AST) -> bool:

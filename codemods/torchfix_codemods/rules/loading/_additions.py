@@ -151,17 +151,25 @@ def _added_for(
 
 def run_by(files: Files, main: Code, wanted: set[Path], until: ast.AST | None) -> set[Path]:
     """The files that importing `main` runs. Only those that may lead to a wanted one are parsed."""
+    return files.fact(_run_by, main.path, frozenset(wanted), *_imported_at_once(main.module, until))
+
+
+def _run_by(files: Files, main: Path, wanted: frozenset[Path], *imported: str) -> set[Path]:
     project = files.project
-    run = [main.path, *(folder / "__init__.py" for folder in main.path.parents)]
+    run = [main, *(folder / "__init__.py" for folder in main.parents)]
+    seen = set(map(str, run))
+    missing = set(map(str, wanted)) - seen
     for path in run:
-        is_inside = path.is_relative_to(project.root) and not wanted <= {*run}
-        may_run = project.program(path, as_script=True, limit=_MAX_PROGRAM) if is_inside else ()
-        if not any(str(each) in may_run for each in wanted - {*run}):
+        if not missing or not path.is_relative_to(project.root):
             continue
-        file = main if path == main.path else files.open(path)
-        for name in _imported_at_once(file.module, until if file is main else None) if file else ():
-            steps = project.paths.likeliest(name, str(path))
-            run += [Path(step.file) for step in steps if Path(step.file) not in run]
+        if missing.isdisjoint(project.program(path, as_script=True, limit=_MAX_PROGRAM)):
+            continue
+        file = None if path == main else files.open(path)
+        for name in _imported_at_once(file.module, None) if file else imported * (path == main):
+            new = [s.file for s in project.paths.likeliest(name, str(path)) if s.file not in seen]
+            run += map(Path, new)
+            seen.update(new)
+        missing -= seen
     return set(run)
 
 

@@ -43,7 +43,8 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         *(p for p in packages if project.paths.is_package(str(p.parent))),
     }
     new = wanted - run_by(files, load.at(tree.root), wanted, load.node)
-    is_inert = len(reached) <= _MAX_NEW and all(_only_defines(files, load, each) for each in new)
+    may_be_inert = home in new and len(reached) <= _MAX_NEW
+    is_inert = may_be_inert and all(_only_defines(files, load, each) for each in new)
     doubt = ""
     if not is_sure:
         doubt = f"`{source}` may not be importable from here"
@@ -53,7 +54,7 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         doubt = f"a Dockerfile copies this file by name, and not {project.label(home)}"
     elif may_be_circular and not is_in_function:
         doubt = f"its import of {project.label(home)} may close a circle"
-    is_harmless_early = is_inert and home in new and not may_be_circular and not doubt
+    is_harmless_early = is_inert and not may_be_circular and not doubt
     return ClassImport(source, not is_harmless_early, doubt)
 
 
