@@ -81,7 +81,7 @@ def _require_no_twin(file: File, call: ast.Call, given: ast.expr) -> None:
     while isinstance(given, ast.Call) and isinstance(given.func, ast.Attribute):
         given = given.func.value
     own = set(module.reaching(given).bindings)
-    for use in module.uses(last_name(given)):
+    for use in module.uses(last_name(given), tree.body_scope(call)):
         is_later = start(use) > start(call) and not tree.contains(call, use)
         if (
             not is_later
