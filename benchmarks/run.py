@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from growth import growth
+from growth import growth, memory
 from measuring import Cost, measure, median_cpu
 from workspace import CHECKOUT, HOME, LIBRARIES, META, PEERS, environment, library, monorepo
 
@@ -178,7 +178,8 @@ def wrapped_load(tools: Path) -> Iterator[Row]:
 
 
 def shapes(tools: Path) -> Iterator[Row]:
-    yield from (Row(*row, at_most=15) for row in growth(tools / "torchfix"))
+    yield from (Row(*row, at_most=12) for row in growth(tools / "torchfix"))
+    yield Row(*memory(tools / "torchfix"), at_most=1)
 
 
 def main() -> int:
