@@ -2,6 +2,9 @@
 
 import json
 import re
+import runpy
+import sys
+from unittest import mock
 
 import pytest
 
@@ -264,3 +267,97 @@ def test_a_class_test_may_guard_another_file(tmp_path, member, expected):
     source = "def is_nccl(backend):\n    return isinstance(backend, dist.ProcessGroupNCCL)\n"
     other = f"import a\nif a.is_nccl(backend):\n    backend.{member}()\n"
     assert verdict(tmp_path, "TOR511", a=source, b=other) == expected
+
+
+@pytest.mark.parametrize(
+    ("between", "gpu"),
+    [
+        ("place()", "args.gpu"),
+        ("place()", 'STATE["gpu"]'),
+        ("topology.info()", "args.gpu"),
+        ("vars(args).update(found)", "args.gpu"),
+        ("args.__dict__.update(gpu=2)", "args.gpu"),
+        ("args.__dict__ = found", "args.gpu"),
+        ("other.gpu = 2", "args.gpu"),
+        ("for _ in steps: pass", "args.gpu"),
+        ("@register\ndef step(): pass", "args.gpu"),
+        ('args["gpus"].extend(range(4))', 'args["gpus"][rank]'),
+        ('args["gpu"] = 2', "args[key]"),
+        ("dist.broadcast_object_list(gpus)", "gpus[rank]"),
+        ("same_list *= 2", "len(gpus)"),
+        ("gpus.append(2)", "(gpus + [0])[0]"),
+        ("gpus.insert(0, 2)\nmine = gpus", "mine[0]"),
+        ("rank.fill_(2)", "int(rank + 1)"),
+        ('env["LOCAL_RANK"] = "2"', 'int(os.environ["LOCAL_RANK"])'),
+        ("globals().update(rank=2)", "rank"),
+        ("from b import *", "rank"),
+    ],
+)
+def test_a_gpu_is_not_read_before_what_may_change_it(tmp_path, between, gpu):
+    source = f"args, gpus, rank, STATE = make()\n{INIT}{between}\ntorch.cuda.set_device({gpu})\n"
+    assert "may change" in finding(tmp_path, a=source)["no_fix_reason"]
+
+
+@pytest.mark.parametrize(
+    ("between", "gpu"),
+    [
+        ('args.backend = "nccl"', "args.gpu"),
+        ('os.environ["MASTER_PORT"] = "1"', "args.gpu"),
+        ('print("rank {}".format(args.gpu), flush=True)', "args.gpu"),
+        ('logger.info("starting")', "args.gpu"),
+        ("torch.manual_seed(0)", 'int(os.environ["LOCAL_RANK"])'),
+        ("prepare(args)", "rank"),
+        ("prepare(args)", "rank % torch.cuda.device_count()"),
+    ],
+)
+def test_what_cannot_change_the_gpu(tmp_path, between, gpu):
+    source = f"def start(args, rank):\n    torch.cuda.set_device({gpu})\n    {between}\n    {INIT}"
+    assert verdict(tmp_path, a=source) == "safe"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f'{INIT}devices = [torch.device("cuda", i) for i in range(4)]\n',
+        f'{INIT}free = sum(memory(torch.device("cuda", i)) for i in range(4))\n',
+        f"{INIT}assert works, torch.cuda.set_device(2)\n",
+        'torch.cuda.set_device(args.gpu)\ndist.init_process_group("nccl", timeout=advance())\n',
+        "class Job:\n    @property\n    def gpu(self): return self.base\n    def start(self):\n"
+        f"        torch.cuda.set_device(self.gpu)\n        self.base = 2\n        {INIT}",
+        f"class Job:\n    {INIT}",
+        f"def start(lr):\n    {INIT}    log(**locals())\n",
+    ],
+)
+def test_what_cannot_be_written_at_the_call(tmp_path, source):
+    assert verdict(tmp_path, a=source) is None
+
+
+@pytest.mark.parametrize(
+    ("rest", "expected"),
+    [
+        ("    student.to(device)\n", "unsafe"),
+        ("def train(student, device):\n    student.to(device)\n", "unsafe"),
+        ('    x.to("cpu").to(torch.half).to(y.device).to(rank + 2)\n', "safe"),
+    ],
+)
+def test_a_gpu_that_is_only_named_must_be_the_only_one(tmp_path, rest, expected):
+    source = f"def start(rank, device):\n    {INIT}    teacher.to(rank + 2)\n{rest}"
+    assert verdict(tmp_path, a=source) == expected
+
+
+@pytest.mark.parametrize("local_rank", ["", "None"])
+def test_a_gloo_run_does_not_need_a_local_rank(tmp_path, monkeypatch, local_rank):
+    write(tmp_path, {"a.py": f"{HEAD}def start(backend):\n    dist.init_process_group(backend)\n"})
+    torchfix(tmp_path, "--fix", "--select", "TOR502")
+    torch = mock.MagicMock()
+    monkeypatch.setenv("LOCAL_RANK", local_rank)
+    with mock.patch.dict(sys.modules, {"torch": torch, "torch.distributed": torch.distributed}):
+        runpy.run_path(str(tmp_path / "a.py"))["start"]("gloo")
+    torch.distributed.init_process_group.assert_called_once_with("gloo", device_id=None)
+
+
+@pytest.mark.parametrize(("other", "name"), [("from a import *", "_gpu_count"), ("", "gpu_count")])
+def test_a_star_import_carries_no_new_variable(tmp_path, other, name):
+    assert verdict(tmp_path, a=INIT, b=other) == "safe"
+    torchfix(tmp_path, "--fix", "--select", "TOR502")
+    assert f"\n{name} = " in (tmp_path / "a.py").read_text()

@@ -20,13 +20,15 @@ from torchfix.api import (
 from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
 from torchfix_codemods.rules.distributed._gpus.choices import PASS_IT, Choice
 from torchfix_codemods.rules.distributed._gpus.devices import (
+    alternatives,
     indexed,
     is_device,
     is_device_call,
     is_surely_int,
 )
-from torchfix_codemods.rules.distributed._gpus.kinds import Kind, kinds
-from torchfix_codemods.rules.distributed._relocation import Relocator
+from torchfix_codemods.rules.distributed._gpus.indices import placement
+from torchfix_codemods.rules.distributed._gpus.kinds import Kind, kinds, sources
+from torchfix_codemods.rules.distributed._relocation import CONFIG_NAMES, Relocator
 
 
 class DeviceId(NamedTuple):
@@ -51,6 +53,14 @@ def singles_out_ranks(module: Module, condition: Condition, reads_rank: bool = F
     return reads_rank or any(
         "rank" in w or ({"main", "master"} & w and {"is", "process"} & w) for w in said
     )
+
+
+def _names_no_gpu(module: Module, value: ast.AST) -> bool:
+    """The CPU, a dtype, or wherever another tensor already is."""
+    owner, _, name = (dotted(value) or "").rpartition(".")
+    follows = name == "device" and owner not in ("", "self", *CONFIG_NAMES)
+    is_dtype = last_name(value) == "dtype" or (module.resolve(value) or "").startswith("torch.")
+    return follows or is_dtype or "cpu" in map(string, [value, *getattr(value, "args", ())])
 
 
 class DeviceBinder:
@@ -83,6 +93,21 @@ class DeviceBinder:
             )
         )
         return self._from_choice(candidates[0])
+
+    def other_placement(self, choice: Choice) -> str | None:
+        """With no current GPU, the group may serve whatever else is put on a device."""
+        module, wanted = self._module, self._canonical(self._gpu(choice))
+        is_computed = "computed" in sources(module, self._gpu(choice))
+        scope = module.tree.root if is_computed else module.tree.body_scope(self._call)
+        for node in module.tree.all(ast.Call):
+            target = placement(module, node) if module.tree.contains(scope, node) else None
+            for value in alternatives(module, target) if target else ():
+                gpu = indexed(module, value) if isinstance(value, ast.expr) else None
+                spelled = value.arg if isinstance(value, ast.arg) else ""
+                is_same = wanted == (spelled or self._canonical(gpu.gpu if gpu else value))
+                if not is_same and not _names_no_gpu(module, value):
+                    return f"line {start(node)[0]} may use another GPU; check which the group needs"
+        return None
 
     def _makes_device_of_index(self, choice: Choice) -> bool:
         """`torch.device("cuda", x)` on the call's path, which raises unless `x` is an index."""

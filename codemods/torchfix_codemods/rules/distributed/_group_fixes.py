@@ -19,10 +19,12 @@ from torchfix.api import (
     spell,
     string,
 )
+from torchfix_codemods.idioms.new_variables import new_variable
 from torchfix_codemods.idioms.start_up import is_main_guard
 from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
 from torchfix_codemods.rules.distributed._device_binding import TORCH, DeviceBinder
 from torchfix_codemods.rules.distributed._gpus.choices import (
+    PASS_IT,
     Choice,
     choice_in_program,
     choices,
@@ -156,6 +158,7 @@ class Fixer:
         doubt = rival(module, self._context, choice)
         if not any(each.is_current or each.is_for_a_block for each in known):
             doubt = doubt or current_gpu_use(module, module.tree.body_scope(call))
+            doubt = doubt or binder.other_placement(choice)
         return _doubted(self._finish(_guarded(device, guards)), doubt)
 
     def _finish(self, code: str, note: str | None = None) -> Fix:
@@ -205,15 +208,16 @@ class Fixer:
         self._require_no_choice_in_program()
         relocator = self._relocator
         environ = self._name("os.environ")
-        local, count, device = (
-            module.unused_name(n, call) for n in ("local_rank", "gpu_count", "device_id")
-        )
+        wanted = ("local_rank", "gpu_count", "device_id")
+        local, count, device = (new_variable(module, self._context, n, call) for n in wanted)
+        if not (local and count and device):
+            raise Unprovable(f"other code would see new variables here; {PASS_IT}")
         guards = [*self._backend.guard(relocator, [], self._or_none), count]
         lines = [
             "# The GPU that PyTorch 2.15 picks. For another mapping, change this line:",
-            f'{local} = int({environ}.get("LOCAL_RANK", {self._rank(relocator, environ)}))',
+            f'{local} = {environ}.get("LOCAL_RANK") or {self._rank(relocator, environ)}',
             f"{count} = {TORCH}.cuda.device_count()",
-            f"{device} = " + _guarded(f'{TORCH}.device("cuda", {local} % {count})', guards),
+            f"{device} = " + _guarded(f'{TORCH}.device("cuda", int({local}) % {count})', guards),
         ]
         code = self._spelled("\n".join(lines))
         self._edits.append(InsertBefore(statement, code))
@@ -233,10 +237,11 @@ class Fixer:
             return from_environment
         moved = relocator.move(rank)
         if kinds(self._module, rank) == {"index"}:
-            return ast.unparse(moved)
+            return _operand(ast.unparse(moved), is_alone=True)
         # A rank of -1 tells PyTorch to read it from the environment.
         is_set = ast.Compare(moved, [ast.GtE()], [ast.Constant(0)])
-        return ast.unparse(ast.IfExp(is_set, moved, ast.parse(from_environment, mode="eval").body))
+        unset = ast.parse(from_environment, mode="eval").body
+        return f"({ast.unparse(ast.IfExp(is_set, moved, unset))})"
 
 
 def _chosen_elsewhere(where: str) -> Unprovable:

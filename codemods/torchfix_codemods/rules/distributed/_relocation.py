@@ -17,8 +17,9 @@ from torchfix.api import (
     last_name,
     start,
     stored_on_self,
+    string,
+    words,
 )
-from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.rules.distributed._values import UNSEEN, Values
 
 CONFIG_NAMES = {
@@ -52,8 +53,22 @@ _PURE_SYNTAX = (
     *(ast.Attribute, ast.BinOp, ast.BoolOp, ast.Compare, ast.Constant, ast.FormattedValue),
     *(ast.IfExp, ast.JoinedStr, ast.List, ast.Subscript, ast.Tuple, ast.UnaryOp, ast.keyword),
 )
+_SKIPPING = (ast.Assert, ast.AsyncFor, ast.Compare, ast.For, ast.Match, ast.While)
 _EARLIER = "work out the GPU first and pass it as `device_id`"
-_LOGGING = {"debug", "echo", "error", "info", "warning"}
+# Besides the pure ones, these change nothing that an expression could read. Each is a prefix.
+_INERT_FUNCTIONS = (
+    *("builtins.float", "builtins.isinstance", "builtins.print", "click.echo", "datetime."),
+    *("logging.", "math.", "numpy.random.seed", "os.getpid", "os.makedirs", "os.path."),
+    *("random.seed", "socket.", "sys.exit", "time.", "torch.accelerator.", "torch.cuda."),
+    *("torch.distributed.barrier", "torch.distributed.get_", "torch.distributed.is_"),
+    *("torch.manual_seed", "torch.set_", "warnings."),
+)
+_INERT_SYNTAX = (
+    *_PURE_SYNTAX,
+    *(ast.AnnAssign, ast.Assert, ast.Assign, ast.Dict, ast.ExceptHandler, ast.Expr, ast.If),
+    *(ast.Name, ast.Pass, ast.Raise, ast.Slice, ast.Try),
+)
+_LOG_LEVELS = {"debug", "error", "info", "warning"}
 
 
 class Relocator:
@@ -105,7 +120,7 @@ class Relocator:
         for child, parent, field, _ in tree.links_in_function(node):
             if tree.contains(child, self._call):
                 break
-            skippable = isinstance(parent, ast.For | ast.While | ast.Match | ast.comprehension)
+            skippable = isinstance(parent, _SKIPPING) or hasattr(parent, "generators")
             caught = bool(getattr(parent, "handlers", None)) and field != "finalbody"
             managers = (item.context_expr for item in getattr(parent, "items", ()))
             caught |= "suppress" in (last_name(getattr(each, "func", each)) for each in managers)
@@ -113,7 +128,7 @@ class Relocator:
                 tree.contains(parent, self._call) and field == "body"
             ):
                 raise Unprovable(
-                    f"line {line} is in a loop or a `try`; pass the final GPU as `device_id`"
+                    f"line {line} may not run, or run again; pass the final GPU as `device_id`"
                 )
         if start(node) > start(self._call):
             for between in self._between(node):
@@ -134,6 +149,8 @@ class Relocator:
     def _between(self, node: ast.AST) -> Iterator[ast.AST]:
         """What may run between `node` and the call."""
         first, last = self._span(node)
+        if start(node) < start(self._call):  # `device_id` comes after the other arguments.
+            yield from executed(*argument_values(self._call))
         for other in executed(*getattr(self._scope, "body", ())):
             if first <= start(other) and end(other) <= last and self._on_path(other, node):
                 yield other
@@ -146,11 +163,14 @@ class Relocator:
         module = self._module
         if module.tree.contains(self._call, node):
             return node
-        if not self._is_rebound(node, name) and not self._may_be_mutated(node, name):
-            return node
+        if not (is_rebound := self._is_rebound(node, name)):
+            if line := self._may_change(node, name):
+                raise Unprovable(f"line {line} may change `{name}`; {_EARLIER}")
+            if self._is_plain(node, name):
+                return node
         bindings, certain = module.reaching(node)
         if certain and len(bindings) == 1 and (value := bindings[0].value):
-            if module.tree.body_scope(value) is self._scope and self._is_rebound(node, name):
+            if module.tree.body_scope(value) is self._scope and is_rebound:
                 return self.move(value)
         raise Unprovable(f"`{name}` may differ at the call; {_EARLIER}")
 
@@ -168,50 +188,73 @@ class Relocator:
                     return True
         return False
 
-    def _may_be_mutated(self, node: ast.expr, name: str) -> bool:
+    def _may_change(self, node: ast.expr, name: str) -> int | None:
+        """The first line on the way to the call that is not known to leave the value alone."""
+        if self._is_constant(node, name):
+            return None
+        parts = list(self._module.sources(self._whole_read(node)))
+        keys = {key for part in parts if (key := last_name(part) or string(part))}
+        unknown = (n for n in self._between(node) if not self._is_inert(n, keys))
+        return next((start(other)[0] for other in unknown), None)
+
+    def _whole_read(self, node: ast.AST) -> ast.AST:
+        """`a.b["c"].get("d")` for `a.b`."""
+        _, parent, field, _ = self._module.tree.link(node)
+        goes_on = field == "func" or isinstance(parent, ast.Attribute | ast.Subscript)
+        return self._whole_read(parent) if goes_on else node
+
+    def _is_constant(self, node: ast.expr, name: str) -> bool:
+        """A function, a number or a text, in a variable that no other scope assigns."""
+        module, tree = self._module, self._module.tree
+        if resolved := module.resolve(node):
+            is_function = resolved in _PURE_FUNCTIONS and not resolved.startswith("os.")
+            return is_function or resolved.startswith("torch.")
+        bindings = module.scopes.visible(name, node)
+        is_own = all(
+            isinstance(b.node, ast.arg) or tree.body_scope(b.node) is self._scope for b in bindings
+        )
+        is_global = module.scopes.owner(name, node) is tree.root
+        is_open = module.is_open(node) or (is_global and module.scopes.star_imports)
+        if "." in name or not is_own or is_open:
+            return False
+        value = module.value(node)
+        is_int = module.resolve(getattr(value, "func", value)) == "builtins.int"
+        if is_int or isinstance(value, ast.Compare | ast.Constant):
+            return True
+        # No container is compared with a literal, or given to torch as a GPU.
+        user = next(p for _, p, _, _ in tree.links(node) if not isinstance(p, ast.BinOp | ast.List))
+        if isinstance(user, ast.Compare):
+            return user.left is node and isinstance(user.comparators[0], ast.Constant | ast.UnaryOp)
+        is_builtin = (module.resolve(getattr(user, "func", user)) or "").startswith("builtins.")
+        return isinstance(user, ast.Call | ast.FormattedValue | ast.keyword) and not is_builtin
+
+    def _is_inert(self, node: ast.AST, keys: set[str]) -> bool:
+        """Whether this one node cannot change what is kept under any of the keys."""
         module = self._module
-        resolved = module.resolve(node) or ""
-        if resolved.startswith(("torch.", "builtins.")):
-            return False
-        root = name.partition(".")[0]
-        between = list(self._between(node))
-        calls = [c for c in between if isinstance(c, ast.Call) and not self._is_harmless(c)]
-        if resolved.startswith("os."):
-            return bool(calls) or any(self._writes(other, "environ") for other in between)
-        if any(self._writes(other, root) for other in between):
-            return True
-        owner = module.scopes.owner(root, node)
-        written_elsewhere = any(
-            module.tree.body_scope(binding.node) is not owner
-            and not isinstance(binding.node, ast.arg)
-            for binding in module.scopes.visible(root, node)
-        )
-        is_shared = owner is not self._scope or bool(resolved)
-        if calls and (written_elsewhere or (root != name and is_shared)):
-            return True
-        if root == name and not isinstance(module.tree.parent(node), ast.Subscript):
-            return False
-        if (
-            root != name
-            and start(node) > start(self._call)
-            and not self._is_plain_attribute(node, root)
-        ):
-            return True
-        return any(
-            root in map(dotted, [*argument_values(c), getattr(c.func, "value", c)]) for c in calls
-        )
+        match node:
+            case ast.Call(ast.Attribute(logger, level)) if {"log", "logger"} & {
+                *words(last_name(logger))
+            }:
+                return level in _LOG_LEVELS or self._is_known(node)
+            case ast.Call():
+                return self._is_known(node)
+            case ast.Attribute(attr=name, ctx=ast.Store() | ast.Del()):
+                is_computed = any(each.name in keys for each in module.tree.all(ast.FunctionDef))
+                return name not in keys and not name.startswith("__") and not is_computed
+            case ast.Subscript(table, key, ast.Store() | ast.Del()):
+                return module.resolve(table) == "os.environ" and string(key) not in {None, *keys}
+        return isinstance(node, _INERT_SYNTAX)
 
-    def _writes(self, node: ast.AST, container: str) -> bool:
-        """Whether `node` stores an item in the mapping of that name."""
-        if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            return last_name(node.value) == container
-        changes = isinstance(node, ast.Attribute) and node.attr in ("pop", "setdefault", "update")
-        return changes and last_name(getattr(node, "value", node)) == container
+    def _is_known(self, call: ast.Call) -> bool:
+        name = self._module.resolve(call.func) or ""
+        return name.startswith(_INERT_FUNCTIONS) or self._is_pure(call)
 
-    def _is_plain_attribute(self, node: ast.expr, root: str) -> bool:
+    def _is_plain(self, node: ast.expr, name: str) -> bool:
         """A property, such as `self.local_rank`, might ask the group that is not there yet."""
-        module, name = self._module, dotted(node) or ""
-        if module.reaching(node).bindings:
+        module, root = self._module, name.partition(".")[0]
+        is_read_earlier = root != name and start(node) > start(self._call)
+        is_library = (module.resolve(node) or "").startswith(("os.", "torch."))
+        if not is_read_earlier or is_library or module.reaching(node).bindings:
             return True
         if root == "self" and name.count(".") == 1:
             return bool(stored_on_self(module, node))
@@ -225,10 +268,3 @@ class Relocator:
         arguments = (dotted(a) or "" for a in argument_values(self._call))
         is_config = CONFIG_NAMES & set(name.split("."))
         return bool(is_config) or any(each.startswith(f"{root}.") for each in arguments)
-
-    def _is_harmless(self, call: ast.Call) -> bool:
-        name = self._module.resolve(call.func) or ""
-        if name in ("builtins.exec", "builtins.setattr"):
-            return False
-        known = name.startswith("torch.") or is_foreign(name) or self._is_pure(call)
-        return known or last_name(call.func) in _LOGGING

@@ -100,6 +100,7 @@ def _has_group(module: Module, mesh: ast.Call) -> bool:
 
 
 def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
+    from torchfix_codemods.idioms.new_variables import new_variable
     from torchfix_codemods.rules.distributed._gpus.choices import Choice
     from torchfix_codemods.rules.distributed._group_obstacles import (
         require_no_obstacle,
@@ -128,9 +129,9 @@ def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> 
         spell(module, name, setter.func) if dotted(setter.func) else None
         for name in ("torch.distributed", "torch")
     )
-    if not dist or not torch:
+    device = new_variable(module, context, "device_id", mesh)
+    if not dist or not torch or not device:
         return NoFix(_BY_HAND)
-    device = module.unused_name("device_id", mesh)
     code = (
         f"if not {dist.code}.is_initialized():\n"
         f'    {device} = {torch.code}.device("cuda", {torch.code}.cuda.current_device())\n'

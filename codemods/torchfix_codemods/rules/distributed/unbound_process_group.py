@@ -36,7 +36,8 @@ communicator for `new_group`, as 2.15 always does.
 ### Unsafe fixes
 
 - Another function of the program selects a GPU that may be a different one.
-- Nothing makes a GPU the current one, but the code uses that, as in `.cuda()`.
+- Nothing makes a GPU the current one, but the code uses that, as in `.cuda()`, or the
+  function puts something on a device that may be another.
 - An attribute is read earlier than before, and may be a property of a class that is not seen.
 - A mock of the call checks its arguments, or cannot take `device_id`.
 - The program makes a gloo group of some ranks, since before 2.15 only the other ranks then split.
@@ -46,6 +47,8 @@ communicator for `new_group`, as 2.15 always does.
 
 - The GPU is chosen by a caller, in another function, from configuration, or from `get_rank()`.
   Once `set_device` has run, it is `torch.device("cuda", torch.cuda.current_device())`.
+- The GPU is read from an object or the environment, and code that may change those runs between
+  that and the call. Only printing, logging, seeding, barriers and the like are known not to.
 - The evidence conflicts, the index may be `None`, or one process drives several GPUs (see TOR513).
 - The call has `*args` or `**kwargs`, which may already hold `device_id`.
 - Any file of the program makes a group on some ranks only, or with `use_local_synchronization`.
