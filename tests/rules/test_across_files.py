@@ -101,7 +101,9 @@ NOT_FOLLOWED = {
 @pytest.mark.parametrize("layout", FOLLOWED)
 def test_import_is_followed_without_listing_the_project(tmp_path, monkeypatch, layout):
     monkeypatch.setattr(searching, "list_files", None)
-    assert codes(tmp_path, FOLLOWED[layout], "app/a.py") == ["TOR503"]
+    # A second handler rules out the fix, whose safety rests on the whole program.
+    files = FOLLOWED[layout] | {"app/a.py": FOLLOWED[layout]["app/a.py"] + "except TypeError: pass"}
+    assert codes(tmp_path, files, "app/a.py") == ["TOR503"]
 
 
 @pytest.mark.parametrize("layout", NOT_FOLLOWED)

@@ -27,7 +27,10 @@ A file that never names torch needs such a value to be reported at all.
 
 It covers `except`, `except*`, `contextlib.suppress`, `pytest.raises` and `assertRaises`. Where a
 complex tensor only goes into code that cannot be read, no break is seen, so it counts as a warning.
-The fix is unsafe if a caller of the function catches `TypeError` itself.
+
+The wider handler also takes any `TypeError` that the block raises today, as for a list in place of
+a tensor. So the fix is safe only if the block has nothing but operations on literals and on tensors
+that it is seen to make, or if no file of the program can catch a `TypeError`.
 
 `--complex-tensors always` treats tensors of unknown dtype as complex, for signal-processing
 projects.
@@ -35,7 +38,7 @@ projects.
 ### Reported, not fixed
 
 - Another handler of the same or an enclosing `try` catches `TypeError`, or would need it too.
-- The exception classes are held in a variable.
+- The exception classes are held in a variable, or later code tests the class of what was caught.
 
 ### Left alone
 
@@ -158,14 +161,15 @@ class _Checker:
             fix = self._widen(handler.type)
             if rival:
                 fix = NoFix(f"merge this handler with the one on line {rival.lineno}")
-            yield self._report(handler.type, hazard, fix)
+            yield self._report(handler.type, attempt.body, hazard, fix)
 
-    def _report(self, node: ast.expr, hazard: "Hazard", fix: Fix | NoFix) -> Report:
-        from torchfix_codemods.rules.exceptions._callers import caller_that_catches
+    def _report(
+        self, node: ast.expr, guarded: Sequence[ast.AST], hazard: "Hazard", fix: Fix | NoFix
+    ) -> Report:
+        from torchfix_codemods.rules.exceptions._widening import weighed
 
         if isinstance(fix, Fix):
-            if caller := caller_that_catches(self._module, self._context, node, "TypeError"):
-                fix = fix._replace(safe=False, note=f"{caller} expects other TypeErrors from here")
+            fix = weighed(self._module, self._context, node, guarded, fix)
         return Report(node, _message(hazard), fix, "warns" if hazard.opaque else None)
 
     def _is_unrelated(self, handler: ast.ExceptHandler) -> bool:
@@ -193,9 +197,9 @@ class _Checker:
     def suppression(self, call: ast.Call) -> Iterator[Report]:
         classes = set[str]().union(*map(self._classes, call.args))
         if _is_narrow(classes) and self._module.is_builtin("TypeError", call):
-            for hazard in self._hazards(self._guarded_by(call)):
+            for hazard in self._hazards(guarded := self._guarded_by(call)):
                 if _catches(classes, hazard.old_exception):
-                    yield self._report(call, hazard, Fix([AddArgument(call, "TypeError")]))
+                    yield self._report(call, guarded, hazard, Fix([AddArgument(call, "TypeError")]))
                     return
 
     def expectation(self, call: ast.Call) -> Iterator[Report]:
@@ -205,9 +209,8 @@ class _Checker:
         if expected is None or not _is_narrow(classes := self._classes(expected)):
             return
         pattern = given.get("expected_regex") or given.get("match")
-        for hazard in self._hazards(
-            self._guarded_by(call) or self._deferred(call, 1 + has_pattern)
-        ):
+        guarded = self._guarded_by(call) or self._deferred(call, 1 + has_pattern)
+        for hazard in self._hazards(guarded):
             if (
                 hazard.opaque
                 and pattern
@@ -217,7 +220,7 @@ class _Checker:
             if _catches(classes, hazard.old_exception):
                 reworded = pattern and (hazard.name in REWORDED or hazard.opaque)
                 note = "the message may have changed too; check the pattern" if reworded else None
-                yield self._report(expected, hazard, self._widen(expected, note))
+                yield self._report(expected, guarded, hazard, self._widen(expected, note))
                 return
 
     def _deferred(self, call: ast.Call, position: int) -> list[ast.expr]:

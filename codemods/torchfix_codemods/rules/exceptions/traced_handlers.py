@@ -63,15 +63,22 @@ def _reports(module: Module, context: Context, event: Event, since: str) -> Iter
                 continue
             if home is module and classes.isdisjoint((new, "Exception", "BaseException")):
                 rival = next((other for other, named in catchers if new in named), None)
-                if report := _widening(module, catcher, new, rival, message):
+                if report := _widening(module, context, catcher, new, rival, message):
                     yield report
             if not any(isinstance(n, ast.Raise) and not n.exc for n in ast.walk(catcher)):
                 return
 
 
 def _widening(
-    module: Module, catcher: _Catcher, new: str, rival: _Catcher | None, message: str
+    module: Module,
+    context: Context,
+    catcher: _Catcher,
+    new: str,
+    rival: _Catcher | None,
+    message: str,
 ) -> Report | None:
+    from torchfix_codemods.rules.exceptions._widening import weighed
+
     classes = catcher.type if isinstance(catcher, ast.ExceptHandler) else catcher.args[0]
     assert classes
     fix: Fix | NoFix = widening_obstacle(module, classes, new) or Fix([ExtendTuple(classes, new)])
@@ -82,6 +89,9 @@ def _widening(
         fix = Fix([AddArgument(catcher, new)])
     if rival:
         fix = NoFix(f"line {rival.lineno} also has a claim to {new}; merge the two if need be")
+    elif isinstance(fix, Fix) and new == "TypeError":
+        guarded = getattr(module.tree.statement(catcher), "body", ())
+        fix = weighed(module, context, classes, guarded, fix)
     return Report(classes, message, fix)
 
 

@@ -1,0 +1,162 @@
+"""Whether a handler can take `TypeError` too, without taking it from other code.
+
+It can if its block raises none today, or if nothing in the program catches one.
+"""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from torchfix.api import Context, Fix, Module, NoFix, executed, is_exit, last_name, start, string
+from torchfix_codemods.rules.exceptions import _complex_tables as tables
+from torchfix_codemods.rules.exceptions._dtypes import operation
+
+# The classes, and what lets a program go on after an error without naming its class.
+_CATCHING = (
+    *("BaseException", "Exception", "TypeError", "Thread", "apply_async", "create_task"),
+    *("expectedFailure", "gather", "map_async", "submit", "xfail"),
+)
+_OLD = {"RuntimeError", "NotImplementedError"}
+_OPERATIONS = {
+    *tables.REJECT_COMPLEX,
+    *tables.GIVE_COMPLEX,
+    *tables.GIVE_REAL,
+    *tables.REAL_FACTORIES,
+    *("as_tensor", "cat", "clone", "conj", "contiguous", "cpu", "cuda", "detach", "flatten"),
+    *("from_numpy", "mean", "reshape", "squeeze", "stack", "stft", "sum", "tensor", "to"),
+    *("unsqueeze", "view"),
+}
+_GIVE_TUPLE = {"aminmax", "linalg.eig", "max", "min", "sort", "topk"}
+_ONLY_CONTROL = (
+    *(ast.Assign, ast.AnnAssign, ast.Break, ast.Continue, ast.Expr, ast.Pass, ast.Return),
+    *(ast.Tuple, ast.keyword, ast.expr_context, ast.operator, ast.unaryop),
+)
+
+
+def weighed(
+    module: Module, context: Context, classes: ast.expr, guarded: Sequence[ast.AST], fix: Fix
+) -> Fix | NoFix:
+    """`fix` widens `classes`, which guard those statements or expressions."""
+    if line := _class_test(module, classes):
+        return NoFix(f"line {line} tests the class too; add TypeError in both places")
+    nodes = list(executed(*guarded))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}  # Judged with the call.
+    unknown = (node for node in nodes if node not in called and not _is_understood(module, node))
+    if line := next((start(node)[0] for node in unknown), None):
+        if place := next(_catchers_in_program(module, context), None):
+            note = (
+                f"line {line} may raise other TypeErrors; check that {place} does not expect them"
+            )
+            return fix._replace(safe=False, note=note)
+    return fix
+
+
+def _class_test(module: Module, classes: ast.expr) -> int | None:
+    """A line with both the exception that was caught and the name of its old class."""
+    tree = module.tree
+    holders = (link.parent for link in tree.links(classes))
+    holder = next(h for h in holders if isinstance(h, ast.ExceptHandler | ast.withitem | ast.stmt))
+    target = getattr(holder, "optional_vars", None)
+    name = last_name(target) if target else getattr(holder, "name", None)
+    for test in executed(*getattr(tree.body_scope(classes), "body", ())) if name else ():
+        if isinstance(test, ast.Call | ast.Compare) and start(test) > start(classes):
+            parts = list(module.sources(test))
+            made = {part.func for part in parts if isinstance(part, ast.Call)}
+            said = {last_name(p) or getattr(p, "value", None) for p in parts if p not in made}
+            if name in said and said & _OLD:
+                return test.lineno
+    return None
+
+
+def _is_understood(module: Module, node: ast.AST) -> bool:
+    """With nothing but tensors and literals, a `TypeError` would be there on every run."""
+    if isinstance(node, _ONLY_CONTROL) or isinstance(getattr(node, "ctx", None), ast.Store):
+        return not isinstance(node, ast.Subscript)
+    if isinstance(node, ast.Call):
+        name = (operation(module, node) or [""])[0]
+        is_known = name in _OPERATIONS or name in tables.GIVE_NO_TENSOR - {"numpy"}
+        return is_known or module.resolve(node.func) == "builtins.print"
+    return isinstance(node, ast.expr) and (
+        _is_literal(module, node) or _is_tensor(module, node, frozenset())
+    )
+
+
+def _is_literal(module: Module, node: ast.expr) -> bool:
+    match node := module.value(node):
+        case ast.List(items) | ast.Tuple(items):
+            return all(_is_literal(module, item) for item in items)
+        case ast.UnaryOp(operand=ast.Constant()) | ast.Constant() | ast.Slice():
+            return True
+        case ast.Name() if len(bindings := module.reaching(node).bindings) == 1:
+            loop = module.tree.parent(bindings[0].node)
+            if isinstance(loop, ast.For) and isinstance(loop.iter, ast.Tuple | ast.List):
+                return all(_is_of_torch(module, dtype) for dtype in loop.iter.elts)
+    return _is_of_torch(module, node)
+
+
+def _is_of_torch(module: Module, node: ast.expr) -> bool:
+    return (module.resolve(node) or "").partition(".")[0] == "torch"
+
+
+def _is_tensor(module: Module, node: ast.expr, seen: frozenset[ast.expr]) -> bool:
+    """On every path. An annotation is no proof, since a caller may pass a list all the same."""
+    if node in seen:
+        return True
+
+    def holds(part: ast.expr) -> bool:
+        return _is_tensor(module, part, seen | {node})
+
+    match node:
+        case ast.Name():
+            bindings, certain = module.reaching(node)
+            is_made = certain and all(each.value and holds(each.value) for each in bindings)
+            return is_made and not _may_be_replaced(module, node)
+        case ast.Attribute(inner, "real" | "imag" | "T") | ast.Subscript(inner):
+            return holds(inner)
+        case ast.BinOp(left, _, right):
+            return holds(left) or holds(right)
+        case ast.Call(function) if found := operation(module, node):
+            name, operands = found
+            gives_one = name in _OPERATIONS and name not in _GIVE_TUPLE
+            return gives_one and bool(module.resolve(function) or holds(operands[0]))
+    return False
+
+
+def _may_be_replaced(module: Module, name: ast.Name) -> bool:
+    """A global that a function reads, by `globals()` or by another file."""
+    root, neighbours = module.tree.root, module.neighbours
+    is_shared = module.scopes.owner(name.id, name) is root is not module.tree.body_scope(name)
+    others = neighbours.importing(name.id) if is_shared and neighbours else []
+    return module.is_open(name) or others != []
+
+
+def _catchers_in_program(module: Module, context: Context) -> Iterator[str]:
+    if line := module.fact(_first_catcher):
+        yield f"line {line}"
+    words = "|".join([*_CATCHING, "except", "finally", "__exit__"])
+    others = module.neighbours.in_program(words) if module.neighbours else []
+    if others is None:
+        yield "the rest of the program"
+    for other in others or ():
+        if other.neighbours and (line := other.fact(_first_catcher)):
+            yield f"{context.project.label(other.neighbours.path)}:{line}"
+
+
+def _first_catcher(module: Module) -> int | None:
+    """Any use of these classes but to raise or derive from one, and the ways that name none."""
+    tree = module.tree
+    found: list[ast.AST] = [
+        use
+        for name in _CATCHING
+        for use in module.uses(name)
+        if not (module.resolve(use) or "").startswith("torch.")
+        and not isinstance(tree.statement(use), ast.Raise | ast.ClassDef)
+    ]
+    found += (handler for handler in tree.all(ast.ExceptHandler) if not handler.type)
+    found += (method for method in tree.all(ast.FunctionDef) if method.name == "__exit__")
+    found += (
+        s for attempt in tree.all(ast.Try) for s in executed(*attempt.finalbody) if is_exit(s)
+    )
+    found += (
+        text for text in tree.all(ast.Constant) if "TypeError:" in (string(text) or "")
+    )  # A doctest.
+    return min((start(node)[0] for node in found), default=None)
