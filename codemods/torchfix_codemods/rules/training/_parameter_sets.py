@@ -1,7 +1,7 @@
 """Recognising sets, and rebuilding one as a list that keeps the order of its source."""
 
 import ast
-from itertools import starmap
+from collections.abc import Iterator
 
 from torchfix.api import (
     Context,
@@ -14,16 +14,17 @@ from torchfix.api import (
     Replace,
     UseSquareBrackets,
     WrapInCall,
-    arms,
     definition,
     dotted,
     end,
     executed,
+    given_for,
     last_name,
     start,
     stored_on_self,
-    words,
+    string,
 )
+from torchfix_codemods.idioms.new_variables import new_variable
 from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.releases.table import PACKAGES
 
@@ -70,28 +71,56 @@ def _returns(function: Function) -> list[ast.expr]:
 
 
 def may_be_set(module: Module, node: ast.expr, follow_imports: bool = True) -> bool:
+    return any(_set_or_not(module, node, follow_imports))
+
+
+def is_surely_set(module: Module, node: ast.expr) -> bool:
+    return all(_set_or_not(module, node, True))
+
+
+def _set_or_not(module: Module, node: ast.expr, follow_imports: bool) -> Iterator[bool]:
+    """For each place that the value may come from, whether a set is seen there."""
     pending, seen = [node], {node}
     while pending:
         current = pending.pop()
-        if isinstance(current, ast.Set | ast.SetComp) or _is_annotated_set(module, current):
-            return True
-        if isinstance(current, ast.Call) and module.resolve(current.func) == "builtins.set":
-            return True
-        if follow_imports and any(starmap(may_be_set, imported_returns(module, current))):
-            return True
         behind = values_of(module, current)
-        if isinstance(current, ast.BinOp) and isinstance(current.op, _SET_OPERATORS):
-            if _is_keys(current.left) or _is_keys(current.right):
-                return True
-            behind = [current.left]  # The result has the type of the left side.
-        elif isinstance(current, ast.Call) and isinstance(current.func, ast.Attribute):
-            if current.func.attr in _SET_METHODS:
-                if module.resolve(current.func.value) == "builtins.set":
-                    return True
-                behind = [current.func.value]
+        match current:
+            case ast.Set() | ast.SetComp():
+                yield True
+            case ast.BinOp(left, op, right) if isinstance(op, _SET_OPERATORS):
+                if _is_keys(left) or _is_keys(right):
+                    yield True
+                else:
+                    behind = [left]  # The result has the type of the left side.
+            case ast.Call() if _makes_set(module, current):
+                yield True
+            case ast.Call(ast.Attribute(owner, name)) if name in _SET_METHODS:
+                behind = [owner]
+            case ast.Call() if follow_imports and (returned := imported_returns(module, current)):
+                for home, value in returned:
+                    yield from _set_or_not(home, value, True)
+            case ast.Name() | ast.Attribute():
+                if _is_annotated_set(module, current):
+                    yield True
+                if not _is_assigned_in_sight(module, current):
+                    yield False
+            case _ if not behind:
+                yield False
         pending += [value for value in behind if value not in seen]
         seen.update(behind)
-    return False
+
+
+def _makes_set(module: Module, call: ast.Call) -> bool:
+    names = ("builtins.set", *(f"builtins.set.{name}" for name in _SET_METHODS))
+    return module.resolve(call.func) in names
+
+
+def _is_assigned_in_sight(module: Module, node: ast.expr) -> bool:
+    """Other code may fill a parameter, an attribute or a global."""
+    bindings, certain = module.reaching(node)
+    scope = module.tree.body_scope
+    is_local = isinstance(node, ast.Name) and certain and not module.is_open(node)
+    return is_local and all(each.value and scope(each.node) is scope(node) for each in bindings)
 
 
 def _is_keys(node: ast.expr) -> bool:
@@ -104,7 +133,8 @@ def _is_annotated_set(module: Module, node: ast.expr) -> bool:
             binding.node if isinstance(binding.node, ast.arg) else module.tree.parent(binding.node)
         )
         annotation = getattr(declared, "annotation", None)
-        if annotation and words(module.code(annotation).replace("typing.", ""))[:1] == ["set"]:
+        text = (string(annotation) or module.code(annotation)) if annotation else ""
+        if text.removeprefix("typing.").partition("[")[0].partition(" ")[0] in ("set", "Set"):
             return True
     return False
 
@@ -157,14 +187,27 @@ def _has_no_duplicates(module: Module, context: Context, node: ast.expr) -> bool
         case ast.GeneratorExp() | ast.ListComp():
             return _only_filters(module, context, node)
         case ast.Call(ast.Attribute(owner, name), [] | [_], keywords) if name in _LISTINGS:
-            made = module.value(owner)
-            maker = getattr(made, "func", made)
-            package = (module.resolve(maker) or "torch").partition(".")[0]
             return (
                 all(keyword.arg == "recurse" for keyword in keywords)
-                and (package in PACKAGES or module.imported(maker) is not None)
+                and not _may_be_foreign(module, owner)
                 and not any(own_method(module, context, listing) for listing in _LISTINGS)
             )
+    return False
+
+
+def _may_be_foreign(module: Module, node: ast.expr) -> bool:
+    """Whether another package may have made it, by the file's assignments and calls."""
+    pending, seen = [node], {node}
+    for current in pending:
+        maker = getattr(current, "func", current)
+        package = (module.resolve(maker) or "torch").partition(".")[0]
+        if package not in PACKAGES and not module.imported(maker):
+            return True
+        bound = (binding.node for binding in module.reaching(current).bindings)
+        given = (v for each in bound if isinstance(each, ast.arg) for v in given_for(module, each))
+        behind = [value for value in (*values_of(module, current), *given) if value not in seen]
+        pending += behind
+        seen.update(behind)
     return False
 
 
@@ -196,8 +239,10 @@ def _filtered(module: Module, context: Context, node: ast.expr) -> list[Edit] | 
         rest = operands[1]
     source = _source(module, rest)
     in_class = isinstance(module.tree.scope(node), ast.ClassDef)  # Its names are hidden from loops.
-    if not filters or not source or in_class:
+    if not filters or not source or in_class or any(map(_is_bound_to_scope, ast.walk(node))):
         return None
+    if dotted(source) and [*map(dotted, ast.walk(node))].count(dotted(source)) > 1:
+        return None  # Of an iterator, whichever part runs first gets all.
     items = _operand(module, source)
     if not _has_no_duplicates(module, context, source):
         items = f"dict.fromkeys({items})"
@@ -210,8 +255,8 @@ def _filtered(module: Module, context: Context, node: ast.expr) -> list[Edit] | 
         # `in` on a list would compare tensors by value.
         code = code if _is_set(module, other) else f"set({code})"
         if code != dotted(other):  # Built once above, and not once for each parameter.
-            name = _name_above(module, other, "excluded" if operator == "not in" else "wanted")
-            if not name:
+            label = "excluded" if operator == "not in" else "wanted"
+            if not (name := _name_above(module, context, other, label)):
                 return None
             edits.append(InsertBefore(module.tree.statement(node), f"{name} = {code}"))
             code = name
@@ -219,14 +264,19 @@ def _filtered(module: Module, context: Context, node: ast.expr) -> list[Edit] | 
     return [*edits, Replace(node, f"[{item} for {item} in {items} if {' and '.join(tests)}]")]
 
 
+def _is_bound_to_scope(node: ast.AST) -> bool:
+    """It cannot go into a comprehension, nor be passed by what is moved up."""
+    return isinstance(node, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom)
+
+
 def _is_set(module: Module, operand: ast.expr) -> bool:
     """An operator takes only a set, but the methods take any iterable."""
-    is_strict = isinstance(module.tree.parent(operand), ast.BinOp)
-    values = [operand] if is_strict else values_of(module, operand) or [operand]
-    return all(may_be_set(module, arm, False) for value in values for arm in arms(value))
+    if isinstance(module.tree.parent(operand), ast.BinOp):
+        return may_be_set(module, operand, False)
+    return isinstance(operand, ast.Set | ast.SetComp) or _source(module, operand) is not None
 
 
-def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
+def _name_above(module: Module, context: Context, value: ast.expr, label: str) -> str | None:
     """A variable for `value`, if it can be evaluated just before its statement."""
     tree = module.tree
     statement = tree.statement(value)
@@ -234,8 +284,7 @@ def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
     # It could change, or be changed by, what runs earlier in the statement.
     earlier = [p for p in ast.walk(statement) if isinstance(p, ast.expr) and end(p) <= end(value)]
     disturbed = any(
-        isinstance(p, ast.NamedExpr)
-        or (isinstance(p, ast.Call) and last_name(p.func) not in _ONLY_READ)
+        _is_bound_to_scope(p) or (isinstance(p, ast.Call) and last_name(p.func) not in _ONLY_READ)
         for p in earlier
     )
     if (
@@ -249,7 +298,7 @@ def _name_above(module: Module, value: ast.expr, label: str) -> str | None:
     found = filter(None, (_operands(p) for p in ast.walk(statement) if isinstance(p, ast.expr)))
     rivals = [other for name, _, other in found if name in _FILTERS]
     number = sum(start(other) < start(value) for other in rivals)
-    return module.unused_name(f"{label}{number + 1}" if number else label, value)
+    return new_variable(module, context, f"{label}{number + 1}" if number else label, value)
 
 
 def _united(module: Module, node: ast.expr) -> list[ast.expr] | None:

@@ -25,10 +25,15 @@ It covers the `torch.optim` classes and the project's own subclasses of them, an
 return a set, are found in the file and in what it imports, directly or through one other module.
 `"mylib.optim.Lion" = "torch.optim.Optimizer"` under `[tool.torchfix.aliases]` adds any other class.
 
+### Unsafe fixes
+
+- What is only sometimes a set, in a group or for a subclass that looks at it. It may also be one
+  tensor, or `None`.
+
 ### Reported, not fixed
 
 - A set given to a subclass whose `__init__` does more with it than pass it on or loop over it.
-- A set in a group that an imported function builds.
+- A set in a group that an imported function builds, or that other code gets before torch does.
 
 ### Left alone
 
@@ -39,7 +44,7 @@ return a set, are found in the file and in what it imports, directly or through 
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from torchfix.api import (
     Context,
@@ -48,8 +53,8 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    Severity,
     argument_values,
-    arms,
     bind,
     dotted,
     last_name,
@@ -57,7 +62,8 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
-from torchfix_codemods.rules.training._optimizer_classes import given_parameters
+from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.rules.training._optimizer_classes import Constructor, given_parameters
 from torchfix_codemods.rules.training._optimizer_signs import (
     OPTIMIZERS,
     QUALIFIED,
@@ -68,6 +74,7 @@ from torchfix_codemods.rules.training._parameter_sets import (
     SET_MESSAGE,
     as_list,
     imported_returns,
+    is_surely_set,
     may_be_set,
     values_of,
 )
@@ -77,25 +84,68 @@ _MUTATORS = ("add", "difference_update", "discard", "remove", "update")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    in_groups: dict[ast.expr, None] = {}
+    in_groups: dict[ast.expr, Report] = {}
     for call in _candidates(module):
+        given, constructor = given_parameters(module, call)
         if last_name(call.func) == "add_param_group":
-            if group := bind(call, ["param_group"]).get("param_group"):
-                in_groups.update(dict.fromkeys(_group_members(module, group)))
+            given = bind(call, ["param_group"]).get("param_group")
+        elif given and may_be_set(module, given):
+            fix = constructor.obstacle or as_list(module, context, given)
+            is_tested = constructor.looks_inside  # Torch itself takes only an iterable.
+            yield Report(given, SET_MESSAGE, _if_set(module, given, fix) if is_tested else fix)
             continue
-        parameters, obstacle = given_parameters(module, call)
-        if parameters and may_be_set(module, parameters):
-            yield Report(parameters, SET_MESSAGE, obstacle or as_list(module, context, parameters))
-        elif parameters:
-            in_groups.update(dict.fromkeys(_group_members(module, parameters)))
-            if place := _imported_group_with_set(module, context, parameters):
-                yield Report(parameters, _IN_GROUP, NoFix(f"make it a list in {place}"), "breaks")
-    for members in in_groups:
-        if may_be_set(module, members):
-            fix = _still_growing(module, members) or as_list(module, context, members)
-            if isinstance(fix, Fix) and _may_be_one_tensor(module, members):
-                fix = fix._replace(safe=False, note="check that it is never a single tensor")
-            yield Report(members, _IN_GROUP, fix, "breaks")
+        if not given:
+            continue
+        place = _imported_group_with_set(module, context, given)
+        sets = [each for each in _group_members(module, given) if may_be_set(module, each)]
+        detour = _detour(module, context, given, constructor) if place or sets else None
+        severity: Severity = "warns" if detour else "breaks"
+        if place:
+            yield Report(given, _IN_GROUP, NoFix(f"make it a list in {place}"), severity)
+        for members in sets:
+            if detour or members not in in_groups:
+                fix = detour or _still_growing(module, members) or as_list(module, context, members)
+                grade = severity if is_surely_set(module, members) else "warns"
+                in_groups[members] = Report(
+                    members, _IN_GROUP, _if_set(module, members, fix), grade
+                )
+    yield from in_groups.values()
+
+
+def _if_set(module: Module, node: ast.expr, fix: Fix | NoFix) -> Fix | NoFix:
+    if isinstance(fix, NoFix) or is_surely_set(module, node):
+        return fix
+    return fix._replace(safe=False, note="check that it is never None or a single tensor")
+
+
+def _detour(
+    module: Module, context: Context, groups: ast.expr, constructor: Constructor
+) -> NoFix | None:
+    """Code that gets the groups before torch does. It may need sets, and make lists of them."""
+    advice = "make sure that torch gets a list"
+    if constructor.looks_inside or own_method(module, context, "add_param_group"):
+        return NoFix(f"the optimiser's class may use the group first; {advice}")
+    route = _route(module, groups)
+    for node in route:
+        if other := next(_other_holders(module, node, route), None):
+            return NoFix(f"line {start(other)[0]} may use the group first; {advice}")
+    return None
+
+
+def _other_holders(module: Module, node: ast.expr, route: Container[ast.AST]) -> Iterator[ast.AST]:
+    """Only a local variable has all of its uses in sight."""
+    tree, owner = module.tree, module.scopes.owner
+    parent = tree.parent(node)
+    if isinstance(node, ast.NamedExpr | ast.Attribute) or len(getattr(parent, "targets", ())) > 1:
+        yield node
+    elif isinstance(node, ast.Name) and module.reaching(node).bindings:
+        if owner(node.id, node) is tree.root is not tree.body_scope(node):
+            yield node
+        for use in module.uses(node.id):
+            is_same = isinstance(use, ast.Name) and owner(node.id, use) is owner(node.id, node)
+            is_filling = last_name(tree.parent(use)) in ("append", "extend")
+            if is_same and use not in route and not is_filling:
+                yield use
 
 
 def _candidates(module: Module) -> list[ast.Call]:
@@ -155,38 +205,34 @@ def _imported_group_with_set(module: Module, context: Context, groups: ast.expr)
     return None
 
 
-def _may_be_one_tensor(module: Module, members: ast.expr) -> bool:
-    """A group takes that too, and `list` would take it apart."""
-    values = (arm for value in values_of(module, members) for arm in arms(value))
-    others = (value for value in values if not may_be_set(module, value))
-    return any(isinstance(value, ast.Name | ast.Attribute | ast.Subscript) for value in others)
-
-
 def _still_growing(module: Module, members: ast.expr) -> NoFix | None:
     """A group may be written before its set is filled, and a list would miss the additions."""
     changes = [use for name in _MUTATORS for use in module.uses(name) if module.call_of(use)]
     targets = [use.value for use in changes if isinstance(use, ast.Attribute)]
     for target in targets + [statement.target for statement in module.tree.all(ast.AugAssign)]:
-        through_group = isinstance(target, ast.Subscript) and string(target.slice) == "params"
-        if through_group or (dotted(members) and dotted(target) == dotted(members)):
-            if start(target) > start(members):
-                return NoFix(f"line {target.lineno} still changes it; collect the group in a list")
+        if dotted(members) and dotted(target) == dotted(members) and start(target) > start(members):
+            return NoFix(f"line {target.lineno} still changes it; collect the group in a list")
     return None
 
 
 def _group_members(module: Module, groups: ast.expr) -> Iterator[ast.expr]:
     """The values under "params" in whatever groups can end up in `groups`."""
-    pending, seen = [groups], {groups}
-    while pending:
-        node = pending.pop()
-        behind = [*values_of(module, node), *_appended(module, node)]
+    for node in _route(module, groups):
         if isinstance(node, ast.Dict):
             yield from (
                 v for k, v in zip(node.keys, node.values, strict=True) if string(k) == "params"
             )
         elif isinstance(node, ast.Call) and module.resolve(node.func) == "builtins.dict":
             yield from (keyword.value for keyword in node.keywords if keyword.arg == "params")
-        elif isinstance(node, ast.List | ast.Tuple):
+
+
+def _route(module: Module, groups: ast.expr) -> dict[ast.expr, None]:
+    """The expressions that a group passes through on its way into `groups`."""
+    pending, seen = [groups], {groups: None}
+    while pending:
+        node = pending.pop()
+        behind = [*values_of(module, node), *_appended(module, node)]
+        if isinstance(node, ast.List | ast.Tuple):
             behind = node.elts
         elif isinstance(node, ast.ListComp | ast.GeneratorExp):
             behind = [node.elt]
@@ -195,7 +241,8 @@ def _group_members(module: Module, groups: ast.expr) -> Iterator[ast.expr]:
         elif isinstance(node, ast.Starred):
             behind = [node.value]
         pending += [value for value in behind if value not in seen]
-        seen.update(behind)
+        seen.update(dict.fromkeys(behind))
+    return seen
 
 
 def _appended(module: Module, node: ast.expr) -> Iterator[ast.expr]:

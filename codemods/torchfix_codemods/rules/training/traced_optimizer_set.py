@@ -27,9 +27,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 def _given(module: Module, context: Context, event: Event) -> tuple[ast.expr, Fix | NoFix] | None:
     calls, name, parameter = calls_at(module, event), event.facts["name"], event.facts["parameter"]
     for call in calls:
-        parameters, obstacle = given_parameters(module, call)
+        parameters, constructor = given_parameters(module, call)
         if parameters:
-            return parameters, obstacle or as_list(module, context, parameters)
+            return parameters, constructor.obstacle or as_list(module, context, parameters)
     # Of several calls, one that is named otherwise may as well be a scheduler around it.
     named = [call for call in calls if last_name(call.func) == name.rpartition(".")[2]]
     taking = [call for call in calls if parameter in bind(call, [parameter])]
