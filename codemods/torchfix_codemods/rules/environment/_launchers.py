@@ -16,16 +16,20 @@ from torchfix_codemods.jobs.kinds import SHELL
 from torchfix_codemods.rules.environment._mentions import Mentions, key_of, keys_in, naming
 
 _ASSIGNMENT = re.compile(r"\w+\+?=")
-# Programs that hand their environment to the script, on every rank.
-_STARTERS = re.compile(
-    r"python[\d.]*|torchrun|srun|accelerate|conda|env|exec|nohup|nsys|numactl|poetry|taskset"
-    r"|timeout|uv|\$\{?(?i:python|torchrun)\w*(:?-[^}]*)?\}?"
+INTERPRETER = re.compile(
+    r"python[\d.]*|torchrun|accelerate|\$\{?(?i:py|python\w*|torchrun\w*)(:?-[^\s}]*)?\}?"
 )
-_BARRIERS = {
-    *("apptainer", "deepspeed", "docker", "horovodrun", "kubectl", "mpiexec", "mpirun", "podman"),
-    *("ray", "singularity", "ssh", "sudo", "-i", "--ignore-environment"),
+LAUNCHER_MODULES = ("torch.distributed.", "accelerate.", "cProfile", "coverage", "pdb")
+# What may stand before an interpreter and still hands it the environment, on every rank.
+_WRAPPERS = {
+    *("conda", "env", "exec", "nohup", "nsys", "numactl", "poetry", "profile", "run", "srun"),
+    *("taskset", "timeout", "uv"),
 }
-_LAUNCHER_MODULES = ("torch.distributed.", "accelerate.", "cProfile", "coverage", "pdb")
+_HARMLESS_ARGUMENT = re.compile(r"\d[\d,-]*[smhd]?|\w+=.*|-[-\w]+(=.*)?", re.DOTALL)
+_TAKE_A_VALUE = {*(f"-{letter}" for letter in "AGJNcnoptw"), "--name", "--nodes", "--partition"}
+_DEFINITION = re.compile(r"(?<![\w.-])([\w.-]+) *\( *\)|\b(?:function|alias) +([\w.-]+)")
+_NOT_EXPORTING: list[list[str]] = [[], ["declare"], ["local"], ["readonly"], ["typeset"]]
+_COPIERS = ("cp", "ln", "mv", "rsync")
 _LINTERS = {"black", "flake8", "isort", "mypy", "py_compile", "pyflakes", "pylint", "ruff"}
 _ONLY_READ = {
     *("[", "[[", "cat", "chmod", "cp", "curl", "diff", "echo", "git", "grep", "ln", "ls", "mv"),
@@ -54,7 +58,7 @@ def launches(project: Project, script: Path, surely: bool = False) -> list[Launc
 def _launches(project: Project, mentions: Mentions) -> dict[str, list[Launch]]:
     found = defaultdict(list)
     for path in naming(project, shell_scripts, mentions):
-        for meaning, launch in project.fact(_Launcher, path).launches(mentions):
+        for meaning, launch in project.fact(Launcher, path).launches(mentions):
             found[meaning].append(launch)
     return found
 
@@ -76,10 +80,11 @@ class _Step(NamedTuple):
     directory: str | None  # From the last `cd`; None if that is not literal.
 
 
-class _Launcher:
+class Launcher:
     """A shell script, read once however many scripts it starts."""
 
     def __init__(self, project: Project, path: Path) -> None:
+        self._project = project
         self._path = path
         self._source = project.read(path)
         self._text = self._source.decode("latin-1")  # A character for each byte keeps offsets true.
@@ -96,8 +101,12 @@ class _Launcher:
             words = command.words[bool(time_is_keyword and command.words[0].raw == "time") :]
             program = list(dropwhile(lambda word: _ASSIGNMENT.match(word.raw), words))
             head = PurePosixPath(program[0].text).name if program else ""
-            is_passed_on = command.is_substituted or (
-                head in ("echo", "printf") and command.feeds_something
+            copy = command.output or (program[-1] if head in _COPIERS else None)
+            is_passed_on = (
+                command.is_substituted
+                or (head in ("cat", "echo", "printf") and command.feeds_something)
+                or (head == "printf" and "-v" in (word.raw for word in program))
+                or (copy and copy.text.endswith(".py"))
             )
             directory = directories.setdefault(command.subshell, directory)
             if head in ("cd", "pushd"):
@@ -125,7 +134,7 @@ class _Launcher:
                 start = step.words[0].offset
                 is_sure = len(meanings) == 1 and mentions.is_one(meaning) and before is not None
                 reaches = is_sure and self._passes_environment(step.program, len(before or ()))
-                line, words = bisect_right(self._line_starts, start), [w.raw for w in step.words]
+                line, words = self._line(step), [w.raw for w in step.words]
                 yield (
                     meaning,
                     Launch(self._path, self._source, line, start if reaches else None, words),
@@ -143,19 +152,75 @@ class _Launcher:
     def _passes_environment(self, program: list[str], position: int) -> bool:
         if re.match(r"#!.*(csh|fish)", self._text):  # They have no `NAME=value command`.
             return False
-        if not (before := program[:position]):
-            return "/" in program[0]
-        modules = [name for flag, name in pairwise(before) if flag == "-m"]
-        if not all(name.startswith(_LAUNCHER_MODULES) for name in modules):
-            return False
-        names = [
-            text if text.startswith("${") and text.endswith("}") else PurePosixPath(text).name
-            for text in before
-        ]
-        if "srun" in names and self._limits_export:
-            return False
-        blocked = any(name in _BARRIERS or name.endswith(".py") for name in names)
-        return not blocked and _STARTERS.fullmatch(names[0]) is not None
+        names = [program_name(text) for text in program[:position]]
+        first = next((n for n, name in enumerate(names) if INTERPRETER.fullmatch(name)), position)
+        wrappers, options = names[:first], program[first + 1 : position]
+        modules = [name for flag, name in pairwise(options) if flag == "-m"]
+        run = (
+            re.sub(r"^\$\{?(\w+).*", r"\1", name) for name in names[: first + 1] if name != "run"
+        )
+        return (
+            (first < position or "/" in program[position])
+            and all(name.startswith(LAUNCHER_MODULES) for name in modules)
+            and not any(option.endswith(".py") for option in options)
+            and not ("srun" in wrappers and self._limits_export)
+            and all(map(_is_harmless, ["", *wrappers], wrappers))
+            and self._project.fact(redefined).isdisjoint(run)
+        )
+
+    @property
+    def programs(self) -> list[tuple[int, list[str]]]:
+        """The words of each command, with its line."""
+        return [(self._line(step), step.program) for step in self._steps if step.program]
+
+    def _line(self, step: _Step) -> int:
+        return bisect_right(self._line_starts, step.words[0].offset)
+
+    def definitions(self) -> Iterator[str]:
+        yield from (name for match in _DEFINITION.findall(self._text) for name in match if name)
+        for step in self._steps:
+            for word in step.words:
+                name, is_set, value = word.text.removeprefix("${").partition("=")
+                name, (head, *options) = name.rstrip("+:"), value.removesuffix("}").split() or [""]
+                if not is_set:
+                    continue
+                if not INTERPRETER.fullmatch(f"${name}"):
+                    yield from [f"{name}="] * (step.program[:1] in _NOT_EXPORTING)
+                elif "-m" in options or not INTERPRETER.fullmatch(program_name(head)):
+                    yield name
+
+
+def redefined(project: Project) -> set[str]:
+    """What any shell script, or a file that one reads in, may have given another meaning.
+
+    Functions, aliases, variables like `PYTHON` that hold anything but an interpreter, and as
+    `NAME=` the variables that a shell sees but does not pass on.
+    """
+    paths = list(project.fact(shell_scripts))
+    seen, found = set(paths), set[str]()
+    for path in paths:
+        launcher = project.fact(Launcher, path)
+        found.update(launcher.definitions())
+        for _, (head, *rest) in launcher.programs:
+            if head in (".", "source") and rest:
+                sourced = set(project.files_named(PurePosixPath(rest[0]).name)) - seen
+                paths += sourced
+                seen |= sourced
+    return found
+
+
+def program_name(word: str) -> str:
+    is_whole = (word.startswith("${") and word.endswith("}")) or "=" in word
+    return word if is_whole else PurePosixPath(word).name
+
+
+def _is_harmless(previous: str, word: str) -> bool:
+    """A word before the interpreter. An option of `env`, or about one, changes the environment."""
+    if word.startswith("-") and (previous in ("", "env") or "env" in word.partition("=")[0]):
+        return False
+    return (
+        word in _WRAPPERS or previous in _TAKE_A_VALUE or bool(_HARMLESS_ARGUMENT.fullmatch(word))
+    )
 
 
 def _plain(words: Iterable[Word]) -> str:

@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from torchfix.api import Edit, Module, RemoveItem, RemoveStatement, bind, dotted, end, start, string
 
 _SETTERS = ("os.environ.setdefault", "os.putenv")
+_ONLY_READ = ("copy", "get", "items", "keys", "values")
 _LENIENT_READS = ("os.environ.get", "os.getenv")
 
 
@@ -103,14 +105,50 @@ def _is_applied_later(module: Module, mapping: ast.expr) -> bool:
     return any(mapping in module.sources(feed) for feed in feeds)
 
 
-def fragile_read(module: Module, variable: str, write: Write) -> ast.expr | None:
-    """A use of the variable's name that is not known to cope with its being unset."""
+def computed_write(module: Module) -> ast.expr | None:
+    """A use of the environment that is not known to leave all but the variables it spells alone."""
+    uses = module.references("os.environ", "os.environb", "os.putenv", "os.unsetenv")
+    merged = (s.target for s in module.tree.all(ast.AugAssign) if is_environ(module, s.target))
+    unknown = (use for use in chain(uses, merged) if not _spells_what_it_sets(module, use))
+    return next(
+        chain(unknown, module.uses("load_dotenv"), module.references("builtins.exec")), None
+    )
+
+
+def _spells_what_it_sets(module: Module, use: ast.expr) -> bool:
+    def is_spelled(key: ast.expr | None) -> bool:
+        key = key and module.value(key)
+        return all(map(is_spelled, key.keys)) if isinstance(key, ast.Dict) else bool(string(key))
+
+    _, parent, field, _ = module.tree.link(use)
+    match parent:
+        case ast.Subscript(slice=key):
+            return isinstance(parent.ctx, ast.Load) or is_spelled(key)
+        case ast.Attribute(attr=name) if call := module.call_of(parent):
+            keys = [*call.args[:1], *(each.value for each in call.keywords if not each.arg)]
+            return name in _ONLY_READ or (
+                bool(call.args or call.keywords) and all(map(is_spelled, keys))
+            )
+        case ast.Call(args=[key, *_]) if field == "func":
+            return is_spelled(key)
+        case ast.Call(function):
+            return dotted(function) in ("dict", "print", "sorted")
+        case ast.AugAssign(value=mapping):
+            return is_spelled(mapping)
+        case ast.keyword(arg=name):
+            return name in ("env", None)
+    return isinstance(parent, ast.Compare | ast.Dict | ast.For | ast.comprehension)
+
+
+def fragile_read(module: Module, variable: str, write: Write | None) -> ast.expr | None:
+    """A use of the variable's name that is not known to cope with its being unset, or set early."""
     tree = module.tree
     for name in tree.all(ast.Constant):
-        if name.value != variable or tree.statement(name) is tree.statement(write.node):
+        if name.value != variable or (write and tree.statement(name) is tree.statement(write.node)):
             continue
         use = tree.parent(name)
-        if isinstance(tree.statement(name), ast.Assert):
+        is_earlier = write and start(name) < start(write.node)
+        if is_earlier or isinstance(tree.statement(name), ast.Assert):
             return name
         if isinstance(use, ast.Call) and module.resolve(use.func) in _LENIENT_READS:
             user = tree.parent(use)

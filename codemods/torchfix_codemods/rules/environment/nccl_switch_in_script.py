@@ -23,8 +23,12 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
 
 - The assignment has no effect today, so moving it starts the rollback: it comes after the group
   is created, or it uses `os.putenv`, which does not change the `os.environ` that PyTorch reads.
-- The script also reads the variable in a way that may raise when it is unset, such as
+- A file of the program also reads the variable in a way that may raise when it is unset, such as
   `os.environ[...]` or `int(os.getenv(...))`.
+- Another file of the program sets it, or code that may run first changes variables that it does
+  not spell out, as `os.environ.update(config)` does. The launcher's value would lose to those.
+- The script has a symbolic link, or its sub-project runs a file whose name it works out, as with
+  `python "$1"`, `[sys.executable, path]` or `import_module(name)`.
 - A test that mentions NCCL or `distributed` imports the script, and so would run without the value.
 
 ### Reported, not fixed
@@ -37,8 +41,10 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
   Compose or Kubernetes file, an entry point, a notebook or another program. Any mention outside
   prose and comments counts, and so does a name that is put together, such as `train_$size.py`.
 - No launcher, if git would ignore the new file under both names.
-- A launcher that names the script in a way that a prefix may not reach: through a variable, a
-  here-document, `ssh`, `docker`, `mpirun`, `deepspeed` or a limited `--export`.
+- A launcher in which a prefix is not known to reach the script. It does reach it through `python`,
+  `torchrun` and `accelerate`, after `srun`, `exec`, `nohup`, `timeout`, `uv run` and the like. It
+  may not through a shell function, a here-document, `env -i`, `ssh`, `docker`, `mpirun`,
+  `deepspeed` or a limited `--export`, or in a copy of the script.
 
 ### Left alone
 
@@ -48,6 +54,7 @@ It covers item assignment, `setdefault`, `update`, `|=` and `os.putenv`.
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from torchfix.api import (
     Context,
@@ -67,9 +74,11 @@ from torchfix.api import (
     last_name,
     string,
 )
+from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.idioms.start_up import earlier_group, entry_path, is_main_guard
+from torchfix_codemods.releases.table import PACKAGES
 from torchfix_codemods.releases.variables import NCCL_SWITCH
-from torchfix_codemods.rules.environment._writes import Write, fragile_read, writes
+from torchfix_codemods.rules.environment._writes import Write, computed_write, fragile_read, writes
 
 _MESSAGE = f"PyTorch 2.15 needs the same `{NCCL_SWITCH}` on every rank"
 _BY_HAND = "move it to the launcher by hand"
@@ -121,7 +130,7 @@ def _move(module: Module, context: Context, write: Write, alone: bool) -> Fix:
     comment = InsertBefore(
         module.tree.statement(write.node), f"# {NCCL_SWITCH}={value} moved to {where}"
     )
-    risk = _risk(module, context, write, path) or in_test
+    risk = _risk(module, context, write, path) or in_test or _rival(module, context, write)
     return Fix([*write.removal, comment, *edits], safe=not risk, note=risk, warning=warning)
 
 
@@ -154,13 +163,55 @@ def _importing_test(module: Module, context: Context, write: Write) -> str | Non
 
 
 def _risk(module: Module, context: Context, write: Write, path: list[ast.AST]) -> str | None:
+    from torchfix_codemods.rules.environment._unnamed_starts import unnamed_start
+
     if write.is_putenv:
         return "PyTorch does not see a `putenv`, so moving it switches the backend"
     if group := earlier_group(module, context, path):
         return f"it has no effect if line {group.lineno} creates the group; moved, it will"
-    if read := fragile_read(module, NCCL_SWITCH, write):
-        return f"line {read.lineno} may raise if a launch does not set the variable"
+    is_guarded = any(map(is_main_guard, module.control.branches(write.node)))
+    if place := unnamed_start(context.project, context.path, is_guarded):
+        return f"{place} may start this script too; set it there"
     return None
+
+
+def _rival(module: Module, context: Context, write: Write) -> str | None:
+    """Other code of the program that needs the variable, or may undo what the launcher sets."""
+    project = context.project
+    above = (folder for folder in context.path.parents if folder.is_relative_to(project.root))
+    packages = list(takewhile(exists, (folder / "__init__.py" for folder in above)))
+    is_first = _runs_first(module, write) and not packages
+    words = NCCL_SWITCH if is_first else f"{NCCL_SWITCH}|environb?|putenv|unsetenv|load_dotenv"
+    others = module.neighbours.in_program(words, as_script=True) if module.neighbours else []
+    if others is None:
+        return "too many files use the environment to read them all; check that none sets it"
+    files = {each.neighbours.path: each for each in [module, *others] if each.neighbours}
+    files |= {path: each for path in packages if (each := project.module(path))}
+    for path, each in files.items():
+        own = write if each is module else None
+        where = "line " if own else f"{project.label(path)}:"
+        rivals = (other.node for other in writes(each, NCCL_SWITCH) if not own)
+        if node := next(rivals, None) or (None if is_first else computed_write(each)):
+            return f"{where}{node.lineno} may set or clear it too, and would then win"
+        if read := fragile_read(each, NCCL_SWITCH, own):
+            return f"{where}{read.lineno} reads it, and may fail or differ once it has moved"
+    return None
+
+
+def _runs_first(module: Module, write: Write) -> bool:
+    """Before any code of the project's that could touch the environment."""
+    for statement in module.tree.root.body:
+        if statement is module.tree.statement(write.node):
+            return True
+        names = [
+            module.scopes.imported_by[alias]
+            for alias in getattr(statement, "names", ())
+            if isinstance(alias, ast.alias)
+        ]
+        is_library = names and all(is_foreign(n) or n.partition(".")[0] in PACKAGES for n in names)
+        if not is_library and not (isinstance(statement, ast.Expr) and string(statement.value)):
+            return False
+    return False
 
 
 def _fits_comment(name: str) -> bool:
@@ -169,10 +220,12 @@ def _fits_comment(name: str) -> bool:
 
 
 def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], str, str] | None:
-    from torchfix_codemods.rules.environment._launchers import launches
+    from torchfix_codemods.rules.environment._launchers import launches, redefined
 
     edits: list[Edit] = []
     found = launches(context.project, context.path)
+    if found and f"{NCCL_SWITCH}=" in context.project.fact(redefined):
+        raise Unprovable(f"a shell script sets it without exporting it; {_BY_HAND}")
     for launch in found:
         place = f"{context.project.label(launch.path)}:{launch.line}"
         present = [text for text in launch.words if text.startswith(f"{NCCL_SWITCH}=")]

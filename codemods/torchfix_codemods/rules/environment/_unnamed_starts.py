@@ -1,0 +1,130 @@
+"""The places that run a Python file whose name they work out, which may be any that fits."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from torchfix.api import Module, Project, argument_values, last_name, resolved, string
+from torchfix_codemods.rules.environment._launchers import (
+    INTERPRETER,
+    LAUNCHER_MODULES,
+    Launcher,
+    program_name,
+    shell_scripts,
+)
+
+_BLANK = re.compile(r"\$\w+|\$[@*]|\$?\{[^}]*\}|%s")
+_IMPORTERS = ("importlib.import_module", "builtins.__import__")
+_RUNNERS = ("runpy.run_module", "runpy.run_path", "importlib.util.spec_from_file_location")
+_PATH_MAKERS = ("builtins.str", "os.path.join", "pathlib.Path")
+_SIGNS = r"subprocess|system|popen|exec|import_module|__import__|runpy|spec_from"
+
+
+class Start(NamedTuple):
+    pattern: str  # Of the end of the file's path.
+    is_import: bool = False
+
+
+def unnamed_start(project: Project, script: Path, is_guarded: bool) -> str | None:
+    """The place of one that may be of this script. An import does not pass a main guard."""
+    if link := project.fact(_links).get(script):
+        return f"{project.label(link)}, a link,"
+    by_area = project.fact(_by_area)
+    for area in script.parents:
+        for start, place in by_area.get(area, {}).items():
+            if fnmatchcase(script.as_posix(), f"*/{start.pattern}"):
+                if not (start.is_import and is_guarded):
+                    return place
+    return None
+
+
+def _links(project: Project) -> dict[Path, Path]:
+    return {target: path for path in project.files if (target := resolved(path)) != path}
+
+
+def _by_area(project: Project) -> dict[Path, dict[Start, str]]:
+    found: dict[Path, dict[Start, str]] = defaultdict(dict)
+    for path, line, start in _starts(project):
+        name = start.pattern.rpartition("/")[2]
+        is_joined = name and path.suffix == ".py" and not project.mentions(path, (re.escape(name),))
+        if ("*" in name or is_joined) and not project.is_test(path):
+            found[project.sub_project(path)].setdefault(start, f"{project.label(path)}:{line}")
+    return found
+
+
+def _starts(project: Project) -> Iterator[tuple[Path, int, Start]]:
+    for path in project.fact(shell_scripts):
+        for line, words in project.fact(Launcher, path).programs:
+            yield path, line, Start(_script(words))
+    for path in project.search(project.root, _SIGNS):
+        if not (module := project.module(path)):
+            continue
+        for node in module.tree.all(ast.List, ast.Tuple, ast.JoinedStr, ast.BinOp, ast.Call):
+            if not isinstance(module.tree.parent(node), ast.BinOp):
+                yield path, node.lineno, Start(_script(_text(module, node).split()))
+        for call in module.calls("builtins.exec"):
+            for opened in (part for part in module.sources(call) if last_name(part) == "open"):
+                for name in getattr(module.tree.parent(opened), "args", [])[:1]:
+                    yield path, call.lineno, Start(_pattern(_text(module, name), is_module=False))
+        for call in module.calls(*_IMPORTERS, *_RUNNERS):
+            is_file = last_name(call.func) in ("run_path", "spec_from_file_location")
+            for name in argument_values(call)[last_name(call.func).startswith("spec") :][:1]:
+                pattern = _pattern(_text(module, name), is_module=not is_file)
+                yield path, call.lineno, Start(pattern, last_name(call.func)[:3] != "run")
+
+
+def _script(words: list[str]) -> str:
+    """The pattern of what a command gives its interpreter to run; empty if there is none."""
+    starts = (n for n, word in enumerate(words) if INTERPRETER.fullmatch(program_name(word)))
+    if (first := next(starts, None)) is None or "install" in words[:first]:
+        return ""
+    rest = words[first + 1 :]
+    has_options = bool(
+        re.search("(?i)torchrun|accelerate", words[first])
+    )  # Whose values are words too.
+    for flag, word in zip(["", *rest], rest, strict=False):
+        if word in ("-c", "-"):
+            return ""
+        if flag in ("-m", "--module") and word.startswith(LAUNCHER_MODULES):
+            has_options = True
+        elif flag in ("-m", "--module"):
+            return _pattern(word, is_module=True)
+        elif word.endswith(".py") or not (has_options or word[:1] == "-" or flag in ("-W", "-X")):
+            return _pattern(word, is_module=False)
+    is_bare = not first and set(rest) <= {"-u"}  # The rest is added later, or comes from stdin.
+    is_open = is_bare or "xargs" in words or any(_BLANK.search(word) for word in rest)
+    return "*" if is_open else ""
+
+
+def _pattern(word: str, is_module: bool) -> str:
+    pattern = _BLANK.sub("*", word)
+    if is_module:
+        return pattern.lstrip(".").replace(".", "/") + ".py"
+    # What lies before the last part that is worked out may be mounted anywhere.
+    return re.sub(r"^/.*/|.*(\*|\.)/", "", pattern)
+
+
+def _text(module: Module, node: ast.expr) -> str:
+    """As a shell would have it, with a variable for each part that is not written out."""
+    match node := module.value(node):
+        case ast.List(items) | ast.Tuple(items):
+            return " ".join(_text(module, item) for item in items)
+        case ast.JoinedStr(parts):
+            return "".join(
+                _text(module, getattr(p, "value", p) if not string(p) else p) for p in parts
+            )
+        case ast.BinOp(left, ast.Add() | ast.Div() as op, right):
+            is_list = any(isinstance(module.value(side), ast.List) for side in (left, right))
+            joint = "/" if isinstance(op, ast.Div) else " " * is_list
+            return _text(module, left) + joint + _text(module, right)
+        case ast.BinOp(template, ast.Mod()) | ast.Call(ast.Attribute(template, "format")):
+            return _text(module, template)
+        case ast.Call(function, parts) if module.resolve(function) in _PATH_MAKERS:
+            return "/".join(_text(module, part) for part in parts)
+    if module.resolve(node) == "sys.executable":
+        return "python"
+    return "${_}" if (text := string(node)) is None else text
