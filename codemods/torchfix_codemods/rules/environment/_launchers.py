@@ -165,7 +165,7 @@ class Launcher:
             and not any(option.endswith(".py") for option in options)
             and not ("srun" in wrappers and self._limits_export)
             and all(map(_is_harmless, ["", *wrappers], wrappers))
-            and self._project.fact(redefined).isdisjoint(run)
+            and self._project.kept(redefined).isdisjoint(run)
         )
 
     @property
@@ -199,7 +199,7 @@ def redefined(project: Project) -> set[str]:
     paths = list(project.fact(shell_scripts))
     seen, found = set(paths), set[str]()
     for path in paths:
-        launcher = project.fact(Launcher, path)
+        launcher = Launcher(project, path)  # No fact, or each result would hang on all of them.
         found.update(launcher.definitions())
         for _, (head, *rest) in launcher.programs:
             if head in (".", "source") and rest:

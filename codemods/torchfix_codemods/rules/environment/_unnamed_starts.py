@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -25,56 +24,52 @@ _SIGNS = r"subprocess|system|popen|exec|import_module|__import__|runpy|spec_from
 
 
 class Start(NamedTuple):
+    area: Path  # It is taken to run only scripts under this.
     pattern: str  # Of the end of the file's path.
-    is_import: bool = False
+    is_import: bool
+    place: str
 
 
 def unnamed_start(project: Project, script: Path, is_guarded: bool) -> str | None:
     """The place of one that may be of this script. An import does not pass a main guard."""
-    if link := project.fact(_links).get(script):
-        return f"{project.label(link)}, a link,"
-    by_area = project.fact(_by_area)
-    for area in script.parents:
-        for start, place in by_area.get(area, {}).items():
-            if fnmatchcase(script.as_posix(), f"*/{start.pattern}"):
-                if not (start.is_import and is_guarded):
-                    return place
+    for area, pattern, is_import, place in project.kept(_unnamed_starts):
+        if script.is_relative_to(area) and not (is_import and is_guarded):
+            if area == script or fnmatchcase(script.as_posix(), f"*/{pattern}"):
+                return place
     return None
 
 
-def _links(project: Project) -> dict[Path, Path]:
-    return {target: path for path in project.files if (target := resolved(path)) != path}
-
-
-def _by_area(project: Project) -> dict[Path, dict[Start, str]]:
-    found: dict[Path, dict[Start, str]] = defaultdict(dict)
-    for path, line, start in _starts(project):
-        name = start.pattern.rpartition("/")[2]
+def _unnamed_starts(project: Project) -> list[Start]:
+    links = (path for path in project.files if resolved(path) != path)
+    found = {(resolved(link), "", False): f"{project.label(link)}, a link," for link in links}
+    for path, line, pattern, is_import in _starts(project):
+        name = pattern.rpartition("/")[2]
         is_joined = name and path.suffix == ".py" and not project.mentions(path, (re.escape(name),))
         if ("*" in name or is_joined) and not project.is_test(path):
-            found[project.sub_project(path)].setdefault(start, f"{project.label(path)}:{line}")
-    return found
+            key = project.sub_project(path), pattern, is_import
+            found.setdefault(key, f"{project.label(path)}:{line}")
+    return [Start(*key, place) for key, place in found.items()]
 
 
-def _starts(project: Project) -> Iterator[tuple[Path, int, Start]]:
+def _starts(project: Project) -> Iterator[tuple[Path, int, str, bool]]:
     for path in project.fact(shell_scripts):
-        for line, words in project.fact(Launcher, path).programs:
-            yield path, line, Start(_script(words))
+        for line, words in Launcher(project, path).programs:
+            yield path, line, _script(words), False
     for path in project.search(project.root, _SIGNS):
         if not (module := project.module(path)):
             continue
         for node in module.tree.all(ast.List, ast.Tuple, ast.JoinedStr, ast.BinOp, ast.Call):
             if not isinstance(module.tree.parent(node), ast.BinOp):
-                yield path, node.lineno, Start(_script(_text(module, node).split()))
+                yield path, node.lineno, _script(_text(module, node).split()), False
         for call in module.calls("builtins.exec"):
             for opened in (part for part in module.sources(call) if last_name(part) == "open"):
                 for name in getattr(module.tree.parent(opened), "args", [])[:1]:
-                    yield path, call.lineno, Start(_pattern(_text(module, name), is_module=False))
+                    yield path, call.lineno, _pattern(_text(module, name), is_module=False), False
         for call in module.calls(*_IMPORTERS, *_RUNNERS):
             is_file = last_name(call.func) in ("run_path", "spec_from_file_location")
             for name in argument_values(call)[last_name(call.func).startswith("spec") :][:1]:
                 pattern = _pattern(_text(module, name), is_module=not is_file)
-                yield path, call.lineno, Start(pattern, last_name(call.func)[:3] != "run")
+                yield path, call.lineno, pattern, not last_name(call.func).startswith("run")
 
 
 def _script(words: list[str]) -> str:

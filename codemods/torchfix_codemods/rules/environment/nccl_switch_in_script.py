@@ -224,7 +224,7 @@ def _into_launchers(context: Context, setting: str) -> tuple[list[Edit], str, st
 
     edits: list[Edit] = []
     found = launches(context.project, context.path)
-    if found and f"{NCCL_SWITCH}=" in context.project.fact(redefined):
+    if found and f"{NCCL_SWITCH}=" in context.project.kept(redefined):
         raise Unprovable(f"a shell script sets it without exporting it; {_BY_HAND}")
     for launch in found:
         place = f"{context.project.label(launch.path)}:{launch.line}"
