@@ -96,6 +96,14 @@ def test_a_copy_is_told_from_its_original_after_reformatting(tmp_path):
     assert new(write(tmp_path, {"a.py": text})) == ["a.py:2"]
 
 
+def test_what_is_reported_once_in_a_file_stays_old_without_its_first_use(tmp_path):
+    first, second = (f"torch.set_default_tensor_type({name})\n" for name in "ab")
+    before = write(tmp_path, {"a.py": f"import torch\n{first}{second}"})
+    torchfix(before, "--write-baseline=base.txt")
+    write(tmp_path, {"a.py": f"import torch\n{second}"})
+    assert (new(tmp_path), new(tmp_path, "--no-baseline")) == ([], ["a.py:2"])
+
+
 def test_an_import_may_gain_a_name(tmp_path):
     recorded(tmp_path, {"a.py": "from torch import symeig\n"})
     assert new(write(tmp_path, {"a.py": "from torch import Tensor, symeig\n"})) == []

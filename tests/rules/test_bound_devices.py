@@ -105,6 +105,7 @@ def test_a_parameter_is_followed_to_its_callers(tmp_path, use, code):
         ("def start(rank, net):\n    INIT    net.to(rank)\n", 'start("cuda", net)'),
         ("with suppress(RuntimeError):\n    torch.cuda.set_device(9)\nINIT", ""),
         (f"import b\n{START}b.tune()\n", 'def tune():\n    os.environ["NCCL_DEBUG"] = "INFO"\n'),
+        ("def start():\n    INIT", 'start()\nos.environ["CUDA_VISIBLE_DEVICES"] = "1"'),
         (f'{START}os.environ["NCCL_SOCKET_IFNAME"] = "lo"\n', ""),
         (f'{START}os.environ.update(NCCL_P2P_DISABLE="1")\n', ""),
         (

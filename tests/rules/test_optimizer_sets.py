@@ -45,6 +45,12 @@ def test_a_star_import_carries_no_new_variable(tmp_path):
     assert "\n_excluded = " in (tmp_path / "a.py").read_text()
 
 
+def test_parameters_of_what_another_file_puts_together(tmp_path):
+    (tmp_path / "b.py").write_text("pair = SimpleNamespace(parameters=lambda: [w, w])\n")
+    source = f"{HEAD}def make(net): return SGD(set(net.parameters()))\n"
+    assert "dict.fromkeys" in fixed(tmp_path, source)
+
+
 def test_parameters_of_what_a_caller_puts_together(tmp_path):
     source = f"import types\n{HEAD}def pair(): return types.SimpleNamespace(**parts)\n"
     source += "def make(net): return SGD(set(net.parameters()))\nmake(pair())\n"

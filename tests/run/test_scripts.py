@@ -117,3 +117,8 @@ def test_the_python_api_warns_of_a_cell_of_pseudo_code(tmp_path):
     with pytest.warns(UserWarning, match="not checked: cell 1"):
         (finding,) = check_source(notebook("for x in ...:", SET), tmp_path / "a.ipynb")
     assert finding.cell == 2
+
+
+def test_a_stale_noqa_in_a_notebook_in_capitals(tmp_path):
+    write(tmp_path, {"A.IPYNB": notebook("import torch  # noqa: TOR002\n")})
+    assert "A.IPYNB:cell 1:1:" in torchfix(tmp_path).out

@@ -28,7 +28,9 @@ def own_method(module: Module, context: Context, name: str, arguments: int = 0) 
 
 
 def _defining(project: Project, name: str) -> list[tuple[Path, int]]:
-    paths = project.search(project.root, rf"{name}(?:(?<=def {name}) *\(|(?<=[ .]{name}) = )")
+    paths = project.search(
+        project.root, rf"{name}(?:(?<=def {name}) *\(|(?<=[ .]{name}) = |=lambda)"
+    )
     return [(path, _most_arguments(m, name)) for path in paths if (m := project.module(path))]
 
 
@@ -44,5 +46,8 @@ def _most_arguments(module: Module, name: str) -> int:
                 counts.append(_ANY_NUMBER)
     for attribute, binding in module.scopes.all():
         if attribute.endswith(f".{name}") and isinstance(binding.value, ast.Lambda):
+            counts.append(_ANY_NUMBER)
+    for keyword in module.tree.all(ast.keyword):  # As of a `SimpleNamespace`.
+        if keyword.arg == name and isinstance(keyword.value, ast.Lambda):
             counts.append(_ANY_NUMBER)
     return max(counts)

@@ -16,6 +16,7 @@ from torchfix.config.selection import options_of
 from torchfix.engine.passes import Extent, Pass
 from torchfix.engine.python import PythonPass
 from torchfix.formats.noqa import Listed, Suppressions, lists_in, text_covers, without_codes
+from torchfix.formats.source_files import is_notebook
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, ReplaceText
 from torchfix.model.errors import SourceError
@@ -32,7 +33,7 @@ class StalePass(Pass):
         super().__init__(source, context)
         self._readers = readers
         self._notebook, self._text = None, source
-        if context.path.suffix == ".ipynb":
+        if is_notebook(context.path):
             from torchfix.formats.notebooks import Notebook
 
             self._notebook = Notebook(source)

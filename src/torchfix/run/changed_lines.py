@@ -1,13 +1,13 @@
 """The changed code of a Python file, and the lines on which a run can show that it ran."""
 
 import ast
-import difflib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from torchfix.analysis.parsing import parse
 from torchfix.analysis.tree import end, start
 from torchfix.model.errors import SourceError
+from torchfix.model.line_diff import LineMatcher
 
 _STATEMENT = ast.stmt | ast.ExceptHandler
 # The parts of a statement that it may run without.
@@ -41,7 +41,7 @@ class _Piece(NamedTuple):
 def changed_code(old: bytes, new: bytes) -> list[Changed]:
     """Indentation does not count. It raises if `new` cannot be parsed."""
     before, after = ([line.strip() for line in side.splitlines()] for side in (old, new))
-    steps = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    steps = LineMatcher(before, after).get_opcodes()
     edits = [places for step, *places in steps if step != "equal"]
     gone = {n + 1 for first, last, _, _ in edits for n in range(first, last)}
     written = {n + 1 for _, _, first, last in edits for n in range(first, last)}

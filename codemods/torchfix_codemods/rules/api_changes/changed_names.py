@@ -138,7 +138,10 @@ def _lists_every_use(context: Context) -> bool:
 
 def _check_deprecated(module: Module, context: Context) -> Iterator[Report]:
     for row, report, is_told in _deprecated_uses(module, context):
-        if is_told:
+        if is_told and _is_only_advised(row, report):
+            # It stands for the file's other uses too, so a baseline knows it by the name alone.
+            yield report._replace(node=getattr(report.node, "func", report.node))
+        elif is_told:
             yield report
         elif row.family and not _lists_every_use(context):
             message = (

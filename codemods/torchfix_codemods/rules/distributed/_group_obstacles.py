@@ -68,7 +68,7 @@ def require_no_obstacle(module: Module, call: ast.Call) -> None:
 
 
 def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
-    """Later in the file, or in a function of another that is called later."""
+    """Later in the file or in a caller's, or in a function of another that is called later."""
     for node, name in module.fact(_start_up_settings):
         if _may_follow(module, node, call):
             yield f"line {start(node)[0]}", name
@@ -78,6 +78,16 @@ def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
             for node, name in found.module.fact(_start_up_settings) if found else ():
                 if found and found.module.tree.contains(found.binding.node, node):
                     yield f"`{found.name}`", name
+    for other in importing(module, r"CUDA_VISIBLE_DEVICES|NCCL_\w+") or ():
+        for node, name in other.fact(_start_up_settings):
+            if any(_may_follow(other, node, each) for each in _calls_into(other, module, call)):
+                yield f"a caller's line {start(node)[0]}", name
+
+
+def _calls_into(caller: Module, module: Module, call: ast.Call) -> list[ast.Call]:
+    """Another file's calls of the function around `call`, by its name."""
+    name = getattr(module.tree.body_scope(call), "name", "")
+    return [*filter(None, map(caller.call_of, caller.uses_or_aliases(name)))]
 
 
 def _start_up_settings(module: Module) -> list[tuple[ast.AST, str]]:

@@ -15,6 +15,7 @@ from torchfix.api import (
     Together,
     Unprovable,
     bind,
+    dotted,
     last_name,
     lineage,
     source_suffix,
@@ -203,11 +204,11 @@ def _require_exportable(file: File, model: ast.expr) -> None:
     where, source = source_of(file, model) or (file, None)
     ancestors = lineage(where.module, source) if isinstance(source, ast.ClassDef) else []
     bases = [where.module.resolve(base) or "" for cls in ancestors for base in cls.bases]
-    uses = [
-        use
-        for use in module.uses(last_name(model))
-        if module.reaching(use) == module.reaching(model)
-    ]
+    own, name = module.reaching(model), dotted(model) or ""
+    alike = (
+        module.reads(name, own.bindings[0].node) if own.bindings else module.uses(last_name(model))
+    )
+    uses = [use for use in alike if module.reaching(use) == own]
     members = [
         last_name(getattr(model, "func", model)),
         *(last_name(module.tree.parent(u)) for u in uses),

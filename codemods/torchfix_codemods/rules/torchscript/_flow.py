@@ -106,12 +106,7 @@ def reads(module: Module, target: ast.AST) -> list[ast.expr]:
         name = bound_name(target)
     else:
         name = last_name(target) or getattr(target, "arg", None) or getattr(target, "name", "")
-    return [
-        use
-        for use in module.uses(name)
-        if isinstance(use, ast.Name)
-        and any(b.node is target for b in module.reaching(use).bindings)
-    ]
+    return module.reads(name, target)
 
 
 def uses(file: File, bound: ast.AST, name: str, all_files: bool) -> Iterator[tuple[File, ast.expr]]:
