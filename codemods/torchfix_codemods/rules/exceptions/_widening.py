@@ -75,9 +75,7 @@ def _is_understood(module: Module, node: ast.AST) -> bool:
         name = (operation(module, node) or [""])[0]
         is_known = name in _OPERATIONS or name in tables.GIVE_NO_TENSOR - {"numpy"}
         return is_known or module.resolve(node.func) == "builtins.print"
-    return isinstance(node, ast.expr) and (
-        _is_literal(module, node) or _is_tensor(module, node, frozenset())
-    )
+    return isinstance(node, ast.expr) and (_is_literal(module, node) or _is_tensor(module, node))
 
 
 def _is_literal(module: Module, node: ast.expr) -> bool:
@@ -97,28 +95,34 @@ def _is_of_torch(module: Module, node: ast.expr) -> bool:
     return (module.resolve(node) or "").partition(".")[0] == "torch"
 
 
-def _is_tensor(module: Module, node: ast.expr, seen: frozenset[ast.expr]) -> bool:
+def _is_tensor(module: Module, node: ast.expr) -> bool:
     """On every path. An annotation is no proof, since a caller may pass a list all the same."""
-    if node in seen:
-        return True
+    seen, waiting = {node}, [node]
+    while waiting:
+        if (parts := _tensor_if(module, waiting.pop())) is None:
+            return False
+        waiting += set(parts) - seen
+        seen.update(parts)
+    return True
 
-    def holds(part: ast.expr) -> bool:
-        return _is_tensor(module, part, seen | {node})
 
+def _tensor_if(module: Module, node: ast.expr) -> list[ast.expr] | None:
+    """What must be tensors for this to be one."""
     match node:
         case ast.Name():
             bindings, certain = module.reaching(node)
-            is_made = certain and all(each.value and holds(each.value) for each in bindings)
-            return is_made and not _may_be_replaced(module, node)
+            values = [each.value for each in bindings if each.value]
+            if certain and len(values) == len(bindings) and not _may_be_replaced(module, node):
+                return values
         case ast.Attribute(inner, "real" | "imag" | "T") | ast.Subscript(inner):
-            return holds(inner)
+            return [inner]
         case ast.BinOp(left, _, right):
-            return holds(left) or holds(right)
+            return [right if _is_literal(module, left) else left]
         case ast.Call(function) if found := operation(module, node):
             name, operands = found
-            gives_one = name in _OPERATIONS and name not in _GIVE_TUPLE
-            return gives_one and bool(module.resolve(function) or holds(operands[0]))
-    return False
+            if name in _OPERATIONS and name not in _GIVE_TUPLE:
+                return [] if module.resolve(function) else [operands[0]]
+    return None
 
 
 def _may_be_replaced(module: Module, name: ast.Name) -> bool:
