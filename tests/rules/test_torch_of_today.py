@@ -186,11 +186,15 @@ def test_requirements_are_found_among_a_data_set(tmp_path):
         ({"README.md": "```\nconda install pytorch=1.6.0 -c pytorch\n```\n"}, "unsafe"),
         ({"INSTALL.md": "Run `pip install torch==1.8.0+cu111` first.\n"}, "unsafe"),
         ({"README.md": "pip install \\\n  torch==2.1.2\n"}, "unsafe"),
-        ({"README.md": "The paper used torch==1.8.0.\n"}, "safe"),
+        ({"readme.md": "Tested on Ubuntu with torch 1.10 and CUDA 11.3.\n"}, "unsafe"),
+        ({"README.md": "- **PyTorch** >= 1.7\n"}, "unsafe"),
+        ({"README.md": "| PyTorch 2.2.2 |\n", "a.sh": "pip install torch==2.6.0\n"}, "unsafe"),
+        ({"README.md": "PyTorch 2.5.1, with lion-pytorch 0.1 and a PyTorch 1.3B model.\n"}, "safe"),
+        ({"README.md": "PyTorch 1.6\n", "uv.lock": LOCK.format("2.6.0")}, "safe"),
         ({"README.md": "pip install torch==1.8.0\n", "requirements.txt": "torch>=2.4\n"}, "safe"),
     ],
 )
-def test_a_guide_counts_where_nothing_else_names_a_torch(tmp_path, files, expected):
+def test_a_guide_counts_where_the_packaging_names_no_torch(tmp_path, files, expected):
     assert safety(fixes(tmp_path, files | {"src/a.py": SCALER})["src/a.py"]) == expected
     upgraded = torchfix(tmp_path, "upgrade", "--diff")
     assert (upgraded.status == 2, "torch.amp" in upgraded.out) == (False, expected == "safe")

@@ -38,6 +38,9 @@ _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
 _BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
 _IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
 _INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
+_IN_PROSE = (
+    r"(?i)(?<![\w./-])(?:py)?torch(?: version)?[ *`:(]*(?:[>=]=?|≥|v)? ?([012]\.\d+)(?![\dBMK])"
+)
 # As in `pytorch-version: [2.1, 2.4]`, `ARG TORCH=2.1` and `module load pytorch/2.1`.
 _NAMED_VERSIONS = (
     r"""(?i)(?<![a-z-])(?:py)?torch(?:[-_]?ver(?:sion)?s?)?["']? *(?:==?|[:/])"""
@@ -62,9 +65,12 @@ def statements(project: Project, file: TextFile, images: tuple[OwnImage, ...]) -
 
 
 def instructions(project: Project, file: TextFile) -> list[Statement]:
-    """The pins in a guide's install commands. A guide may be out of date, so each is partial."""
-    commands = Located.whole(file.text).findall(_INSTALL_COMMAND)
+    """The versions in a guide's commands and prose. It may be out of date, so each is partial."""
+    text = Located.whole(file.text)
+    commands = text.findall(_INSTALL_COMMAND)
     found = [each for command in commands for each in mentions.requirements(file, command, FAMILY)]
+    floors = (Located.join([Located("torch>="), version]) for version in text.findall(_IN_PROSE))
+    found = found or [*filter(None, map(pip_requirement, floors))]
     stated = _Reader(project, file, ()).of_requirements(found, frozenset())
     return [each._replace(is_partial=True, is_required=False) for each in stated]
 

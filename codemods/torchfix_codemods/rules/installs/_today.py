@@ -30,7 +30,7 @@ _INSTALLS_A_FILE = (
 _OLD_PYTHONS = (rf"3\.{n}(?!\d)" for n in range(max(r.pythons[0] for r in RELEASES.values())[1]))
 _LIMITS_AN_INSTALL = "|".join((_INSTALLS_A_FILE, *_OLD_PYTHONS, *SYSTEM_PYTHONS))
 _OWN_PIN = rb"# /// script|torch(?:vision|audio)? ?[=~<]="
-_GUIDES = ("README.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
+_GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 _RANKS = ("lock", "pin", "image", "cap", "floor", "Python")
 
 _Placed = tuple[int, Statement]  # With the depth of the nearest directory that it is for.
@@ -92,10 +92,9 @@ def _reaching(project: Project, directory: Path, images: tuple[OwnImage, ...]) -
         for each in project.fact(_statements_in, path, images)
         if (home := next((folder for folder in above if folder in each.reaches), None))
     ]
-    if all(each.declared.kind == "Python" for _, each in placed):
-        return [*placed, *_from_guides(project, above)]
     if not (own := _packaged(project, above, placed)):
-        return placed
+        is_locked = any(each.declared.kind == "lock" for _, each in placed)
+        return placed if is_locked else [*placed, *_from_guides(project, above)]
     depth = len(served_by(project, own[0].path or directory).parts)
     floor = min((each.oldest for each in own if each.kind != "cap"), default=())
 
@@ -122,8 +121,8 @@ def _from_guides(project: Project, above: list[Path]) -> list[_Placed]:
 
 def _instructions_in(project: Project, folder: Path) -> list[Statement]:
     paths = (path for pattern in _GUIDES for path in glob(folder, pattern))
-    files = (open_text(path) for path in paths if project.mentions(path, (_VERSIONED,)))
-    return [each for file in files if file for each in instructions(project, file)]
+    files = filter(None, map(open_text, paths))
+    return [each for file in files for each in instructions(project, file)]
 
 
 def _within(found: Declaration, floor: Release) -> Declaration:
