@@ -23,6 +23,9 @@ def test_block_keeps_its_own_indentation_in_a_mixed_file(tmp_path):
         ({}, 3),
         ({"pyproject.toml": "[tool.black]\nline-length = 79\n"}, 5),
         ({"ruff.toml": "line-length = 79\n"}, 5),
+        ({".pre-commit-config.yaml": '- id: ruff-format\n  args: [--line-length, "79"]\n'}, 5),
+        ({".pre-commit-config.yaml": "- id: black\n  args:\n    - -l\n    - '79'\n"}, 5),
+        ({".pre-commit-config.yaml": "- id: black\n- id: isort\n  args: [--line-length=79]\n"}, 3),
         ({"setup.cfg": "[yapf]\nbased_on_style = pep8\n", "ruff.toml": "line-length = 80"}, 5),
         ({"setup.cfg": "[flake8]\nmax-line-length = 79\n"}, 5),
         (

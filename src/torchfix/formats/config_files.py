@@ -1,6 +1,7 @@
 """Reading the project's configuration, including the line length that other tools are given."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -72,6 +73,9 @@ RUFF_TABLES = [(".ruff.toml",), ("ruff.toml",), ("pyproject.toml", "tool", "ruff
 _YAPF = [(".style.yapf", "style"), ("pyproject.toml", "tool", "yapf"), ("setup.cfg", "yapf")]
 _FLAKE8 = [(".flake8", "flake8"), ("setup.cfg", "flake8"), ("tox.ini", "flake8")]
 _LIMITS = ("line_length", "column_limit", "max_line_length")
+_IN_A_HOOK = (
+    r"""(?s)id: (?:black|ruff-format)\b(?:(?!id:).)*?(?:--line-length|\W-l)[\s=,"'-]*(\d+)"""
+)
 
 
 def formatter_line_length(directory: Path) -> int | None:
@@ -80,16 +84,16 @@ def formatter_line_length(directory: Path) -> int | None:
         first_table(directory, places) for places in (_BLACK, RUFF_TABLES, _YAPF, _FLAKE8)
     )
     hooks = read_text(directory / ".pre-commit-config.yaml")
+    if given := re.search(_IN_A_HOOK, hooks):
+        return int(given[1])
     if black is not None:
         return _limit(black) or _limit(ruff) or 88
     if yapf is not None:
         return _limit(yapf) or 79
-    if (ruff and "format" in ruff) or "id: ruff-format" in hooks:
+    if (ruff and "format" in ruff) or "id: ruff-format" in hooks or "id: black" in hooks:
         return _limit(ruff) or 88
-    if "id: black" in hooks and "--line-length" not in hooks:
-        return _limit(ruff) or 88
-    if given := _limit(ruff) or _limit(flake8):
-        return given
+    if limit := _limit(ruff) or _limit(flake8):
+        return limit
     ignored = (value for key, value in (flake8 or {}).items() if key.endswith("ignore"))
     is_linted = flake8 is not None and "select" not in flake8 and "black" not in hooks
     return 79 if is_linted and not any("E5" in value for value in ignored) else None
