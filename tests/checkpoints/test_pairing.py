@@ -31,6 +31,8 @@ WRAPPER = "def read(path):\n    return torch.load(path)\n"
         ("torch.load(path)['model']", NAMESPACE, "warns"),
         ("torch.load('best.pt')['args']", NAMESPACE, "warns"),
         ("torch.load(path, weights_only=flag)['args']", NAMESPACE, "warns"),
+        ("torch.load(path, weights_only=True)['args']", NAMESPACE, "breaks"),
+        ("torch.load(path, weights_only=True)['model']", None, None),
         ("torch.load(path).start", RANGE, "warns"),
         ("torch.load(path)", None, None),
         ("torch.load(path)['other']", None, None),

@@ -47,10 +47,15 @@ class Assessor:
         named = [] if self.allowlists.has_former_helper(load) else self._stored.named_by(load)
         files = [*read, *(named or self._stored.given_for(load))]
         paired = Paired([]) if is_hidden or is_seen_to else self._pairing.paired(load)
+        is_by_choice = (
+            call and "weights_only" in bind(call) and is_surely_restricted(self._module, load)
+        )
         saves = [
             Evidence(self._from_source(saved, allowed, bool(read)), is_certain)
             for saved, is_certain in paired.saves
             if not (files and saved.unlisted) and (paired.is_same_file or not named)
+            # A load that asks for the allowlist works today, so it reads no file that needs more.
+            if is_certain or not is_by_choice or saved.has_nested_tensors
         ]
         if has_unrestricted_fallback(self._module, load):
             files = []
