@@ -47,8 +47,8 @@ def sweep(size: int) -> Files:
 
 
 def pairs(size: int) -> Files:
-    files = {f"run{n}.sh": f"python train{n}.py\n" for n in range(size)}
-    return files | {f"train{n}.py": _SWITCH for n in range(size)}
+    files = {f"run{n}.sh": f"python job{n}.py\n" for n in range(size)}
+    return files | {f"job{n}.py": _SWITCH for n in range(size)}
 
 
 def namesakes(size: int) -> Files:

@@ -362,3 +362,12 @@ def test_a_star_import_carries_no_new_variable(tmp_path, other, name):
     assert verdict(tmp_path, a=INIT, b=other) == "safe"
     torchfix(tmp_path, "--fix", "--select", "TOR502")
     assert f"\n{name} = " in (tmp_path / "a.py").read_text()
+
+
+def test_a_negated_test_is_written_once_and_plainly(tmp_path):
+    backend = '"gloo" if os.name == "nt" or not torch.cuda.is_available() else "nccl"'
+    select = "if torch.cuda.is_available():\n        torch.cuda.set_device(rank)\n"
+    source = f"def run(rank):\n    dist.init_process_group({backend}, rank=rank)\n    {select}"
+    torchfix(write(tmp_path, {"a.py": HEAD + source}), "--fix", "--select", "TOR502")
+    text = " ".join((tmp_path / "a.py").read_text().split())
+    assert 'if torch.cuda.is_available() and os.name != "nt" and rank >= 0 else' in text

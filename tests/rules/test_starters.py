@@ -183,3 +183,17 @@ def test_loading_a_namesake_does_not_count(tmp_path):
     files |= {f"{folder}/train.py.env": EXPORT for folder in "ab"}
     (record,) = findings(write(tmp_path, files | {"a/run.sh": ". ./train.py.env\n"}))
     assert record["filename"].endswith("b/train.py")
+
+
+@pytest.mark.parametrize(
+    ("runner", "command", "expected"),
+    [
+        ("job/run.sh", 'python "$1"', "unsafe"),
+        ("run.sh", 'python "$1"', "safe"),
+        ("run.sh", "python job/tra$1.py", None),
+    ],
+)
+def test_a_runner_of_any_file_stays_in_its_sub_project(tmp_path, runner, command, expected):
+    files = {"job/train.py": MAIN, "job/pyproject.toml": "", "job/go.sh": "python train.py\n"}
+    (record,) = findings(repository(tmp_path, files | {runner: f"{command}\n"}))
+    assert (record["fix"] or {}).get("applicability") == expected

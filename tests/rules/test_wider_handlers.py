@@ -99,3 +99,11 @@ def test_a_later_test_of_the_class(tmp_path, later, is_fixed):
     source += f"    torch.ones(3, dtype=torch.cfloat).sort()\n{later}\n"
     (record,) = records(tmp_path, "TOR503", {"a.py": source})
     assert bool(record["fix"]) == is_fixed
+
+
+@pytest.mark.parametrize(("indent", "expected"), [("", "safe"), ("    ", None)])
+def test_another_handler_counts_only_if_it_can_be_around(tmp_path, indent, expected):
+    own = f"{indent}try: torch.imag(x)\n{indent}except RuntimeError: pass\n"
+    other = "except TypeError: pass\n"
+    source = f"try:\n    go()\n{own}{other}" if indent else f"try: go()\n{other}{own}"
+    assert verdicts(tmp_path, "TOR503", {"a.py": f"import torch\n{source}"}) == [expected]

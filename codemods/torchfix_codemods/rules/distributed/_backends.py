@@ -166,7 +166,7 @@ class Backend:
         if not local or not all(module.control.exclusive(nccl, other) for other in others):
             return []
         try:
-            return [ast.unparse(relocator.test(c)) for c in relocator.extra_conditions(nccl)]
+            return relocator.tests(relocator.extra_conditions(nccl))
         except Unprovable:
             return []
 

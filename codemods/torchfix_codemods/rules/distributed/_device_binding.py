@@ -177,7 +177,7 @@ class DeviceBinder:
             raise Unprovable(f"`{ast.unparse(gpu)}` may be None; pass `device_id` where it is set")
         if gpu is choice.value and not choice.is_current and "unindexed" in kinds(module, gpu):
             raise Unprovable(f"`{ast.unparse(gpu)}` may have no index; {PASS_IT}")
-        guards = [ast.unparse(relocator.test(condition)) for condition in conditions]
+        guards = relocator.tests(conditions)
         if self._picked_the_backend(choice) and (name := self._holder(choice)):
             return DeviceId(name, guards, choice)
 

@@ -27,7 +27,7 @@ from torchfix_codemods.rules.distributed._gpus.choices import (
 from torchfix_codemods.rules.distributed._gpus.indices import gpu_index
 from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, sources
 from torchfix_codemods.rules.distributed._subgroups import search_for
-from torchfix_codemods.rules.distributed._values import importing
+from torchfix_codemods.rules.distributed._values import importing, in_program
 from torchfix_codemods.rules.distributed.several_gpus_in_group import several_gpus
 
 _COMMENT_REACH = 8  # Lines above the call.
@@ -139,7 +139,8 @@ def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | N
 
 def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
     """The stand-ins for `init_process_group` that a new argument would upset."""
-    for each in [module, *(importing(module, _START) or [])]:
+    others = in_program(module, _START)
+    for each in [module, *((importing(module, _START) or []) if others is None else others)]:
         if node := each.fact(_first_strict_mock):
             yield f"a mock {place(context, each, node)} expects the old arguments; update it"
 

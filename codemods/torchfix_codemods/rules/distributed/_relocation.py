@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from torchfix.api import (
     Condition,
@@ -101,12 +101,11 @@ class Relocator:
     def _move_child(self, value: object) -> object:
         return self.move(value) if isinstance(value, ast.expr | ast.keyword) else value  # type: ignore[arg-type]
 
-    def test(self, condition: Condition) -> ast.expr:
-        test = self.move(condition.test)
-        if condition.holds:
-            return test
-        negated = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
-        return test.operand if negated else ast.UnaryOp(ast.Not(), test)  # type: ignore[attr-defined]
+    def tests(self, conditions: Iterable[Condition]) -> list[str]:
+        """The simple tests that all hold just when the conditions do."""
+        facts = (fact for condition in conditions for fact in condition.facts())
+        moved = ((self.move(test), holds) for test, holds in facts)
+        return [ast.unparse(test if holds else _opposite(test)) for test, holds in moved]
 
     def extra_conditions(self, node: ast.AST) -> list[Condition]:
         """The tests that lead to `node` but not to the call."""
@@ -268,3 +267,11 @@ class Relocator:
         arguments = (dotted(a) or "" for a in argument_values(self._call))
         is_config = CONFIG_NAMES & set(name.split("."))
         return bool(is_config) or any(each.startswith(f"{root}.") for each in arguments)
+
+
+def _opposite(test: ast.expr) -> ast.expr:
+    match test:
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.In() as op], right):
+            other = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}[type(op)]
+            return ast.Compare(left, [other()], right)
+    return ast.UnaryOp(ast.Not(), test)

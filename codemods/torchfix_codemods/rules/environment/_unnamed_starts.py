@@ -33,7 +33,9 @@ class Start(NamedTuple):
 def unnamed_start(project: Project, script: Path, is_guarded: bool) -> str | None:
     """The place of one that may be of this script. An import does not pass a main guard."""
     for area, pattern, is_import, place in project.kept(_unnamed_starts):
-        if script.is_relative_to(area) and not (is_import and is_guarded):
+        is_any = pattern in ("*", "*.py")  # Nothing then points into another sub-project.
+        is_within = area == project.sub_project(script) if is_any else script.is_relative_to(area)
+        if is_within and not (is_import and is_guarded):
             if area == script or fnmatchcase(script.as_posix(), f"*/{pattern}"):
                 return place
     return None

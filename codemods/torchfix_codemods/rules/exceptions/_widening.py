@@ -42,7 +42,7 @@ def weighed(
     called = {node.func for node in nodes if isinstance(node, ast.Call)}  # Judged with the call.
     unknown = (node for node in nodes if node not in called and not _is_understood(module, node))
     if line := next((start(node)[0] for node in unknown), None):
-        if place := next(_catchers_in_program(module, context), None):
+        if place := next(_catchers_in_program(module, context, classes), None):
             note = (
                 f"line {line} may raise other TypeErrors; check that {place} does not expect them"
             )
@@ -133,19 +133,27 @@ def _may_be_replaced(module: Module, name: ast.Name) -> bool:
     return module.is_open(name) or others != []
 
 
-def _catchers_in_program(module: Module, context: Context) -> Iterator[str]:
-    if line := module.fact(_first_catcher):
-        yield f"line {line}"
+def _catchers_in_program(module: Module, context: Context, classes: ast.expr) -> Iterator[str]:
+    for catcher in module.fact(_catchers):
+        if not _is_beside(module, catcher, classes):
+            yield f"line {start(catcher)[0]}"
     words = "|".join([*_CATCHING, "except", "finally", "__exit__"])
     others = module.neighbours.in_program(words) if module.neighbours else []
     if others is None:
         yield "the rest of the program"
     for other in others or ():
-        if other.neighbours and (line := other.fact(_first_catcher)):
-            yield f"{context.project.label(other.neighbours.path)}:{line}"
+        if other.neighbours and (found := other.fact(_catchers)):
+            yield f"{context.project.label(other.neighbours.path)}:{start(found[0])[0]}"
 
 
-def _first_catcher(module: Module) -> int | None:
+def _is_beside(module: Module, catcher: ast.AST, classes: ast.expr) -> bool:
+    """Another handler at the top level is never around this one, not even through a call."""
+    tree, attempt = module.tree, module.tree.statement(catcher)
+    is_top = tree.body_scope(catcher) is tree.root is tree.body_scope(classes)
+    return is_top and isinstance(attempt, ast.Try) and not tree.contains(attempt, classes)
+
+
+def _catchers(module: Module) -> list[ast.AST]:
     """Any use of these classes but to raise or derive from one, and the ways that name none."""
     tree = module.tree
     found: list[ast.AST] = [
@@ -163,4 +171,4 @@ def _first_catcher(module: Module) -> int | None:
     found += (
         text for text in tree.all(ast.Constant) if "TypeError:" in (string(text) or "")
     )  # A doctest.
-    return min((start(node)[0] for node in found), default=None)
+    return sorted(found, key=start)
