@@ -13,6 +13,7 @@ from proof.torches import ENVIRONMENT, PROGRAMS, require
 from rollouts import tickets
 from torchfix.formats.trace import read_trace
 from torchfix_codemods.tracing import KINDS
+from traces import committed
 
 TRACED = FIXTURES / "traced"
 TORCHFIX = [sys.executable, "-m", "torchfix"]
@@ -253,7 +254,7 @@ torch.load("a.pt")
 def test_the_walk_through_is_real(tmp_path):
     page = (REPOSITORY / "docs/walk-through.md").read_text("utf-8")
     command = [*TORCHFIX, "upgrade", "--allow-dirty", "--test", "python -m pytest -q"]
-    first = run(NEW, tickets(tmp_path), *command)
+    first = run(NEW, committed(tickets(tmp_path), {}), *command)
     assert first.returncode == 1 and first.stdout in page
     git(tmp_path, "apply", stdin=re.search(r"(?s)```diff\n(.*?)```", page)[1].encode())
     second = run(NEW, tmp_path, *command)
