@@ -147,9 +147,32 @@ def test_an_index_of_imports_finds_what_a_search_finds(tmp_path, monkeypatch, ca
     assert torchfix(tmp_path, *options) == searched
 
 
-def test_a_fix_reuses_only_results_with_nothing_to_fix(tmp_path, checked):
-    again(write(tmp_path, {"set.py": SET, "other.py": ""}), checked)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+def test_a_fix_is_worked_out_once(tmp_path, checked, encoding):
+    text = f"# coding: {encoding.removesuffix('-sig')}\n{SET.rstrip()}  # café".replace(
+        "\n", "\r\n"
+    )
+    again(write(tmp_path, {"set.py": text.encode(encoding), "other.py": ""}), checked)
     assert again(tmp_path, checked, "--diff") == ["set.py"]
+    assert again(tmp_path, checked, "--diff") == again(tmp_path, checked) == []
+    torchfix(tmp_path, "-j1", "--fix")
+    assert checked == []
+    assert (tmp_path / "set.py").read_bytes() == text.replace("set(", "list(").encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "setting", ["[tool.black]\nline-length = 40\n", "[tool.isort]\nforce_single_line = true\n"]
+)
+def test_a_kept_fix_follows_the_formatters_settings(tmp_path, checked, setting):
+    write(tmp_path, {"load.py": LOAD, "pyproject.toml": ""})
+    before = torchfix(tmp_path, "-j1", "--diff").out
+    assert "load.py" in again(write(tmp_path, {"pyproject.toml": setting}), checked, "--diff")
+    assert torchfix(tmp_path, "-j1", "--diff").out != before
+
+
+def test_a_fixed_line_with_a_password_is_not_kept(tmp_path, checked):
+    write(tmp_path, {"set.py": f"{SET.rstrip()}  # https://bob:secret@example.com\n"})
+    assert again(tmp_path, checked, "--diff") == again(tmp_path, checked, "--diff") == ["set.py"]
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(tmp_path, checked):
@@ -303,6 +326,7 @@ def test_random_edits_give_what_a_run_without_a_cache_gives(tmp_path, checked, m
         as_if_large(monkeypatch)
     chance, spare = random.Random(case), contents(copy_case(case, tmp_path))
     options = [*options_for(case), *["--unsafe-fixes"] * chance.randrange(2)]
+    options += ["--diff"] if PROJECTS.index(case) % 3 == 0 else []
     again(tmp_path, checked, *options)
     for _ in range(int(os.environ.get("TORCHFIX_EDITS", 4))):
         edit(tmp_path, chance, spare)
@@ -324,7 +348,7 @@ def test_no_rule_looks_at_the_disk_unnoted(tmp_path, monkeypatch, case):
         return stat(path, **options)
 
     monkeypatch.setattr(os, "stat", watching)
-    torchfix(tmp_path, "-j1", "--unsafe-fixes", *options_for(case))
+    torchfix(tmp_path, "-j1", "--unsafe-fixes", "--diff", *options_for(case))
     asked = {question[:2] for questions in noted for question in questions}
     folders = tuple(path for kind, path in asked if kind in ("search", "imports-under", "glob"))
     unseen = touched - {path for _, path in asked}

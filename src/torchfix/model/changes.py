@@ -18,6 +18,32 @@ class Change(NamedTuple):
     members: frozenset[Member] = frozenset()  # Its fixes that belong to a set.
 
 
+class Hunk(NamedTuple):
+    """What takes the place of the lines from `first` up to `last`."""
+
+    first: int
+    last: int
+    text: str  # Its bytes as Latin-1, whatever the file's encoding.
+
+
+def hunks(old: bytes, new: bytes) -> list[Hunk]:
+    from torchfix.model.line_diff import LineMatcher  # A check needs no difflib.
+
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    return [
+        Hunk(first, last, b"".join(after[new_first:new_last]).decode("latin-1"))
+        for step, first, last, new_first, new_last in LineMatcher(before, after).get_opcodes()
+        if step != "equal"
+    ]
+
+
+def patched(old: bytes, patch: Sequence[Hunk]) -> bytes:
+    lines = old.splitlines(keepends=True)
+    for first, last, text in reversed(patch):
+        lines[first:last] = [text.encode("latin-1")]
+    return b"".join(lines)
+
+
 def combine(insertions: Iterable[InsertInFile], own: Iterable[Change] = ()) -> list[Change]:
     """One change for each file with insertions. Several scripts may share a launcher.
 

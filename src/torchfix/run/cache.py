@@ -1,11 +1,15 @@
-"""The results of earlier checks, kept for each project."""
+"""The results of earlier checks and fixes, kept for each project."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from torchfix.config.settings import Settings
+from torchfix.model.changes import Change, Hunk, hunks, patched
+from torchfix.model.credentials import masked
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.reads import Question
 from torchfix.project.answers import Answers
@@ -13,6 +17,8 @@ from torchfix.project.project import Project
 from torchfix.project.scans import digest
 from torchfix.run.database import Database
 from torchfix.run.discovery import Target
+
+_FIXED = "\0fixed"  # After a path, which cannot hold it.
 
 
 class Cache:
@@ -23,20 +29,48 @@ class Cache:
         self._settings: dict[int, tuple[Settings, str]] = {}
         project.use_cache(self._answers.scans, self._answers.kept)
 
-    def get(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
+    def checked(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
         """`source` gives the file's bytes, and is called only if there is a result to compare."""
-        if row := self.database.recall(str(target.path)):
-            inputs, bundle, findings, skipped, remarks = row
-            if inputs == self._inputs(target.settings, source()) and self._answers.holds(bundle):
-                found = [Finding(*finding) for finding in findings]
-                return Outcome(found, remaining=found, skipped=skipped, remarks=remarks)
+        if row := self._valid(str(target.path), target, source):
+            findings, skipped, remarks = row
+            found = _findings(findings)
+            return Outcome(found, remaining=found, skipped=skipped, remarks=remarks)
+        return None
+
+    def fixed(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
+        source = cache(source)
+        if row := self._valid(f"{target.path}{_FIXED}", target, source):
+            findings, skipped, remarks, fixed, remaining, patch, needed = row
+            new = patched(source(), [Hunk(*hunk) for hunk in patch])
+            return Outcome(
+                findings=_findings(findings),
+                fixed=_findings(fixed),
+                remaining=_findings(remaining),
+                change=Change(target.path, source(), new),
+                skipped=skipped,
+                needed_files=frozenset(map(Path, needed)),
+                remarks=remarks,
+            )
         return None
 
     def put(
         self, path: str, settings: Settings, source: bytes, asked: Iterable[Question], got: Outcome
     ) -> None:
+        """Not a fix that spans files, nor one whose lines hold a password."""
+        row: list[object] = [got.findings, got.skipped, got.remarks]
+        if got.change:
+            patch = hunks(source, got.change.new)
+            if got.insertions or got.change.members or any(masked(h.text) != h.text for h in patch):
+                return
+            row += got.fixed, got.remaining, patch, sorted(map(str, got.needed_files))
+            path += _FIXED
         inputs, bundle = self._inputs(settings, source), self._answers.bundle(asked)
-        self.database.keep(path, [inputs, bundle, got.findings, got.skipped, got.remarks])
+        self.database.keep(path, [inputs, bundle, *row])
+
+    def _valid(self, key: str, target: Target, source: Callable[[], bytes]) -> list[Any]:
+        inputs, bundle, *row = self.database.recall(key) or ("", "")
+        is_same = inputs and inputs == self._inputs(target.settings, source())
+        return row if is_same and self._answers.holds(bundle) else []
 
     def _inputs(self, settings: Settings, source: bytes) -> str:
         if id(settings) not in self._settings:
@@ -44,6 +78,10 @@ class Cache:
             bearing = settings._replace(baseline=None)
             self._settings[id(settings)] = settings, digest(_in_order(bearing))
         return digest(self._settings[id(settings)][1], source)
+
+
+def _findings(rows: list[list[Any]]) -> list[Finding]:
+    return [Finding(*row) for row in rows]
 
 
 def _in_order(value: object) -> object:

@@ -33,9 +33,11 @@ def run_reusing(action: Action, targets: Sequence[Target], jobs: int) -> Iterato
 
     def known(target: Target) -> Outcome | None:
         with contextlib.suppress(SourceError):
-            found = cache_of(target).get(target, partial(read_source, target.path))
-            if found and (action is engine.check or not _is_fixable(found)):
+            cache, source = cache_of(target), partial(read_source, target.path)
+            found = cache.checked(target, source)
+            if action is engine.check or (found and not _is_fixable(found)):
                 return found
+            return cache.fixed(target, source)
         return None
 
     try:
@@ -73,7 +75,7 @@ def _noting_reads(
             outcome = action(source, context)
         finally:
             questions = reads.settle()
-    if not (outcome.error or outcome.fixed):
+    if not outcome.error:
         with contextlib.suppress(scans.Unsettled):
             cache.put(str(context.path), context.settings, source, questions, outcome)
     return outcome._replace(cache_rows=cache.database.new_rows())
