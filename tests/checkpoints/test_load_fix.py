@@ -122,6 +122,8 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     [
         ({"main.py": "import os\nos.environ['TORCH_COMPILE_DISABLE'] = '1'"}, "is set"),
         ({"profile.py": ""}, "profile.py"),
+        ({"main.py": "import resume\ninspect.getmembers(resume, inspect.isclass)"}, "lists what"),
+        ({"main.py": "import resume\nnames = [n for n in resume.__dict__]"}, "lists what"),
         ({"tools/triton/__init__.py": ""}, "tools/triton"),
         ({"conftest.py": "import sys\nsys.modules['torch'] = Mock()"}, "stand-in"),
         ({"test_it.py": "from unittest import mock\nmock.patch('resume.torch')"}, "stand-in"),
@@ -139,13 +141,18 @@ def test_what_the_new_code_would_upset_makes_the_fix_unsafe(tmp_path, files, why
     assert (record["fix"]["applicability"], why in record["fix"]["note"]) == ("unsafe", True)
 
 
+def test_dynamo_is_imported_at_the_top(tmp_path):
+    assert "\nfrom torch._dynamo" in fixed_text(tmp_path, {"resume.py": READ})
+
+
 @pytest.mark.parametrize(
-    "holder",
-    ["def f(p):\n    x = torch.load(p)\n    g(**locals())", "class A:\n    x = torch.load(p)"],
+    "header", ["if __name__ == '__main__':", "try: import wandb\nexcept ImportError: pass\nelse:"]
 )
-def test_no_import_goes_where_its_name_would_be_noticed(tmp_path, holder):
-    text = fixed_text(tmp_path, {"resume.py": f"import torch\n{holder}\n"})
-    assert "\nfrom torch._dynamo" in text
+def test_a_class_that_may_not_exist_is_not_named(tmp_path, header):
+    block = "    class Run(enum.Enum): a = 1\n    torch.save({'run': Run.a}, 'a.pt')\n"
+    source = f"import enum, torch\ndef read(): return torch.load('a.pt')\n{header}\n{block}"
+    [record] = records(write(tmp_path, {"resume.py": source}))
+    assert "not always defined" in record["no_fix_reason"]
 
 
 def test_a_name_that_a_star_import_may_rebind_is_not_trusted(tmp_path):
@@ -244,3 +251,21 @@ def test_a_suppressed_load_leaves_no_import_behind(tmp_path):
     other = "def other(p):\n    return torch.load(p)  # noqa: TOR501\n"
     files = TRAIN | {"resume.py": RESUME + other + "torch.save(pathlib.Path(), 'a.pt')\n"}
     assert allowed(tmp_path, files) == [NAMESPACE]
+
+
+@pytest.mark.parametrize(
+    ("holder", "expected"),
+    [
+        ("def f():\n    x = LOAD", "safe"),
+        ("def f():\n    x = LOAD\n    g(**locals())", "unsafe"),
+        ("def f():\n    if not torch.jit.is_scripting():\n        x = LOAD", "unsafe"),
+        ("class A:\n    x = LOAD", "unsafe"),
+    ],
+)
+def test_an_import_at_the_load_must_go_unnoticed(tmp_path, holder, expected):
+    runs = "import enum, torch\nclass Run(enum.Enum): a = 1\n"
+    runs += "def read(p): torch.load(p, weights_only=False)\n"
+    files = {"runs.py": runs, "train.py": "import torch, runs\ntorch.save(runs.Run.a, 'a.pt')\n"}
+    files["resume.py"] = f"import torch\n{holder}\n".replace("LOAD", "torch.load('a.pt')")
+    [record] = records(write(tmp_path, files))
+    assert record["fix"]["applicability"] == expected

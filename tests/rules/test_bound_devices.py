@@ -188,6 +188,8 @@ PATCH = 'import a\nmock = patch("torch.distributed.init_process_group"{})\n'
         (f"{INIT}name = f'cuda:{{rank}}'\nnet.to('cuda')\n", "", "unsafe"),
         (INIT, "", "safe"),
         (START, PATCH.format(""), "safe"),
+        (START, 'patch("torch.cuda.set_device")\n', "unsafe"),
+        (START, 'monkeypatch.setattr(torch.cuda, "set_device", print)\n', "unsafe"),
         (START, PATCH.format("") + 'mock.assert_called_once_with("nccl")\n', "unsafe"),
         (START, PATCH.format(", lambda backend: None"), "unsafe"),
         (START, PATCH.format(", lambda *_, **__: None"), "safe"),
@@ -371,3 +373,10 @@ def test_a_negated_test_is_written_once_and_plainly(tmp_path):
     torchfix(write(tmp_path, {"a.py": HEAD + source}), "--fix", "--select", "TOR502")
     text = " ".join((tmp_path / "a.py").read_text().split())
     assert 'if torch.cuda.is_available() and os.name != "nt" and rank >= 0 else' in text
+
+
+def test_its_own_guard_against_minus_one_is_no_finding(tmp_path):
+    assert "!= -1" in bound(
+        tmp_path, a=f"def setup(lr):\n    torch.cuda.set_device(lr)\n    {INIT}"
+    )
+    assert torchfix(tmp_path, "--select", "TOR502").status == 0

@@ -30,6 +30,7 @@ from torchfix_codemods.rules.distributed._subgroups import search_for
 from torchfix_codemods.rules.distributed._values import importing, in_program
 from torchfix_codemods.rules.distributed.several_gpus_in_group import several_gpus
 
+_STUBBED = r"""set_device(?:["'] *[,)]| *= *[^=])"""
 _COMMENT_REACH = 8  # Lines above the call.
 _START = "init_process_group"
 _CHECK_ARGUMENTS = (
@@ -143,6 +144,9 @@ def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
     for each in [module, *((importing(module, _START) or []) if others is None else others)]:
         if node := each.fact(_first_strict_mock):
             yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+    project = context.project
+    for path in project.search(project.sub_project(context.path), _STUBBED):
+        yield f"{project.label(path)} stubs `set_device`, so it may start this group with no GPU"
 
 
 def _first_strict_mock(module: Module) -> ast.AST | None:

@@ -216,5 +216,6 @@ def _is_about_gpus(module: Module, test: ast.expr) -> bool:
         for condition in module.control.branches(use)
     }
     return any(map(_GPU_WORDS.intersection, said)) or any(
-        ast.dump(part) in deciding or isinstance(part, ast.GtE) for part in ast.walk(test)
+        ast.dump(part) in deciding or isinstance(part, ast.GtE | ast.USub)
+        for part in ast.walk(test)
     )

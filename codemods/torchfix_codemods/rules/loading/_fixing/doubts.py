@@ -15,16 +15,22 @@ _IMPORTED_BY_DYNAMO = """
     shlex statistics sympy tabulate tqdm triton
 """
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO.split())})(\.py|[/\\]__init__\.py)$")
+_LISTED = r"\b(?:(?:getmembers|vars|dir)\((?:\w+\.)*|(?=\w+\.__dict__[^[]))(\w+)"
 _READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
 
 
 def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[Entry]) -> str:
     project, folder = files.project, files.project.sub_project(load.path)
     imports = [each for entry in entries for each in entry.imports]
-    if any(each.when == "late" for each in imports) and not can_import_in(load.module, load.node):
-        return "its import would add a name to a class or to `locals()`"
+    if any(each.is_late for each in imports) and not can_import_in(load.module, load.node):
+        return "its import would stand in a class, in TorchScript or among `locals()`"
     if any(each.is_recent for each in imports) and is_replaced(context, "torch"):
         return "the project swaps torch for a stand-in, from which the new imports fail"
+    if any(" import " in each.line and not each.is_late for each in imports):
+        listers = project.fact(_listers, folder)
+        for name in sorted(listers.keys() & {load.path.stem, load.path.parent.name}):
+            label = project.label(Path(listers[name]))
+            return f"{label} lists what `{name}` holds, which would include the new imports"
     if any(DYNAMO in entry.names for entry in entries):
         if why := project.kept(_against_dynamo, folder):
             return why
@@ -35,9 +41,16 @@ def can_import_in(module: Module, place: ast.AST) -> bool:
     """Whether a name that is bound just above `place` stays unnoticed."""
     scope = module.tree.body_scope(place)
     listings = (module.call_of(use) for name in ("locals", "vars") for use in module.uses(name))
-    return not isinstance(scope, ast.ClassDef) and not any(
+    is_scripted = any(module.tree.body_scope(use) is scope for use in module.uses("is_scripting"))
+    return not (is_scripted or isinstance(scope, ast.ClassDef)) and not any(
         call and not call.args and module.tree.body_scope(call) is scope for call in listings
     )
+
+
+def _listers(project: Project, folder: Path) -> dict[str, str]:
+    """By its name, for each object whose members are listed, a file that does so."""
+    found = project.matches(folder, "getmembers|vars|dir|__dict__", _LISTED)
+    return {name: path for path, names in found.items() for name in names}
 
 
 def _against_dynamo(project: Project, folder: Path) -> str:

@@ -48,7 +48,7 @@ class Allowing:
     ) -> None:
         self._module, self._tree, self._context = module, module.tree, context
         self._allowlists, self._wanted, self._form = allowlists, wanted, form
-        self._places = Places(module, wanted, is_notebook(context.path), form == "once")
+        self._places = Places(module, wanted, is_notebook(context.path))
         self._from_top = set(self._places.served_from_top)
         self._shared: dict[tuple[str, ast.stmt], list[Edit]] = {}
 

@@ -6,7 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from torchfix.api import Binding, Context, Unprovable, start
 from torchfix_codemods.checkpoints.contents import (
@@ -33,12 +33,10 @@ NESTED = (
 # NumPy 2 keeps the old module for these two, and imports them from it with no warning.
 _MULTIARRAY = ("numpy.core.multiarray", "numpy._core.multiarray")
 
-When = Literal["top", "slow", "late"]
-
 
 class Import(NamedTuple):
     line: str
-    when: When = "top"  # A late one has to wait until the load runs. A slow one had better.
+    is_late: bool = False  # It has to wait until the load runs.
     is_recent: bool = False  # An old torch lacks it.
 
 
@@ -110,6 +108,8 @@ class Speller:
         if not is_bound or module.scopes.owner(name, load) is not module.tree.root:
             raise Unprovable(f"`{name}` cannot be named here; allow it before the load")
         after = module.tree.top_statement(bindings[-1].node)
+        if after is not bindings[-1].node and not module.tree.contains(after, load):
+            raise Unprovable(f"`{name}` is not always defined; allow it where it is")
         is_early = may_be_called_before(module, load, after)
         entry = Entry(
             name, after=after, doubt=f"the load may run before `{name}` exists" * is_early
@@ -133,7 +133,7 @@ class Speller:
                     if [getattr(each, "path", None) for each in found] == [home]:
                         return self._bound(code, binding)._replace(names=names, is_renamed=in_main)
         source, is_late, doubt = class_import(self._files, self._load, home)
-        entry = self._imported(source, name, "late" if is_late else "top")
+        entry = self._imported(source, name, is_late)
         return entry._replace(names=names, is_renamed=in_main, doubt=doubt)
 
     def _reference(self, source: str, name: str) -> Entry:
@@ -163,11 +163,11 @@ class Speller:
         ):
             line = f"import {package}" + f" as {local}" * (local != package)
             return Entry(local + full.removeprefix(package), imports=(Import(line),))
+        # Not dynamo: at the load, it would be imported in each worker, and under a test's patches.
         is_there = is_open or package in ("numpy", "torch")
-        is_slow = full == DYNAMO or source.startswith("torch.distributed")
-        return self._imported(source, name, "slow" if is_slow else "top" if is_there else "late")
+        return self._imported(source, name, not is_there or source.startswith("torch.distributed"))
 
-    def _imported(self, source: str, name: str, when: When) -> Entry:
+    def _imported(self, source: str, name: str, is_late: bool) -> Entry:
         local, full = name, f"{source}.{name}"
         while (
             not self._is_free(local)
@@ -177,7 +177,7 @@ class Speller:
             local = f"{local}_"
         line = f"from {source} import {name}" + f" as {local}" * (local != name)
         is_recent = source.startswith("torch.") and not source.startswith("torch.nn")
-        return Entry(local, imports=(Import(line, when, is_recent),))
+        return Entry(local, imports=(Import(line, is_late, is_recent),))
 
     def _bound(self, code: str, binding: Binding) -> Entry:
         return Entry(code, after=self._module.tree.statement(binding.node))

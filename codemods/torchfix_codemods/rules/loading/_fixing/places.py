@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from torchfix.api import Function, Module, Unprovable, is_try, start
+from torchfix.api import Module, Unprovable, is_try, start
 from torchfix_codemods.rules.loading._fixing.doubts import can_import_in
 from torchfix_codemods.rules.loading._fixing.entries import Entry, Import
 
@@ -14,14 +14,9 @@ Loads = tuple[ast.expr, ...]
 
 class Places:
     def __init__(
-        self,
-        module: Module,
-        wanted: Mapping[ast.expr, Sequence[Entry]],
-        is_notebook: bool,
-        prefers_top: bool,
+        self, module: Module, wanted: Mapping[ast.expr, Sequence[Entry]], is_notebook: bool
     ) -> None:
         self._module, self._tree, self._wanted = module, module.tree, wanted
-        self._prefers_top = prefers_top
         # A cell may be run or exported without the others.
         self._top_may_not_last = is_notebook or "clear_safe_globals" in module.text
         self._by_scope: dict[ast.AST, list[ast.expr]] = defaultdict(list)
@@ -62,15 +57,12 @@ class Places:
     def waits(self, each: Import, load: ast.expr) -> bool:
         """Whether the import goes just above the load."""
         tree = self._tree
-        is_in_function = isinstance(tree.body_scope(load), Function)
-        if each.when != "late" and not can_import_in(self._module, load):
+        if not each.is_late and not can_import_in(self._module, load):
             return False
         # Beside an optional torch, the handler would hide its failure.
         if each.is_recent and any(is_try(tree.parent(s)) for s in self._imports_of(load)):
             return True
-        if each.when == "slow":
-            return is_in_function and len(self._by_scope) == 1 and not self._prefers_top
-        return each.when == "late" and tree.parent(self.neighbours[load][1]) is not tree.root
+        return each.is_late and tree.parent(self.neighbours[load][1]) is not tree.root
 
     def are_bound_at(self, load: ast.expr, place: ast.AST) -> bool:
         """Whether its entries can be added to a list that stands elsewhere."""
@@ -79,7 +71,7 @@ class Places:
             return all(start(entry.after) < start(place) for entry in entries if entry.after)
         bound = (entry.after for entry in entries if entry.after)
         is_above = all(tree.parent(s) is tree.root and start(s) < start(place) for s in bound)
-        return is_above and not any(i.when == "late" for entry in entries for i in entry.imports)
+        return is_above and not any(i.is_late for entry in entries for i in entry.imports)
 
     def _is_late(self, load: ast.expr) -> bool:
         tree, first = self._tree, start(self._first)
