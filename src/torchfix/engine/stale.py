@@ -15,7 +15,14 @@ from torchfix.api.rules import STALE_NOQA, AnyRule, Context, Rule, TextRule
 from torchfix.config.selection import options_of
 from torchfix.engine.passes import Extent, Pass
 from torchfix.engine.python import PythonPass
-from torchfix.formats.noqa import Listed, Suppressions, lists_in, text_covers, without_codes
+from torchfix.formats.noqa import (
+    Listed,
+    Suppressions,
+    lists_in,
+    may_be_data,
+    text_covers,
+    without_codes,
+)
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, ReplaceText
 from torchfix.model.errors import SourceError
@@ -64,7 +71,10 @@ class StalePass(Pass):
         for listed in lists:
             if codes := [code for code in listed.codes if (listed, code) in stale]:
                 message = f"the `noqa` for {', '.join(codes)} suppresses nothing"
-                report = Report(listed.span, message, Fix(without_codes(file, listed, codes)))
+                fix = Fix(without_codes(file, listed, codes))
+                if not self._module and may_be_data(file, listed):
+                    fix = fix._replace(safe=False, note="it is part of a value, which changes")
+                report = Report(listed.span, message, fix)
                 first, last = map(file.position, listed.span)
                 extent = Extent(*first, *last, file.lines[listed.line - 1])
                 if self._notebook:

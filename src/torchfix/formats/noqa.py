@@ -156,6 +156,31 @@ def lists_in(file: TextFile, module: Module | None) -> Iterator[Listed]:
                 yield Listed(number, span, codes, is_alone, is_for_file)
 
 
+def may_be_data(file: TextFile, listed: Listed) -> bool:
+    """Whether what looks like a comment lies in a value, as its file's format reads it."""
+    name, line = file.path.name, file.lines[listed.line - 1]
+    if re.fullmatch(r"(?i)(gnu)?makefile.*|.*\.mk", name):
+        # A variable keeps the spaces before a comment, and `define` keeps the comment too.
+        blocks = re.findall(r"(?m)^ *(?:\w+ +)?(define|endef)\b", file.text[: listed.span.start])
+        return blocks[-1:] == ["define"] or (line[0] != "\t" and "=" in line.partition("#")[0])
+    return any(first <= listed.span.start < last for first, last in file.fact(_data))
+
+
+def _data(file: TextFile) -> list[Span]:
+    from torchfix.formats import documents
+    from torchfix.formats.shell import shell_commands
+
+    suffix = file.path.suffix
+    if suffix not in (".yml", ".yaml", ".toml"):
+        commands = shell_commands(file.text) if "<<" in file.text else ()
+        return [command.words[0].span for command in commands if command.opaque]
+    try:
+        document = (documents.load_toml if suffix == ".toml" else documents.load_yaml)(file.text)
+    except SourceError:
+        return [Span(0, len(file.text))]
+    return [text.span for text in documents.strings(document) if "noqa" in text.text.lower()]
+
+
 def without_codes(file: TextFile, listed: Listed, codes: Collection[str]) -> list[ReplaceText]:
     """An emptied comment goes, but for the words after its codes."""
     (first, last), line_start = listed.span, file.offset(listed.line)
