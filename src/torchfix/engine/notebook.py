@@ -30,6 +30,7 @@ class NotebookPass(Pass):
         super().__init__(source, context)
         self._notebook = Notebook(source)
         self._python = PythonPass(self._notebook.program, context)
+        self.suppressed = self._python.suppressed
         self.problems = self._python.problems
         self.problems += self._notebook.broken
 

@@ -23,6 +23,7 @@ from torchfix.model.versions import Declaration
 from torchfix.project.foreign import is_foreign
 
 _MAX_PASSES = 5
+_MAX_FAILURES = 10  # Finding each one takes several rewrites of the file.
 
 # Given findings and what their fixes would change, says whether to apply them.
 Approve = Callable[[Sequence[Finding], Sequence[Change]], bool]
@@ -60,6 +61,7 @@ class Pass(ABC):
         self.context = context
         self.problems: list[str] = []  # With one rule or one cell; the rest is still checked.
         self.withheld: Mapping[str, str] = {}  # Why the set of each name cannot be made whole.
+        self.suppressed: Counter[tuple[str, str]] = Counter()  # By code and message.
 
     @abstractmethod
     def reports(self) -> Iterator[tuple[AnyRule, Report, Extent]]:
@@ -138,31 +140,64 @@ class Pass(ABC):
     def fix(self, approve: Approve | None) -> Outcome:
         findings, current = self.findings, self
         applied: list[Candidate] = []
+        errors: list[str] = []
         try:
             for _ in range(_MAX_PASSES):
                 if not (chosen := current._approved(approve) if approve else current.fixable):
                     break
+                chosen, current, errors = current._making(chosen)
                 applied += chosen
-                current = current.following(current._applying(chosen))
-                current.withheld = self.withheld
-                if approve:  # What remains was declined.
+                if approve or not chosen:  # What remains was declined, or cannot be made.
                     break
             else:
                 raise SourceError(f"the fixes did not settle in {_MAX_PASSES} passes")
-            if applied and (lost := self.comments() - current.comments()):
-                raise SourceError(f"the comment `{min(lost)}` would be lost")
             remaining = current.findings
         except SourceError as error:
             return Outcome(findings).failed(f"cannot fix: {error}")
         return Outcome(
-            findings=findings,
+            findings=self.findings,
             fixed=[candidate.finding for candidate in applied],
             remaining=remaining,
             change=self._change(self.source, current.source, applied) if applied else None,
             insertions=_insertions(applied),
-            error="; ".join(dict.fromkeys(self.problems + current.problems)) or None,
+            error="; ".join(dict.fromkeys(self.problems + current.problems + errors)) or None,
             needed_files=frozenset(c.needs_file for c in applied if c.needs_file),
         )
+
+    def _making(self, chosen: list[Candidate]) -> tuple[list[Candidate], "Pass", list[str]]:
+        """Those that can be made, the pass over their result, and why the others cannot."""
+        made: list[Candidate] = []
+        errors: list[str] = []
+        result, pending = self, [[[chosen[i] for i in indices] for indices in _sets(chosen)]]
+        while pending:
+            sets = pending.pop()
+            tried = [candidate for each in sets for candidate in each]
+            try:
+                result = self._after(sorted(made + tried, key=lambda c: c.finding.order()))
+                made += tried
+            except SourceError as error:
+                if len(tried) == len(chosen):
+                    self._after([])  # It raises if the file is at fault.
+                if len(sets) > 1 and len(errors) < _MAX_FAILURES:
+                    pending += [sets[len(sets) // 2 :], sets[: len(sets) // 2]]
+                else:
+                    errors.append(f"cannot fix: {error}")
+                    self._candidates[:] = (
+                        Candidate(c.finding.without_fix(errors[-1])) if c in tried else c
+                        for c in self._candidates
+                    )
+        return sorted(made, key=lambda c: c.finding.order()), result, errors
+
+    def _after(self, chosen: Sequence[Candidate]) -> "Pass":
+        """It raises if the result has lost something that no fix may lose."""
+        following = self.following(self._applying(chosen))
+        following.withheld = self.withheld
+        if lost := self.comments() - following.comments():
+            raise SourceError(f"the comment `{min(lost)}` would be lost")
+        shown = {(rule.code, report.message) for rule, report, _ in following._reported}
+        if freed := shown.intersection(self.suppressed - following.suppressed):
+            raise SourceError(f"the `noqa` for {min(freed)[0]} would stop applying")
+        return following
 
     def _applying(self, chosen: Sequence[Candidate]) -> bytes:
         return self.rewrite([e for c in chosen for e in c.edits if not isinstance(e, InsertInFile)])

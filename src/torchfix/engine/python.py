@@ -28,6 +28,7 @@ from torchfix.model.edits import (
 from torchfix.model.findings import Observation
 from torchfix.model.reports import Report
 from torchfix.project.neighbours import Neighbours
+from torchfix.rewriting.directives import prose
 
 if TYPE_CHECKING:
     from torchfix.rewriting.transformer import Rewriter
@@ -55,8 +56,10 @@ class PythonPass(Pass):
                 for report in self._run(rule, module, vocabulary):
                     extent = self._extent(cast(ast.AST, report.node))
                     codes = (rule.code, *rule.former_codes)
-                    if not any(self._suppressions.cover(code, extent.line) for code in codes):
-                        yield rule, vetted(module, report), extent
+                    if any(self._suppressions.cover(code, extent.line) for code in codes):
+                        self.suppressed[rule.code, report.message] += 1
+                    elif kept := vetted(module, report):
+                        yield rule, kept, extent
         module.forget()
         self._parsed.validate()
 
@@ -79,7 +82,7 @@ class PythonPass(Pass):
         return with_noqa(self.source, self._module, [(f.line, f.code) for f in self.findings])
 
     def comments(self) -> Counter[str]:
-        return Counter(self._module.comments.values())
+        return Counter(filter(None, map(prose, self._module.comments.values())))
 
     def rewrite(self, edits: Sequence[Edit]) -> bytes:
         source = self._rewriter.rewrite(cast("Sequence[SourceEdit]", edits))
