@@ -21,7 +21,7 @@ UNDER = " " * len("torch.linalg.qr(")
             "torch.qr(x, True,  # a\n         out=y)",
             f"torch.linalg.qr(x,  # a\n{UNDER}# (`True` was removed here.)\n{UNDER}out=y)",
         ),
-        ("torch.cuda.amp.GradScaler(  # a\n)", 'torch.amp.GradScaler(  # a\n"cuda")'),
+        ("torch.cuda.amp.GradScaler(  # a\n)", 'torch.amp.GradScaler(  # a\n    "cuda",\n)'),
         ("torch.cuda.amp.GradScaler(\n    1.0\n)", 'torch.amp.GradScaler(\n    "cuda", 1.0\n)'),
         ("torch.chain_matmul(a, (b), *c,)", "torch.linalg.multi_dot([a, (b), *c],)"),
         ("torch.chain_matmul(a, b, out=o, *c)", "torch.chain_matmul(a, b, out=o, *c)"),

@@ -7,7 +7,8 @@ import libcst as cst
 
 from torchfix.analysis.arguments import position_of
 from torchfix.model import edits
-from torchfix.rewriting.layout import FOR_A_TOOL, code_of, comments_in, line_break
+from torchfix.rewriting.directives import FOR_A_TOOL
+from torchfix.rewriting.layout import code_of, comments_in, in_brackets, line_break
 
 _Gap = cst.BaseParenthesizableWhitespace
 _NOTHING = cst.SimpleWhitespace("")
@@ -27,10 +28,20 @@ def set_keyword(edit: edits.SetKeyword, call: cst.Call) -> cst.Call:
     return call.with_changes(args=arguments)
 
 
+def bracketed(call: cst.Call) -> cst.Call:
+    """`f(a := 1)` and `f(a for a in b)` need brackets once they get a keyword or a neighbour."""
+    arguments = list(call.args)
+    for position, argument in enumerate(arguments):
+        value, is_alone = argument.value, len(arguments) == 1 and not argument.keyword
+        if (isinstance(value, cst.NamedExpr) and argument.keyword) or (
+            isinstance(value, cst.GeneratorExp) and not is_alone
+        ):
+            arguments[position] = argument.with_changes(value=in_brackets(value))
+    return call.with_changes(args=arguments)
+
+
 def prepend(call: cst.Call, value: cst.BaseExpression) -> cst.Call:
     """The new argument gets a line of its own if the old first one shared its line with none."""
-    if not call.args:
-        return call.with_changes(args=[cst.Arg(value)])
     opening, first = call.whitespace_before_args, call.args[0]
     gap: _Gap = cst.SimpleWhitespace(" ")
     has_own_line = isinstance(first.comma, cst.Comma) and _breaks(_gap_after(first))

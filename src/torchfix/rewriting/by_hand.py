@@ -39,10 +39,12 @@ def broken(line: Line, limit: int, unit: str) -> Line:
 
     Later arguments go under the first. If that leaves no room, all move to a hanging indent.
     """
+    body = line.body_start
     brackets = [
         index
         for index, token in enumerate(line.tokens[: _first_beyond(line, 0, limit)])
         if token.text in OPENING
+        and index >= body
         and line.is_visual(index)
         and line.tokens[index + 1].text not in CLOSING
     ]
@@ -55,10 +57,10 @@ def broken(line: Line, limit: int, unit: str) -> Line:
 
 def _filled(line: Line, limit: int) -> Line:
     """Breaks each long line at its last outermost comma that leaves a head which fits."""
-    done = 0
+    done, body = 0, line.body_start
     while (over := _first_beyond(line, done, limit)) is not None:
         places = []
-        for index in range(over, 0, -1):
+        for index in range(over, body, -1):
             token = line.tokens[index]
             if token.starts_line:
                 break

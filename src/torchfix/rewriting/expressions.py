@@ -7,10 +7,11 @@ from typing import Any, cast
 import libcst as cst
 
 from torchfix.analysis.module import Module
-from torchfix.analysis.tree import start
+from torchfix.analysis.tree import end, start
 from torchfix.model import edits
 from torchfix.rewriting import arguments
-from torchfix.rewriting.layout import Room, append_item, indentation, line_break
+from torchfix.rewriting.directives import FOR_A_TOOL
+from torchfix.rewriting.layout import Room, append_item, in_brackets, indentation, line_break
 from torchfix.rewriting.style import Requote
 
 _NOTHING = cst.SimpleWhitespace("")
@@ -20,8 +21,9 @@ _ARITHMETIC = cst.Add | cst.Subtract | cst.Multiply | cst.FloorDivide | cst.Divi
 
 
 class ExpressionEditor:
-    def __init__(self, module: Module, quote: str) -> None:
+    def __init__(self, module: Module, quote: str, is_in_f_string: bool) -> None:
         self._module = module
+        self._is_in_f_string = is_in_f_string
         self._quote = quote
 
     def parse(self, code: str) -> cst.BaseExpression:
@@ -34,7 +36,7 @@ class ExpressionEditor:
             return _remove_item(node, edit.position)
         assert isinstance(node, cst.BaseExpression)
         if isinstance(edit, edits.Replace):
-            new = cst.parse_expression(edit.code)
+            new = (self.parse if self._is_in_f_string else cst.parse_expression)(edit.code)
             return new.with_changes(lpar=node.lpar, rpar=node.rpar) if node.lpar else new
         if isinstance(edit, edits.WrapInCall):
             for function in reversed(edit.functions):
@@ -54,13 +56,22 @@ class ExpressionEditor:
         if isinstance(edit, edits.SetKeyword):
             return arguments.set_keyword(edit, call)
         if isinstance(edit, edits.PrependArgument):
+            if not call.args:
+                return self._add_argument(edits.AddArgument(*edit), call, room)
             return arguments.prepend(call, self.parse(edit.code))
         if isinstance(edit, edits.GatherArguments):
             return arguments.gather(call)
         return self._add_argument(edit, call, room)
 
     def _margin(self, node: ast.AST, room: Room, opening: str = "") -> str | None:
-        """The indentation before `node`, relative to its statement, if it starts a line."""
+        """The indentation before `node`, relative to its statement, if it starts a line.
+
+        None too if a new line would take away the closing bracket, and with it a linter's comment.
+        """
+        last, _ = end(self._module.tree.parent(node))
+        if end(node)[0] == last and "#" in self._module.lines[last - 1]:
+            if FOR_A_TOOL.search(self._module.comments.get(last, "")):
+                return None
         before = self._module.lines[start(node)[0] - 1][: self._module.column(start(node))]
         before = before.rstrip(opening)
         return None if before.strip() else before.removeprefix(room.indent)
@@ -140,9 +151,7 @@ def _opened(gap: cst.ParenthesizedWhitespace, room: Room) -> cst.ParenthesizedWh
 def _embed(node: cst.BaseExpression, template: cst.BaseExpression) -> cst.BaseExpression:
     operator = getattr(node, "operator", None)
     is_loose = isinstance(node, _LOOSE) or (operator and not isinstance(operator, _ARITHMETIC))
-    if is_loose and not node.lpar:
-        node = node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
-    return cast(cst.BaseExpression, template.visit(_Fill(node)))
+    return cast(cst.BaseExpression, template.visit(_Fill(in_brackets(node) if is_loose else node)))
 
 
 class _Fill(cst.CSTTransformer):

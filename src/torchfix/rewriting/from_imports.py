@@ -7,8 +7,18 @@ from typing import TypeVar
 import libcst as cst
 
 from torchfix.model import edits
+from torchfix.rewriting.directives import prose
 from torchfix.rewriting.import_order import ImportOrder, as_ast
-from torchfix.rewriting.layout import SEAM, Room, append_item, code_of, comments_in, line_break
+from torchfix.rewriting.layout import (
+    SEAM,
+    Room,
+    append_item,
+    code_of,
+    comments_in,
+    ending_in,
+    line_break,
+    on_own_lines,
+)
 
 _Line = TypeVar("_Line", bound=cst.CSTNode)
 _NO_COMMA = cst.MaybeSentinel.DEFAULT
@@ -34,9 +44,18 @@ def move_imports(
     statement = cst.ensure_type(line.body[0], cst.ImportFrom)
     assert not isinstance(statement.names, cst.ImportStar)
     targets = {move.position: move.target for move in moves}
+    names = _with_own_comments(statement)
+    last, trailing = names[-1], line.trailing_whitespace
+    # Where the other names have comments, the one after the bracket is about the last name.
+    is_about_last = any(_beside(alias).comment for alias in names) and not _breaks(last)
+    if is_about_last and trailing.comment and prose(trailing.comment.value):
+        if len(names) - 1 in targets and len(targets) < len(names):
+            gap = cst.ParenthesizedWhitespace(trailing)
+            names[-1] = last.with_changes(comma=cst.Comma(whitespace_after=gap))
+            line = line.with_changes(trailing_whitespace=cst.TrailingWhitespace())
     staying: list[cst.ImportAlias] = []
     moved: list[tuple[str, cst.ImportAlias]] = []
-    for position, alias in enumerate(statement.names):
+    for position, alias in enumerate(names):
         if position not in targets:
             staying.append(alias)
         elif target := targets[position]:
@@ -45,33 +64,64 @@ def move_imports(
     if not staying and not moved:
         return []
 
-    edited = statement
-    if not staying:
+    edited, is_new = statement, not staying
+    if is_new:
         package = moved[0][0]
         together = [alias for other, alias in moved if other == package]
         # Names go one by one, to be sorted, unless there are comments among them.
-        staying = together if comments_in(statement) else together[:1]
+        has_comments = comments_in(statement, line.trailing_whitespace)
+        staying = together if has_comments else together[:1]
         moved = [(other, alias) for other, alias in moved if alias not in staying]
         edited = statement.with_changes(module=cst.parse_expression(package), relative=[])
-        line = NewImport.of(line)
-    staying[-1] = _as_last(staying[-1], statement.names[-1])
-    edited = _laid_out(edited.with_changes(names=staying), order, room)
-    kept = comments_in(edited)
-    homeless = [cst.EmptyLine(comment=c) for c in comments_in(statement) if c not in kept]
+    edited = _laid_out(_with_names(edited, staying, last), order, room)
+    # One that silences a checker is about the whole statement.
+    around = comments_in(*filter(None, [statement.lpar]), line.trailing_whitespace)
+    shared = next((comment for comment in around if not prose(comment.value)), None)
+    lines = [
+        (NewImport.of(line) if is_new else line).with_changes(body=[edited]),
+        *(_new_line(package, alias, shared) for package, alias in moved),
+    ]
+    kept = comments_in(lines[0], *(_beside(alias) for _, alias in moved))
+    homeless = on_own_lines([c for c in comments_in(statement, trailing) if c not in kept])
     homeless += [SEAM] * bool(homeless)
-    lines = [line.with_changes(body=[edited]), *(_new_line(*each) for each in moved)]
     lines[-1] = lines[-1].with_changes(leading_lines=[*lines[-1].leading_lines, *homeless])
     return lines
 
 
-def _as_last(alias: cst.ImportAlias, last: cst.ImportAlias) -> cst.ImportAlias:
-    """`alias` ends the list as `last` did, but with its own comment."""
-    own, closing = (getattr(name.comma, "whitespace_after", None) for name in (alias, last))
+def _with_own_comments(statement: cst.ImportFrom) -> list[cst.ImportAlias]:
+    """The names, each with a comma that holds what follows it. The bracket has that of the last."""
+    assert not isinstance(statement.names, cst.ImportStar)
+    *others, last = statement.names
+    if statement.rpar and not isinstance(last.comma, cst.Comma):
+        last = last.with_changes(comma=cst.Comma(whitespace_after=statement.rpar.whitespace_before))
+    return [*others, last]
+
+
+def _breaks(alias: cst.ImportAlias) -> bool:
+    return isinstance(getattr(alias.comma, "whitespace_after", None), cst.ParenthesizedWhitespace)
+
+
+def _beside(alias: cst.ImportAlias) -> cst.TrailingWhitespace:
+    gap = getattr(alias.comma, "whitespace_after", None)
+    return getattr(gap, "first_line", cst.TrailingWhitespace())
+
+
+def _with_names(
+    statement: cst.ImportFrom, names: list[cst.ImportAlias], last: cst.ImportAlias
+) -> cst.ImportFrom:
+    """The list ends as it did with `last`, but each name has its own comment."""
+    assert not isinstance(statement.names, cst.ImportStar)
+    closing = getattr(last.comma, "whitespace_after", cst.SimpleWhitespace(""))
     if isinstance(closing, cst.ParenthesizedWhitespace):
-        beside = getattr(own, "first_line", cst.TrailingWhitespace())
-        closing = closing.with_changes(first_line=beside)
-        return alias.with_changes(comma=cst.Comma(whitespace_after=closing))
-    return alias.with_changes(comma=last.comma)
+        closing = closing.with_changes(first_line=_beside(names[-1]))
+    elif _beside(names[-1]).comment:
+        closing = getattr(names[-1].comma, "whitespace_after", closing)
+    has_comma = isinstance(statement.names[-1].comma, cst.Comma)
+    final = names[-1].with_changes(
+        comma=cst.Comma(whitespace_after=closing) if has_comma else _NO_COMMA
+    )
+    rpar = statement.rpar and (statement.rpar if has_comma else cst.RightParen(closing))
+    return statement.with_changes(names=[*names[:-1], final], rpar=rpar)
 
 
 def _renamed(alias: cst.ImportAlias, name: str) -> cst.ImportAlias:
@@ -83,9 +133,11 @@ def _renamed(alias: cst.ImportAlias, name: str) -> cst.ImportAlias:
     return alias.with_changes(name=cst.Name(name), asname=asname)
 
 
-def _new_line(package: str, alias: cst.ImportAlias) -> NewImport:
-    name = code_of(alias.with_changes(comma=_NO_COMMA))
-    return NewImport.of(cst.parse_statement(f"from {package} import {name}"))
+def _new_line(package: str, alias: cst.ImportAlias, shared: cst.Comment | None) -> NewImport:
+    name = " as ".join(filter(None, (alias.evaluated_name, alias.evaluated_alias)))
+    line = NewImport.of(cst.parse_statement(f"from {package} import {name}"))
+    text = "  ".join(dict.fromkeys(c.value for c in (_beside(alias).comment, shared) if c))
+    return line.with_changes(trailing_whitespace=ending_in(cst.Comment(text))) if text else line
 
 
 def with_name(

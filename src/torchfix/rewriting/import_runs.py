@@ -20,6 +20,7 @@ from torchfix.rewriting.layout import (
     blank_and_comments,
     code_of,
     comments_in,
+    ending_in,
 )
 
 _ENDS_A_RUN = re.compile(r"isort: ?(skip|split|off|on)\b")
@@ -64,6 +65,26 @@ class _Entry:
     def __post_init__(self) -> None:
         self.node: Import = as_ast(self.line.body[0])
 
+    @classmethod
+    def of(cls, line: Statement) -> "_Entry":
+        assert isinstance(line, cst.SimpleStatementLine)
+        blank, comments = blank_and_comments(line.leading_lines)
+        return cls(line.with_changes(leading_lines=comments), blank)
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        """By the name that it binds."""
+        if isinstance(self.node, ast.ImportFrom):
+            return {bound_name(a): f"{module_of(self.node)}.{a.name}" for a in self.node.names}
+        return {bound_name(a): a.name if a.asname else bound_name(a) for a in self.node.names}
+
+    def contends_with(self, other: "_Entry") -> bool:
+        """Whether `other` may bind one of its names to something else."""
+        own, theirs = self.meanings, other.meanings
+        if "*" in theirs:  # It may pass on a package, but hardly under the name of another.
+            return any(name != meaning for name, meaning in own.items())
+        return any(theirs.get(name, meaning) != meaning for name, meaning in own.items())
+
 
 class _Run:
     def __init__(self, lines: Sequence[Statement], order: ImportOrder, room: Room) -> None:
@@ -73,11 +94,15 @@ class _Run:
         self._new: list[tuple[_Entry, _Entry | None]] = []  # Each with the old one above it.
         self._above, _ = blank_and_comments(lines[0].leading_lines)
         carried: list[cst.EmptyLine] = []
-        for line in lines:
-            assert isinstance(line, cst.SimpleStatementLine)
-            blank, comments = blank_and_comments(line.leading_lines)
-            entry = _Entry(line.with_changes(leading_lines=comments), max(blank, carried, key=len))
-            if isinstance(line, NewImport) and not any(map(_is_directive, comments_in(line))):
+        entries = list(map(_Entry.of, lines))
+        new = [entry for entry in entries if isinstance(entry.line, NewImport)]
+        old = [line for line in lines if not isinstance(line, AddedImport)]
+        late = sum(bool(_LATE_IMPORT.search(comment.value)) for comment in comments_in(*old))
+        self._is_late = late * 2 > len(old)
+        for entry in entries:
+            entry.blank = max(entry.blank, carried, key=len)
+            is_held = any(map(_is_directive, comments_in(entry.line)))
+            if entry in new and not is_held and not any(map(entry.contends_with, new)):
                 self._new.append((entry, self._entries[-1] if self._entries else None))
                 carried = entry.blank
             else:
@@ -107,17 +132,16 @@ class _Run:
 
     def _bounds(self, new: _Entry, was: int) -> tuple[int, int]:
         """It passes no import that may bind one of its names to something else."""
-        names = {bound_name(alias) for alias in new.node.names}
-        names |= {"*"} if isinstance(new.node, ast.ImportFrom) else set()
-        rivals = [
-            index
-            for index, entry in enumerate(self._entries)
-            if package_of(entry.node) != package_of(new.node)
-            and not names.isdisjoint(map(bound_name, entry.node.names))
-        ]
+        rivals = [index for index, entry in enumerate(self._entries) if new.contends_with(entry)]
         first = max((index + 1 for index in rivals if index < was), default=0)
         last = min((index for index in rivals if index >= was), default=len(self._entries))
-        if not self._order.loads_library(new.node) or self._is_kept_sorted(new, was):
+        if self._order.section(new.node) <= Section.STDLIB or self._is_kept_sorted(new, was):
+            return first, last
+        # An import of the project's may set something up for the packages that load after it.
+        if self._order.section(new.node) is Section.THIRDPARTY:
+            own = (i for i in range(was) if self._key(self._entries[i])[0] > Section.THIRDPARTY)
+            first = max(first, max(own, default=-1) + 1)
+        if not self._order.loads_library(new.node):
             return first, last
         # Some packages must be imported before the library, and extensions after it.
         loaders = (i for i, e in enumerate(self._entries) if self._order.loads_library(e.node))
@@ -201,13 +225,9 @@ class _Run:
         for entry in filter(None, (new, below)):
             if entry.line.leading_lines and self._parts_sections:  # A comment follows a blank line.
                 entry.blank = entry.blank or [BLANK]
-        beside = [entry.line.trailing_whitespace.comment for entry in filter(None, (above, below))]
-        if beside and all(comment and _LATE_IMPORT.search(comment.value) for comment in beside):
-            if not new.line.trailing_whitespace.comment:
-                late = cst.TrailingWhitespace(
-                    cst.SimpleWhitespace("  "), cst.Comment("# noqa: E402")
-                )
-                new.line = new.line.with_changes(trailing_whitespace=late)
+        if self._is_late and not new.line.trailing_whitespace.comment:
+            late = ending_in(cst.Comment("# noqa: E402"))
+            new.line = new.line.with_changes(trailing_whitespace=late)
         self._entries.insert(position, new)
 
     def _closeness(self, new: _Entry, other: _Entry | None) -> int:

@@ -1,17 +1,17 @@
 """The white space and comments between the parts of a statement."""
 
-import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 import libcst as cst
 
+from torchfix.rewriting.directives import prose
+
 _Item = TypeVar("_Item", bound=cst.CSTNode)
 Statement = cst.SimpleStatementLine | cst.BaseCompoundStatement
 
 BLANK = cst.EmptyLine(indent=False)
-FOR_A_TOOL = re.compile(r"#\s*(noqa\b|(type|fmt|pylint|pyright|pyre-\w+|pragma|yapf)[:\[])", re.I)
 _SPACE = cst.SimpleWhitespace(" ")
 
 
@@ -37,6 +37,21 @@ def comments_in(*nodes: cst.CSTNode) -> list[cst.Comment]:
         for node in nodes
         for comment in ([node] if isinstance(node, cst.Comment) else comments_in(*node.children))
     ]
+
+
+def ending_in(comment: cst.Comment) -> cst.TrailingWhitespace:
+    return cst.TrailingWhitespace(cst.SimpleWhitespace("  "), comment)
+
+
+def on_own_lines(comments: Sequence[cst.Comment]) -> list[cst.EmptyLine]:
+    """Those of code that is gone. Alone, a `# type: ignore` could come to cover the whole file."""
+    texts = (prose(comment.value) for comment in comments)
+    return [cst.EmptyLine(comment=cst.Comment(text)) for text in texts if text]
+
+
+def in_brackets(node: _Item) -> _Item:
+    assert isinstance(node, cst.BaseExpression)
+    return node if node.lpar else node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
 
 def indentation(line: str) -> str:

@@ -6,6 +6,7 @@ author's line breaks stay.
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
@@ -16,7 +17,7 @@ from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 from torchfix.analysis.parsing import parse
 from torchfix.model.errors import SourceError
 from torchfix.rewriting.by_hand import broken, realigned
-from torchfix.rewriting.layout import FOR_A_TOOL
+from torchfix.rewriting.directives import FOR_A_TOOL, FORMATTER_SWITCH
 from torchfix.rewriting.tokens import Line
 
 Origins = dict[cst.CSTNode, cst.CSTNode]
@@ -47,17 +48,29 @@ class Reflow:
         for end, span in spans:
             before = self._spans.get(origins.get(end, end))
             old, new = before and _text(self._lines[before]), _text(lines[span])
-            if new != old and (laid := self._laid_out(old, new)) != new:
+            is_kept = before is not None and self._is_formatter_off(before.start)
+            if new != old and (laid := self._laid_out(old, new, is_kept)) != new:
                 ending = lines[span][-1].removeprefix(lines[span][-1].rstrip("\r\n"))
                 lines[span] = [laid.replace("\n", ending or self._newline) + ending]
         return "".join(lines)
 
-    def _laid_out(self, old_text: str | None, text: str) -> str:
+    def _is_formatter_off(self, line: int) -> bool:
+        above = bisect_left(self._switches, (line,))
+        return bool(above) and self._switches[above - 1][1]
+
+    @cached_property
+    def _switches(self) -> list[tuple[int, bool]]:
+        found = ((number, FORMATTER_SWITCH.match(line)) for number, line in enumerate(self._lines))
+        return [(number, bool(match["off"])) for number, match in found if match]
+
+    def _laid_out(self, old_text: str | None, text: str, keeps_breaks: bool) -> str:
         new, old = Line.of(text), Line.of(old_text) if old_text else None
         if not new or new.is_import or (old_text and not old):
             return text
-        if old and "\n" not in text and any(map(FOR_A_TOOL.search, new.comments)):
-            return text  # It is tied to its line.
+        # A comment for a tool covers only what is on its line.
+        if old and (keeps_breaks or any(map(FOR_A_TOOL.search, new.comments))):
+            aligned = realigned(old, new)
+            return aligned.text if _is_same(aligned, new) else text
         if "\n" not in text and not new.excess(min(self._limit, _BLACKS_OWN)):
             return text
         laid = self._by_black(old, new)

@@ -14,18 +14,19 @@ from torchfix.rewriting.blocks import (
     is_definition,
     settle,
 )
+from torchfix.rewriting.directives import FOR_A_TOOL
 from torchfix.rewriting.from_imports import AddedImport, NewImport, move_imports, wrapped
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.import_runs import is_import
 from torchfix.rewriting.layout import (
     BLANK,
-    FOR_A_TOOL,
     SEAM,
     Room,
     Statement,
     blank_and_comments,
     code_of,
     comments_in,
+    on_own_lines,
     without_seams,
 )
 from torchfix.rewriting.style import Requote
@@ -54,14 +55,19 @@ class StatementEditor:
             statement = lines[0] if lines else statement
             below[:0] = lines[1:]
             is_removed |= not lines
+        added = [
+            line
+            for edit in requested
+            if isinstance(edit, edits.InsertAfter)
+            for line in self._after(edit.code, is_removed or bool(moves))
+        ]
         if is_removed:
+            if added:
+                statement, added[0] = _passing_comment(statement, added[0])
             statement = _gap_for(statement)
         dropped = (edit.position for edit in requested if isinstance(edit, edits.RemoveDecorator))
         for position in sorted(dropped, reverse=True):
             statement = _without_decorator(statement, position)
-        for edit in requested:
-            if isinstance(edit, edits.InsertAfter):
-                below += self._after(edit.code, is_removed or bool(moves))
         for edit in requested:
             if isinstance(edit, edits.WrapInWith):
                 statement = self._wrap(edit.code, statement)
@@ -73,7 +79,7 @@ class StatementEditor:
             blank, _ = blank_and_comments(without_seams(result[0].leading_lines))
             imports[0] = imports[0].with_changes(leading_lines=[SEAM, *blank[:1]])
             result[0] = result[0].with_changes(leading_lines=[SEAM, *result[0].leading_lines])
-        return [*imports, *result, *below]
+        return [*imports, *result, *below, *added]
 
     def _parse(self, code: str) -> cst.Module:
         parsed = cst.parse_module(code + "\n").visit(Requote(self._quote))
@@ -88,6 +94,9 @@ class StatementEditor:
         header = cst.parse_expression(code).visit(Requote(self._quote))
         assert isinstance(header, cst.BaseExpression)
         statement = statement.with_changes(leading_lines=moved)
+        if isinstance(statement, cst.SimpleStatementLine):  # A notebook shows nothing of a block.
+            small = statement.body[0].with_changes(semicolon=cst.MaybeSentinel.DEFAULT)
+            statement = statement.with_changes(body=[small])
         body = cst.IndentedBlock([statement], indent=self._room.unit)
         return NewWith([cst.WithItem(header)], body, leading_lines=above)
 
@@ -180,6 +189,15 @@ def split_line(
     return lines
 
 
+def _passing_comment(old: Statement, new: Statement) -> tuple[Statement, Statement]:
+    """What takes a statement's place takes the comment beside it."""
+    if isinstance(old, cst.SimpleStatementLine) and isinstance(new, cst.SimpleStatementLine):
+        if old.trailing_whitespace.comment and not new.trailing_whitespace.comment:
+            new = new.with_changes(trailing_whitespace=old.trailing_whitespace)
+            return old.with_changes(trailing_whitespace=cst.TrailingWhitespace()), new
+    return old, new
+
+
 def _gap_for(statement: Statement) -> cst.SimpleStatementLine:
     lines = _left_behind(statement)
     leaves_comments = is_import(statement) and len(lines) > len(statement.leading_lines)
@@ -188,8 +206,7 @@ def _gap_for(statement: Statement) -> cst.SimpleStatementLine:
 
 def _left_behind(node: Statement | cst.Decorator) -> list[cst.EmptyLine]:
     """The lines above it, and a line for each comment in it."""
-    comments = comments_in(node.with_changes(leading_lines=[]))
-    return [*node.leading_lines, *(cst.EmptyLine(comment=comment) for comment in comments)]
+    return [*node.leading_lines, *on_own_lines(comments_in(node.with_changes(leading_lines=[])))]
 
 
 def _without_decorator(statement: Statement, position: int) -> Statement:

@@ -5,6 +5,7 @@ import ast
 import libcst as cst
 
 from torchfix.analysis.module import Module
+from torchfix.rewriting.layout import code_of, comments_in
 
 _USUAL_LINE_LENGTHS = (88, 100, 120)
 
@@ -29,6 +30,15 @@ def usual_line_length(module: Module) -> int:
         if sum(len(line) > limit for line in module.lines) * 100 <= len(module.lines):
             return limit
     return _USUAL_LINE_LENGTHS[-1]
+
+
+def needs_new_python(string: cst.FormattedString | cst.TemplatedString) -> bool:
+    """Whether a field holds what none could before Python 3.12."""
+    fields = [part for part in string.parts if isinstance(part, cst.FormattedStringExpression)]
+    barred = [string.quote, "\\", *["\n"] * (len(string.quote) == 1)]
+    return bool(comments_in(*fields)) or any(
+        text in code_of(field.expression) for field in fields for text in barred
+    )
 
 
 class Requote(cst.CSTTransformer):

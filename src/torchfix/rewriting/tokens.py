@@ -3,12 +3,13 @@
 import io
 import tokenize
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from torchfix.rewriting.layout import indentation
 
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
+_HEADERS = ("async", "class", "def", "elif", "except", "for", "if", "while", "with")
 
 
 class Token(NamedTuple):
@@ -72,6 +73,16 @@ class Line(NamedTuple):
     @property
     def is_import(self) -> bool:
         return self.tokens[0].text in ("import", "from")
+
+    @property
+    def body_start(self) -> int:
+        """The first token after the header of a line such as `if a: b`; otherwise 0."""
+        outermost = [(i, t.text) for i, t in enumerate(self.tokens) if t.bracket is None]
+        if self.tokens[0].text in _HEADERS:
+            for (_, text), (index, following) in pairwise(outermost):
+                if text == ":" and not following.startswith("#"):
+                    return index
+        return 0
 
     @property
     def is_aligned(self) -> bool:

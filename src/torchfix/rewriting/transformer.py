@@ -1,6 +1,7 @@
 """Finds the LibCST node for each edit, and rewrites the module."""
 
 import ast
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -17,14 +18,16 @@ from torchfix.analysis.tree import end, start
 from torchfix.model import edits
 from torchfix.model.errors import SourceError
 from torchfix.project.project import Project
+from torchfix.rewriting.arguments import bracketed
 from torchfix.rewriting.blocks import settle
 from torchfix.rewriting.expressions import ExpressionEditor
 from torchfix.rewriting.import_order import ImportOrder
-from torchfix.rewriting.layout import Room, Statement, indentation
+from torchfix.rewriting.layout import Room, Statement, code_of, in_brackets, indentation
 from torchfix.rewriting.reflow import Origins, Reflow
 from torchfix.rewriting.statements import StatementEditor, split_line
-from torchfix.rewriting.style import usual_line_length, usual_quote
+from torchfix.rewriting.style import needs_new_python, usual_line_length, usual_quote
 
+_INTERPOLATED = (cst.FormattedString, cst.TemplatedString)
 _FIRST = (edits.SetKeyword, edits.AddArgument, edits.RemoveItem)
 
 
@@ -70,6 +73,7 @@ class _Transformer(cst.CSTTransformer):
         super().__init__()
         self._file = file
         self._units = [file.tree.default_indent]
+        self._open_quotes: list[str] = []  # Of the f-strings around the node.
         self.origins: Origins = {}
         self.pending: dict[Hashable, list[edits.SourceEdit]] = defaultdict(list)
         # Edits are tuples, so two kinds with the same fields would compare equal.
@@ -103,6 +107,8 @@ class _Transformer(cst.CSTTransformer):
     def on_visit(self, node: cst.CSTNode) -> bool:
         if isinstance(node, cst.IndentedBlock):
             self._units.append(node.indent or self._file.tree.default_indent)
+        elif isinstance(node, _INTERPOLATED):
+            self._open_quotes.append(node.quote)
         elif isinstance(node, cst.BaseStatement):
             where = self._file.ranges[node]
             decorators = getattr(node, "decorators", None)
@@ -112,6 +118,11 @@ class _Transformer(cst.CSTTransformer):
         return True
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if isinstance(original_node, _INTERPOLATED):
+            self._open_quotes.pop()
+            if needs_new_python(updated_node) and not needs_new_python(original_node):
+                line = self._file.ranges[original_node].start.line
+                raise SourceError(f"the f-string on line {line} would need Python 3.12")
         if isinstance(original_node, cst.Newline):
             self.origins[updated_node] = original_node
         elif isinstance(original_node, cst.IndentedBlock | cst.Module):
@@ -128,7 +139,7 @@ class _Transformer(cst.CSTTransformer):
                 return cst.FlattenSentinel(editor.apply(requested, updated_node))
         elif isinstance(original_node, cst.BaseExpression | cst.Import | cst.ImportFrom):
             if requested := self._take(original_node, edits.ExpressionEdit):
-                return self._leave_expression(requested, updated_node)
+                return self._apart(original_node, self._leave_expression(requested, updated_node))
         return updated_node
 
     def _leave_expression(
@@ -136,10 +147,26 @@ class _Transformer(cst.CSTTransformer):
     ) -> cst.CSTNode:
         module, place = self._file.module, requested[0].node
         room = self._room(module.tree.statement(place).lineno)
-        editor = ExpressionEditor(module, self._quote_at(place))
+        free = [quote for quote in "\"'" if quote not in self._open_quotes]
+        quote = free[0] if len(free) == 1 else self._quote_at(place)
+        editor = ExpressionEditor(module, quote, bool(self._open_quotes))
         for edit in sorted(requested, key=_order):
             node = editor.apply(edit, node, room)
-        return node
+        return bracketed(node) if isinstance(node, cst.Call) else node
+
+    def _apart(self, old: cst.CSTNode, new: cst.CSTNode) -> cst.CSTNode:
+        """In `return(a).b()`, a new name at the start would run into the keyword."""
+        if not isinstance(old, cst.BaseExpression):
+            return new
+        ranges, lines = self._file.ranges, self._file.module.lines
+        first, last = ranges[(*old.lpar, old)[0]].start, ranges[(old, *old.rpar)[-1]].end
+        before, after = lines[first.line - 1][: first.column], lines[last.line - 1][last.column :]
+        if not (before[-1:].isalpha() or after[:1].isalpha()):
+            return new
+        code = code_of(new)
+        seams = before[-1:] + code[0], code[-1] + after[:1]
+        runs_in = any(re.fullmatch(r"\w\w", seam) for seam in seams)
+        return in_brackets(new) if runs_in else new
 
     def _quote_at(self, node: ast.AST) -> str:
         """In a file of mixed quotes, new code follows the code that it joins."""
