@@ -1,16 +1,17 @@
 """Spelling a dotted name at a spot, and keeping the imports right."""
 
 import ast
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from torchfix.analysis.module import Module
+from torchfix.analysis.module import Certainty, Module
+from torchfix.analysis.rivals import rival, rival_to_new
 from torchfix.analysis.scopes import Binding, Scopes, bound_name
 from torchfix.analysis.tree import Function, Tree, is_none, last_name, start, string
+from torchfix.analysis.unseen_reads import is_in_doctest, is_quoted, looks_up_by_text
 from torchfix.model.edits import (
     AddImport,
     Edit,
@@ -43,6 +44,7 @@ def spell(module: Module, name: str, beside: ast.expr) -> Spelling | None:
         for local, ranks in module.fact(_imports_leading_to, name).items()
         for binding in module.reaching_name(local, beside).bindings
         if binding in ranks and _usable(module, local, binding, beside, anchors)
+        if not rival(module, local, binding.imported or "", beside)
     ]
     if usable:
         return Spelling(min(usable)[1])
@@ -81,7 +83,9 @@ def add_import(module: Module, line: str, beside: ast.expr) -> list[Edit]:
             if f"{scopes.imported_by[earlier.node]}.".startswith(f"{loaded}."):
                 if _usable(module, local, earlier, beside, anchors):
                     return []
-        if places := _places(module, local, loaded.partition(".")[0], beside, anchors):
+        places = _places(module, local, loaded.partition(".")[0], beside, anchors)
+        rivals = (rival_to_new(module, local, binding.imported or "", place) for place in places)
+        if places and all(each.certainty is Certainty.UNKNOWN for each in rivals if each):
             return [AddImport(place, line) for place in places]
     raise Unprovable(f"`{local}` means something else here")
 
@@ -216,19 +220,32 @@ def move_import(module: Module, alias: ast.alias, target: str | None) -> MoveImp
 
 
 def is_exported(module: Module, alias: ast.alias) -> bool:
-    """Whether an import is there for other files or for doctests. It may read files to find out."""
+    """Whether code that cannot be rewritten may use an import. It may read files to find out."""
     if module.tree.scope(alias) is not module.tree.root:
-        return False
+        return _is_used_unseen(module, alias)
     is_package = module.neighbours is not None and module.neighbours.path.stem == "__init__"
     listed = (b.value for b in module.scopes.bindings(module.tree.root, "__all__") if b.value)
     return (
         is_package
         or alias.asname == alias.name
-        or _is_in_doctest(module, bound_name(alias))
+        or is_in_doctest(module, bound_name(alias))
         or "F401" in module.lines[alias.lineno - 1]
         or any(string(node) == bound_name(alias) for value in listed for node in ast.walk(value))
-        or (module.neighbours is not None and module.neighbours.is_taken(bound_name(alias)))
+        or _is_used_unseen(module, alias)
     )
+
+
+def _is_used_unseen(module: Module, alias: ast.alias) -> bool:
+    name, scope = bound_name(alias), module.scopes.owner(bound_name(alias), alias)
+    targets = (binding.node for binding in module.scopes.visible(name, alias))
+    if any(isinstance(getattr(target, "ctx", None), ast.Del) for target in targets):
+        return True
+    if isinstance(scope, ast.ClassDef):  # It is an attribute.
+        return True
+    if looks_up_by_text(module):
+        return True
+    neighbours = module.neighbours
+    return scope is module.tree.root and neighbours is not None and neighbours.is_taken(name)
 
 
 def needless_imports(before: Module, after: Module) -> list[SourceEdit]:
@@ -259,10 +276,12 @@ def needless_imports(before: Module, after: Module) -> list[SourceEdit]:
 def _repeated_imports(module: Module) -> dict[tuple[str, str], list[ast.alias]]:
     """Those that follow the same import in their block, by local and by full name."""
     found = defaultdict(list)
-    seen = set()
+    seen: set[tuple[str, str, int]] = set()
     for alias, imported in module.scopes.imported_by.items():
         name, block = bound_name(alias), module.tree.block(module.tree.statement(alias))
-        if (name, imported, id(block)) in seen and alias.name != "*":
+        if alias.name == "*":  # It may have rebound any of them.
+            seen.clear()
+        elif (name, imported, id(block)) in seen:
             if len({binding.imported for binding in module.scopes.visible(name, alias)}) == 1:
                 found[name, imported].append(alias)
         seen.add((name, imported, id(block)))
@@ -281,38 +300,17 @@ def _is_orphan(before: Module, after: Module, name: str, binding: Binding) -> bo
     # Another function may import the same name for itself.
     scope = after.scopes.owner(name, binding.node)
     reads = (use for use in after.uses(name, scope) if isinstance(use, ast.Name))
-    if any(after.scopes.owner(name, r) is scope for r in reads) or before.fact(_is_quoted, name):
+    if any(after.scopes.owner(name, r) is scope for r in reads) or before.fact(is_quoted, name):
         return False
-    return package in sys.stdlib_module_names or not before.fact(_exports, name)
+    return not before.fact(_must_stay, name, package in sys.stdlib_module_names)
 
 
 def _count_reads(module: Module, name: str) -> int:
     return sum(isinstance(use, ast.Name) for use in module.uses(name))
 
 
-def _exports(module: Module, name: str) -> bool:
+def _must_stay(module: Module, name: str, is_standard: bool) -> bool:
+    """No package means to offer the standard library, so only a use keeps such an import."""
+    is_needed = _is_used_unseen if is_standard else is_exported
     imports = (b.node for local, b in module.scopes.imports if local == name)
-    return any(isinstance(alias, ast.alias) and is_exported(module, alias) for alias in imports)
-
-
-def _is_quoted(module: Module, name: str) -> bool:
-    # A string may be an annotation, or an entry of `__all__`.
-    quoted = re.compile(rf"^{name}$|\b{name}[.\[]")
-    constants = module.tree.all(ast.Constant)
-    texts = (string(c) for c in constants if not isinstance(module.tree.parent(c), ast.Expr))
-    return (
-        any(quoted.search(text) for text in texts if text)
-        or _is_in_doctest(module, name)
-        or re.search(rf"# *type:(?! *ignore).*(?<![\w.]){name}\b", module.text) is not None
-    )
-
-
-def _is_in_doctest(module: Module, name: str) -> bool:
-    """A doctest starts with the globals of its module, unless it imports the name itself."""
-    if ">>>" not in module.text:
-        return False
-    for text in filter(None, map(string, module.tree.all(ast.Constant))):
-        lines = re.findall(rf"(?m)^[ \t]*(?:>>>|\.\.\.) (.*(?<![\w.]){name}\b)", text)
-        if lines and not re.match(r"(from \S+ )?import ", lines[0]):
-            return True
-    return False
+    return any(isinstance(alias, ast.alias) and is_needed(module, alias) for alias in imports)

@@ -8,6 +8,7 @@ import re
 import tokenize
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -28,6 +29,12 @@ _UNKNOWN: frozenset[str | None] = frozenset([None])
 def words(identifier: str) -> list[str]:
     """`["complex", "tensor"]` for `complex_tensor` and for `ComplexTensor`."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", identifier)]
+
+
+class Certainty(IntEnum):
+    UNKNOWN = 1  # It is outside the project.
+    SEEN = 2  # It happens on some paths.
+    SURE = 3
 
 
 class Definition(NamedTuple):
@@ -54,6 +61,9 @@ class Surroundings(Protocol):
     def alias_of(self, module: "Module", node: ast.expr) -> str | None: ...
     def run_by_imports(self, module: "Module", *patterns: str) -> Iterator[ImportedFile]: ...
     def is_taken(self, name: str) -> bool: ...
+    def rebinding(self, star: str, name: str, meaning: str) -> Certainty | None: ...
+    def has_submodule(self, name: str) -> bool: ...
+    def would_overwrite(self, name: str, meaning: str) -> bool: ...
     def is_ignored(self, path: Path) -> bool: ...
     def importing(self, words: str) -> list["Module"] | None: ...
     def in_program(self, words: str, as_script: bool = False) -> list["Module"] | None: ...
@@ -155,18 +165,19 @@ class Module(Facts):
     def is_open(self, use: ast.expr) -> bool:
         """Whether code that we cannot see may rebind this global, as `exec(config)` does."""
         root = self.tree.root
-        if not isinstance(use, ast.Name) or not self._global_writers:
+        if not isinstance(use, ast.Name) or not self.global_writers:
             return False
         if self.scopes.owner(use.id, use) is not root:
             return False
         assigned = min((start(b.node) for b in self.reaching(use).bindings), default=(0, 0))
         return any(
             start(writer) > assigned or self.tree.body_scope(writer) is not root
-            for writer in self._global_writers
+            for writer in self.global_writers
         )
 
     @cached_property
-    def _global_writers(self) -> list[ast.expr]:
+    def global_writers(self) -> list[ast.expr]:
+        """The uses of `exec` and `globals` that may bind any global."""
         writers = list(self.uses("exec"))
         for use in self.uses("globals"):
             holder = self.tree.parent(self.tree.parent(use)) if self.call_of(use) else use

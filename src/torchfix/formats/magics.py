@@ -1,6 +1,7 @@
 """IPython's additions to Python, swapped for calls that take the same lines, and back."""
 
 import re
+from collections.abc import Iterable
 
 from torchfix.analysis.parsing import parse
 from torchfix.model.errors import SourceError
@@ -50,10 +51,13 @@ class Magics:
 
     def _stand_in(self, magic: str) -> str:
         self._hidden.append(magic)
-        # A name in a string counts as used, so an import that only `!ls {os.sep}` needs is kept.
-        names = "".join(f"{name}." for name in re.findall(r"\w+", magic))
-        line_ends = "\n" * magic.count("\n")
-        return f'{_STAND_IN}({len(self._hidden) - 1}, "{names}"{line_ends})'
+        names, line_ends = as_used(re.findall(r"\w+", magic)), "\n" * magic.count("\n")
+        return f"{_STAND_IN}({len(self._hidden) - 1}, {names}{line_ends})"
+
+
+def as_used(names: Iterable[str]) -> str:
+    """A name in a string counts as used, so an import that only `!ls {os.sep}` needs is kept."""
+    return '"{}"'.format("".join(f"{name}." for name in names))
 
 
 def _automagic(cell: str, position: int) -> re.Match[str] | None:

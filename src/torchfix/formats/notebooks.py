@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from torchfix.analysis.parsing import check_size, parse
 from torchfix.formats import json_spans
 from torchfix.formats.config_files import lookup
-from torchfix.formats.magics import Magics
+from torchfix.formats.magics import Magics, as_used
 from torchfix.model.errors import SourceError
 
 # One at each end of a cell. Statements, because an edit can move a comment.
@@ -122,8 +122,8 @@ class Notebook(_Saved):
         self._magics = Magics()
         self.cells: list[Cell] = []
         self.broken: list[str] = []  # Cells that are left out, and why.
-        parts, line = [], 1
-        for number, heading, body, apart in _python_cells(_load(source)):
+        parts, line, notebook = [], 1, _load(source)
+        for number, heading, body, apart in _python_cells(notebook):
             code = re.sub(r"\r\n?", "\n", body)
             if re.match(r"\s*(?:>>>|In \[\d+\]:) ", code):
                 code = re.sub(_PROMPT, lambda prompt: " " * len(prompt[0]), code)
@@ -139,7 +139,19 @@ class Notebook(_Saved):
             self._numbers.append(number)
             parts.append(f"{part}{_BOUNDARY}\n")
             line += part.count("\n") + 1
-        self.program = _encoded("".join(parts))
+        program = "".join(parts)
+        self.program = _encoded(program + self._unread_names(notebook, program))
+
+    def _unread_names(self, notebook: Any, program: str) -> str:
+        """A last line that uses the program's names which a `%%` line or a left-out cell has."""
+        texts = [cell.heading for cell in self.cells if "%%" in cell.heading]
+        read = set(self._numbers)
+        for number, cell in enumerate(notebook["cells"] if self.cells else (), 1):
+            if number not in read and cell["cell_type"] == "code":
+                texts.append("".join(cell["source"]))
+        names = set(re.findall(r"\w+", " ".join(texts)))
+        names = names and names.intersection(re.findall(r"\w+", program))
+        return f"{_BOUNDARY}({as_used(sorted(names))})\n" if names else ""
 
     def cell_at(self, line: int) -> Cell:
         return self.cells[bisect_right(self.cells, line, key=lambda cell: cell.first_line) - 1]

@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.analysis.module import Definition, ImportedFile, Module
+from torchfix.analysis.module import Certainty, Definition, ImportedFile, Module
 from torchfix.model.reads import note
+from torchfix.project import star_imports
 from torchfix.project.listing import git
 from torchfix.project.project import Project
 
@@ -92,10 +93,19 @@ class Neighbours(NamedTuple):
                     yield ImportedFile(further.module, imports)
 
     def is_taken(self, name: str) -> bool:
-        """Whether a file that imports this one uses `name` from it."""
+        """Whether a file that imports or runs this one uses `name` from it."""
         from torchfix.project.exports import is_taken
 
-        return self.path.suffix == ".py" and self.project.kept(is_taken, self.path, name)
+        return self.project.kept(is_taken, self.path, name)
+
+    def rebinding(self, star: str, name: str, meaning: str) -> Certainty | None:
+        return star_imports.rebinding(self.project, self.path, star, name, meaning)
+
+    def has_submodule(self, name: str) -> bool:
+        return star_imports.has_submodule(self.project, self.path, name)
+
+    def would_overwrite(self, name: str, meaning: str) -> bool:
+        return self.project.fact(star_imports.would_overwrite, self.path, name, meaning)
 
     def is_ignored(self, path: Path) -> bool:
         """Whether git would leave it out of a commit. It need not exist yet."""

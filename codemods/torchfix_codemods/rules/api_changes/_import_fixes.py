@@ -55,7 +55,7 @@ def fix_import(module: Module, context: Context, found: Import) -> Fix | NoFix:
     if row.name in CONSTANTS and (is_shared or not isinstance(fix, Fix)):
         return Fix(_replaced(module, alias, f"{bound_name(alias)} = {CONSTANTS[row.name]}"))
     if isinstance(fix, Fix) and (not reads or is_shared):
-        return NoFix(f"a doctest or another file may take the name from here; {row.advice}")
+        return NoFix(f"a string, a `del` or another file may use the name; {row.advice}")
     return fix
 
 
