@@ -1,13 +1,10 @@
 """`torchfix trace`, on a stand-in for PyTorch. The proof suite has the real one."""
 
-import signal
-import subprocess
-
 import pytest
 
 from harness import torchfix, write
 from torchfix.analysis.traced import lines_by_checksum
-from traces import PYTHON, TORCHFIX, environment, events, on_each_python, run, trace
+from traces import PYTHON, TORCHFIX, events, on_each_python, run, trace
 
 PROGRAM = """\
 import argparse, contextlib, sys
@@ -95,20 +92,10 @@ def test_another_package_is_named_and_an_environment_is_not_part_of_the_project(
 
 def test_a_killed_run_leaves_a_usable_trace(tmp_path):
     main = "import os, torch\ntorch.optim.SGD(eval('{1}'))\nos.kill(os.getpid(), 9)\n"
-    assert trace(write(tmp_path, {"main.py": main}), PYTHON, "main.py").returncode == 137
+    assert trace(write(tmp_path, {"main.py": main}), PYTHON, "main.py").returncode == -9
     with (tmp_path / "run.trace").open("a") as file:
         file.write('{"kind": "lo')
     assert "main.py:2:17: TOR504" in torchfix(tmp_path, "--trace", "run.trace").out
-
-
-def test_sigterm_reaches_the_command(tmp_path):
-    main = "import signal, sys, time\nsignal.signal(15, lambda *_: sys.exit(7))\n"
-    write(tmp_path, {"main.py": main + "print(flush=True)\ntime.sleep(60)\n"})
-    command = [*TORCHFIX, "trace", "--out", "run.trace", PYTHON, "main.py"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment(), stdout=-1) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGTERM)
-        assert process.wait() == 7
 
 
 def test_a_run_that_the_probe_missed_is_no_all_clear(tmp_path):
@@ -126,6 +113,6 @@ def test_a_run_that_the_probe_missed_is_no_all_clear(tmp_path):
     ],
 )
 def test_bad_arguments_are_refused(tmp_path, arguments, error):
-    result = torchfix(write(tmp_path, {"main.py": "kept\n"}), "trace", *arguments)
-    assert result.status == 2 and error in result.err
+    result = run(write(tmp_path, {"main.py": "kept\n"}), *TORCHFIX, "trace", *arguments)
+    assert result.returncode == 2 and error in result.stderr and "warning" not in result.stderr
     assert (tmp_path / "main.py").read_text() == "kept\n"

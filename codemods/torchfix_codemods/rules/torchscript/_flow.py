@@ -15,6 +15,7 @@ from torchfix.api import (
     definition,
     dotted,
     end,
+    is_notebook,
     last_name,
     lineage,
     method,
@@ -75,7 +76,7 @@ class File(NamedTuple):
         line = start(node)[0]
         if self.path != self.context.path:
             return f"{self.context.project.label(self.path)}:{line}"
-        return f"line {line}" if self.path.suffix == ".py" else "this notebook"
+        return "this notebook" if is_notebook(self.path) else f"line {line}"
 
     def users(self, *patterns: str) -> list[Path]:
         """The files that may import this one, if their text has every pattern."""
@@ -105,12 +106,7 @@ def reads(module: Module, target: ast.AST) -> list[ast.expr]:
         name = bound_name(target)
     else:
         name = last_name(target) or getattr(target, "arg", None) or getattr(target, "name", "")
-    return [
-        use
-        for use in module.uses(name)
-        if isinstance(use, ast.Name)
-        and any(b.node is target for b in module.reaching(use).bindings)
-    ]
+    return module.reads(name, target)
 
 
 def uses(file: File, bound: ast.AST, name: str, all_files: bool) -> Iterator[tuple[File, ast.expr]]:
