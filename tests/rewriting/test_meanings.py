@@ -171,6 +171,8 @@ def test_an_import_stays_while_another_file_may_use_it(tmp_path, name, text, sta
     ("cell", "other", "stays"),
     [
         ("%%timeit cast = autocast()\npass", "", True),
+        ("%%timeit\nautocast()", "", True),
+        ("  autocast()", "", True),
         ("%%memit\nautocast()", "", True),
         ("pass", "%run a.ipynb\nautocast()", True),
         ("%%bash\nls", "%run a.ipynb", False),

@@ -16,6 +16,7 @@ from torchfix.model.edits import (
     InsertAfter,
     InsertBefore,
     InsertInFile,
+    SourceEdit,
     WrapInWith,
 )
 from torchfix.model.errors import SourceError
@@ -48,9 +49,12 @@ class NotebookPass(Pass):
         return [Observation(c.own_line(seen.line), c.number, seen.value) for c, seen in found]
 
     def _for_cell(self, report: Report, fix: Fix, cell: Cell) -> Fix | NoFix:
-        if cell.read_only:
-            magics = re.findall(r"%%\w+", cell.heading)
-            kind = f"a `{magics[-1]}`" if magics and cell.shift else "an indented or pasted"
+        # An import's fix edits its uses too. The code of a read-only cell is always indented.
+        places = (e.node for e in fix.edits if isinstance(e, SourceEdit) and start(e.node)[1])
+        edited = [cell, *(self._notebook.cell_at(start(place)[0]) for place in places)]
+        if closed := next((each for each in edited if each.read_only), None):
+            magics = re.findall(r"%%\w+", closed.heading)
+            kind = f"a `{magics[-1]}`" if magics and closed.shift else "an indented or pasted"
             return NoFix(f"torchfix does not edit {kind} cell; make the change by hand")
         if any(isinstance(edit, InsertInFile) for edit in fix.edits):
             return NoFix("a notebook has no launcher to edit; set it where Jupyter is started")
