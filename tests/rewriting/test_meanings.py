@@ -105,6 +105,7 @@ def test_new_code_avoids_a_name_that_a_star_import_binds(tmp_path, util, source,
         "from torch.func import grad|from torch.autograd import *|from OLD import grad",
         "from OLD import vmap as grad|from OLD import grad",
         "import torch|import settings|from OLD import grad",
+        "import torch|from OLD import grad|import settings|from torch import nn",
     ],
 )
 def test_a_moved_import_passes_none_that_it_may_depend_on(tmp_path, lines):

@@ -139,8 +139,10 @@ class _Run:
             return first, last
         # An import of the project's may set something up for the packages that load after it.
         if self._order.section(new.node) is Section.THIRDPARTY:
-            own = (i for i in range(was) if self._key(self._entries[i])[0] > Section.THIRDPARTY)
-            first = max(first, max(own, default=-1) + 1)
+            own = [i for i, e in enumerate(self._entries) if self._key(e)[0] > Section.THIRDPARTY]
+            first = max([first, *(index + 1 for index in own if index < was)])
+            if not isinstance(new.line, AddedImport):
+                last = min([last, *(index for index in own if index >= was)])
         if not self._order.loads_library(new.node):
             return first, last
         # Some packages must be imported before the library, and extensions after it.
