@@ -52,10 +52,9 @@ def would_overwrite(project: Project, path: Path, name: str, meaning: str) -> bo
     """Whether a new global would reach, by star imports, a file with its own use for the name."""
     holders = [path]
     for holder in holders:
-        listed = project.fact(_globals, holder).listed
-        if name.startswith("_") or listed is not None:
-            continue
         for importer in _star_importers(project, holder):
+            if name.startswith("_") or project.fact(_globals, holder).listed is not None:
+                break
             wanted = {each.name for each in _followed(project, path, meaning, frozenset())}
             found = _bound(project, importer, name, {(path, name)})
             if any(m.name not in wanted and m.certainty > Certainty.UNKNOWN for m in found):
