@@ -33,7 +33,8 @@ def rival_to_new(module: Module, name: str, meaning: str, place: ast.AST) -> Riv
     if not is_bound and module.neighbours and module.neighbours.would_overwrite(name, meaning):
         return Rival(Certainty.SEEN, "a file that imports `*` from this one")
     is_read = not is_bound and any(isinstance(use, ast.Name) for use in module.uses(name))
-    return _between(module, name, meaning, (0, 0) if is_read else start(place), None)
+    below = end(place) if isinstance(place, ast.ImportFrom) else start(place)
+    return _between(module, name, meaning, (0, 0) if is_read else below, None)
 
 
 def _between(
