@@ -98,6 +98,12 @@ LONG = "a" * 50
             f"torch.meshgrid(\n    {LONG}, {'b' * 30})",
             f'torch.meshgrid(\n    {LONG}, {"b" * 30},\n    indexing="ij")',
         ),
+        (
+            HANGING,
+            f"torch.meshgrid(\n    {LONG} if b else {LONG},\n    {LONG}, {'b' * 30})",
+            f"torch.meshgrid(\n    {LONG} if b else {LONG},\n"
+            f'    {LONG}, {"b" * 30}, indexing="ij")',
+        ),
         (ALIGNED, "torch.qr(\n    a, True\n)", "torch.linalg.qr(\n    a\n)"),
         (
             BLACK,

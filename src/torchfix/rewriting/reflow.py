@@ -77,7 +77,7 @@ class Reflow:
         if not (laid and _is_same(laid, new)):
             laid = realigned(old, new) if old else new
             if laid.long_lines(self._limit) > (old.long_lines(self._limit) if old else 0):
-                laid = broken(laid, self._limit, self._unit)
+                laid = broken(laid, max(self._limit, _tolerated(old)), self._unit)
         return laid.text if _is_same(laid, new) else text
 
     def _by_black(self, old: Line | None, new: Line) -> Line | None:
@@ -137,6 +137,12 @@ class Reflow:
         lines = formatted.rstrip("\n").split("\n")
         laid = Line.of("\n".join(lines[lead.count("\n") : len(lines) - trail.count("\n")]))
         return laid and laid.indented(line.indent, self._unit)
+
+
+def _tolerated(old: Line | None) -> int:
+    """The author's own long line is not ours to break. A comment may be what excuses it."""
+    lines = old.text.expandtabs(4).split("\n") if old and not old.comments else []
+    return max(map(len, lines), default=0)
 
 
 def _around(line: Line) -> tuple[str, str]:
