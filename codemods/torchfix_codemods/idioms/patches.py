@@ -9,6 +9,8 @@ from torchfix.api import Context, Module, Project, bind, dotted, last_name, star
 from torchfix_codemods.idioms.version_guards import is_guarded
 
 UNKNOWN = "?"  # Stands for the start of a name that is computed.
+ANY = "*"  # Stands for an owner, or a member, that the source does not show.
+_DATA = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Compare | ast.Dict | ast.List | ast.Tuple
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
@@ -58,7 +60,13 @@ def assignments(module: Module, setters: str) -> Iterator[tuple[str, ast.stmt]]:
         names: Iterable[str | None] = ()
         match node:
             case ast.Attribute(ctx=ast.Store()):
-                names = [module.resolve(node)]
+                names = [module.resolve(node) or _on_any_owner(module, node)]
+            case ast.Subscript(
+                ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]),
+                key,
+                ast.Store(),
+            ):
+                names = _members(module, owner, key)
             case ast.Subscript(registry, key, ast.Store()) | ast.Call(
                 ast.Attribute(registry, "setdefault"), [key, _]
             ) if module.resolve(registry) == "sys.modules":
@@ -79,9 +87,28 @@ def _set_by(module: Module, call: ast.Call) -> list[str]:
     holder = string(owner) or module.resolve(call.args[0])
     if last_name(call.func) == "multiple":
         return [f"{holder}.{member}" for member in bind(call)] if holder else []
-    if string(owner) or not holder or not others:
+    if string(owner) or not others:
         return [*filter(None, [string(owner)])]
-    loops = (module.tree.parent(binding.node) for binding in module.reaching(others[0]).bindings)
+    return _members(module, call.args[0], others[0])
+
+
+def _members(module: Module, owner: ast.expr, key: ast.expr) -> list[str]:
+    """The names that a key may stand for. A loop over a written list shows them all."""
+    holder = module.resolve(owner) or ANY
+    loops = (module.tree.parent(binding.node) for binding in module.reaching(key).bindings)
     lists = (module.value(loop.iter) for loop in loops if isinstance(loop, ast.For))
-    members = [others[0], *(item for each in lists for item in getattr(each, "elts", ()))]
-    return [f"{holder}.{member}" for member in map(string, members) if member]
+    keys = [item for each in lists for item in getattr(each, "elts", ())] or [module.value(key)]
+    names = [f"{holder}.{string(each) or ANY}" for each in keys]
+    return [] if _is_own(owner) else [name for name in names if name != f"{ANY}.{ANY}"]
+
+
+def _on_any_owner(module: Module, target: ast.Attribute) -> str | None:
+    """An object of unknown origin may be a module, and a value of unknown origin a function."""
+    value = getattr(module.tree.parent(target), "value", None)
+    if _is_own(target.value) or not value or isinstance(module.value(value), _DATA):
+        return None
+    return f"{ANY}.{target.attr}"
+
+
+def _is_own(owner: ast.expr) -> bool:
+    return dotted(owner) in ("cls", "self")

@@ -22,7 +22,7 @@ from torchfix.api import (
     SetKeyword,
     dotted,
 )
-from torchfix_codemods.idioms.patches import UNKNOWN, assignments
+from torchfix_codemods.idioms.patches import ANY, UNKNOWN, assignments
 from torchfix_codemods.idioms.torchscript import new_names
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases.rows import last_part
@@ -30,6 +30,8 @@ from torchfix_codemods.releases.settings import is_setting
 from torchfix_codemods.releases.table import PACKAGES
 
 _SETTERS = r"(setattr|patch|patch\.object|patch\.multiple)$"
+_CALLED = r"(?:patch|setattr)[\w.]*\(\s*(?!self\b)|__dict__\[|vars\(\w+\)\["
+_COMPUTED = r"""(?:setattr\(\s*(?!self\b)[\w.]+,|__dict__\[|vars\(\w+\)\[)(?!\s*["'])"""
 
 
 def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | NoFix:
@@ -40,12 +42,16 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
         # `patch("train.amp")` replaces this file's own name for it.
         own = [local, local.partition(".")[0]] if local else []
         endings = [name, *(f"{owner}.{each}" for owner in (holder, UNKNOWN) for each in own)]
-        if _has_one_of(module.fact(_replaced), endings):
+        if not name.startswith(ANY) and _has_one_of(module.fact(_replaced), endings):
             return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
+        # Where the source shows only the owner, or only the member.
+        endings += (f"{ANY}.{last_part(each)}" for each in (name, local) if each)
+        endings += (f"{owner}.{ANY}" for owner in (name.rpartition(".")[0], holder) if owner)
         for word in dict.fromkeys(map(last_part, endings)) if fix.safe else ():
-            for other, replaced in project.fact(_replacing, project.sub_project(path), word):
-                if other != path and _has_one_of(replaced, endings):
-                    note = f"check the patch of it in {project.label(other)}"
+            found = project.fact(_replacing, project.sub_project(path), word)
+            for other, replaced in [(path, module.fact(_replaced)), *found]:
+                if _has_one_of(replaced, endings):
+                    note = f"check that {project.label(other)} does not patch `{last_part(name)}`"
                     return fix._replace(safe=False, note=note)
     return fix
 
@@ -67,15 +73,27 @@ def _names(module: Module, fix: Fix) -> Iterator[tuple[str, str]]:
         node = getattr(edit, "node", None)
         if isinstance(edit, AddArgument | PrependArgument | RemoveItem | SetKeyword):
             node = getattr(node, "func", None)
+            if isinstance(node, ast.Attribute) and not module.resolve(node):
+                yield f"{ANY}.{node.attr}", ""  # A method.
         elif isinstance(node, ast.ImportFrom) and hasattr(edit, "target"):
             node = node.names[getattr(edit, "position", 0)]
             yield module.scopes.imported_by[node], ""
         elif not isinstance(edit, Replace):
             continue
+        else:
+            yield from ((f"{ANY}.{name}", name) for name in _globals_dropped(module, edit))
         if node and (name := module.resolve(node)):
             if name.partition(".")[0] in PACKAGES:
                 yield name, dotted(node) or ""
     yield from ((name, "") for _, name in new_names(module, fix))
+
+
+def _globals_dropped(module: Module, edit: Replace) -> Iterator[str]:
+    """The file's own variables that the old code reads, and the new code goes around."""
+    for part in ast.walk(edit.node):
+        if isinstance(part, ast.Name) and part.id not in re.findall(r"\w+", edit.code):
+            if any(b.value for b in module.scopes.bindings(module.tree.root, part.id)):
+                yield part.id
 
 
 def _replaced(module: Module) -> set[str]:
@@ -84,8 +102,11 @@ def _replaced(module: Module) -> set[str]:
 
 
 def _replacing(project: Project, directory: Path, word: str) -> list[tuple[Path, set[str]]]:
-    word = re.escape(word)
-    paths = project.search(directory, rf"""{word}(?:\s*=[^=]|["'])""")
-    sets = (rf"(?<!self)\.{word}\s*=[^=]|modules\[|(?:patch|setattr)[\w.]*\(\s*(?!self\b)",)
-    modules = ((path, project.module(path)) for path in paths if project.mentions(path, sets))
-    return [(path, module.fact(_replaced)) for path, module in modules if module]
+    if word == ANY:
+        paths = project.search(directory, _COMPUTED)
+    else:
+        word = re.escape(word)
+        sets = (rf"(?<!self)\.{word}\s*=[^=]|modules\[|{_CALLED}",)
+        paths = project.search(directory, rf"""{word}(?:\s*=[^=]|["'])""")
+        paths = [path for path in paths if project.mentions(path, sets)]
+    return [(path, module.fact(_replaced)) for path in paths if (module := project.module(path))]
