@@ -9,11 +9,13 @@ from typing import Literal
 
 from torchfix.api import Context, Fix, Module, Report, Rule, TextRule
 from torchfix_codemods.idioms.handlers import is_expected_to
+from torchfix_codemods.idioms.refusals import is_swallowed
 from torchfix_codemods.idioms.version_guards import for_branch, is_dead
 
 _IN_ANY_BRANCH = "guarded-pretrained-argument"  # It looks for fallbacks.
 # Tests often mock what these fix, and they have their own ways with those.
 _IN_ANY_TEST = ("TOR501", "TOR502")
+_IN_ANY_HANDLER = ("TOR503", "TOR504", "TOR505")  # They weigh handlers themselves.
 
 
 @cache
@@ -59,6 +61,8 @@ def _reviewed(rule: Rule) -> Rule:
                 fix = report.fix
                 if fix.safe and severity == "breaks" and _is_in_test(module, report, "raise"):
                     fix = fix._replace(safe=False, note="a test here may expect that error")
+                if fix.safe and severity == "breaks" and _is_hidden(module, context, rule, report):
+                    fix = fix._replace(safe=False, note="a handler may hide this error today")
                 report = report._replace(fix=minding_replacements(module, context, fix))
             yield report
 
@@ -69,3 +73,12 @@ def _is_in_test(module: Module, report: Report, outcome: Literal["raise", "warn"
     """Whether its place, or one that its fix changes, is expected to raise or to warn."""
     places = [report.node, *(getattr(e, "node", None) for e in getattr(report.fix, "edits", ()))]
     return any(isinstance(p, ast.AST) and is_expected_to(module, p, outcome) for p in places)
+
+
+def _is_hidden(module: Module, context: Context, rule: Rule, report: Report) -> bool:
+    """Whether the program may work today by way of a fallback, which the fix would turn off."""
+    assert isinstance(report.node, ast.AST)
+    since = report.since or rule.since
+    if rule.code in _IN_ANY_HANDLER or not is_swallowed(module, report.node):
+        return False
+    return not (since and context.runs_before(since))

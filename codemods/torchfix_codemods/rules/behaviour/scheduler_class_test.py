@@ -10,7 +10,8 @@ isinstance(scheduler, lr_scheduler.LRScheduler)   # after
 
 The fix sends schedulers down another branch than on any release since 2.0, and `ReduceLROnPlateau`,
 which failed the old test, passes the new one. So it is safe only where failing the test stops the
-program. None is made if a later test in the same function looks for `ReduceLROnPlateau`.
+program, with no handler on the way that could go on. None is made if a later test in the same
+function looks for `ReduceLROnPlateau`.
 """
 
 import ast
@@ -28,7 +29,7 @@ from torchfix.api import (
     spell,
     start,
 )
-from torchfix_codemods.idioms.refusals import stops
+from torchfix_codemods.idioms.refusals import ends_the_program, stops
 
 _PACKAGE = "torch.optim.lr_scheduler"
 _OLD, _NEW, _PLATEAU = f"{_PACKAGE}._LRScheduler", f"{_PACKAGE}.LRScheduler", "ReduceLROnPlateau"
@@ -58,8 +59,9 @@ def _must_pass(module: Module, test: ast.expr) -> bool:
     while isinstance(parent := module.tree.parent(test), ast.BoolOp | ast.UnaryOp):
         test, holds = parent, holds != isinstance(parent, ast.UnaryOp)
     if isinstance(parent, ast.Assert):
-        return holds
-    return isinstance(parent, ast.If) and stops(parent.orelse if holds else parent.body)
+        return holds and ends_the_program(module, parent)
+    block = getattr(parent, "orelse" if holds else "body", [])
+    return isinstance(parent, ast.If) and stops(block) and ends_the_program(module, block[-1])
 
 
 def _names(module: Module, classes: list[ast.expr]) -> list[str | None]:

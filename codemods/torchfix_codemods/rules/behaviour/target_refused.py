@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, release
 from torchfix_codemods.idioms.handlers import first_handler
-from torchfix_codemods.idioms.refusals import stops
+from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.behaviour import version_as_text
 
@@ -28,7 +28,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     from torchfix_codemods.idioms.version_guards import evaluator
     from torchfix_codemods.rules.behaviour._version_tests import mentions_version, misreadings
 
-    for test, stops_if in _refusals(module):
+    for test, stops_if, stop in _refusals(module):
         if not mentions_version(module, test):
             continue
         outcome = module.fact(evaluator, module.target).holds(test)
@@ -36,16 +36,21 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         misread = {found.test for found in module.fact(misreadings)}
         if misread.isdisjoint(module.sources(test)) and _once_passed(module, test, stops_if):
-            yield Report(test, f"this test stops the program on PyTorch {module.target}", _ADVICE)
+            if ends_the_program(module, stop):
+                message = f"this test stops the program on PyTorch {module.target}"
+                yield Report(test, message, _ADVICE)
+            else:
+                message = f"this test raises on PyTorch {module.target}, and a caller may go on"
+                yield Report(test, message, _ADVICE, "changes-results")
 
 
-def _refusals(module: Module) -> Iterator[tuple[ast.expr, bool]]:
+def _refusals(module: Module) -> Iterator[tuple[ast.expr, bool, ast.stmt]]:
     for assertion in module.tree.all(ast.Assert):
-        yield assertion.test, False
+        yield assertion.test, False, assertion
     for choice in module.tree.all(ast.If):
         for block, stops_if in ((choice.body, True), (choice.orelse, False)):
             if stops(block) and "skip" not in module.code(block[-1]).lower():
-                yield choice.test, stops_if
+                yield choice.test, stops_if, block[-1]
 
 
 def _once_passed(module: Module, test: ast.expr, stops_if: bool) -> bool:

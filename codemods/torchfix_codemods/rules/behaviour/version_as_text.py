@@ -10,8 +10,8 @@ if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 2):  # after
 
 The new test needs no import, and counts a pre-release such as `2.2.0a0` as 2.2, as the old one did.
 A comparison of `base_version` becomes one of `release`. The fix is safe if the wrong answer stops
-the program, or if the project is known to run on a release where the test is still right. Otherwise
-it may turn on code that has never run.
+the program, with no handler on the way that could go on, or if the project is known to run on a
+release where the test is still right. Otherwise it may turn on code that has never run.
 
 `torch.__version__ < "2.2"` itself is right, since that object compares as a version. A slice,
 `str()`, `split()` or `float()` of it is not, and neither is `startswith("2.1")`. A test that
@@ -23,8 +23,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from torchfix.api import Context, Fix, InCode, Module, NoFix, Replace, Report, Rule
-from torchfix_codemods.idioms.handlers import first_handler
-from torchfix_codemods.idioms.refusals import stops
+from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.table import RELEASES
 
@@ -60,14 +59,16 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
     if not isinstance(statement, ast.Assert | ast.If):
         return False
     outcome = module.fact(evaluator, module.target).holds(statement.test).content
-    if not isinstance(outcome, bool) or first_handler(module, statement, "ImportError"):
+    if not isinstance(outcome, bool):
         return False
     if isinstance(statement, ast.Assert):
-        return not outcome
+        return not outcome and ends_the_program(module, statement)
     block = statement.body if outcome else statement.orelse
     aliases = (a for s in block if isinstance(s, ast.Import | ast.ImportFrom) for a in s.names)
-    names = (module.scopes.imported_by.get(alias, "") for alias in aliases)
-    return stops(block) or any(index.exists(name, module.target) is False for name in names)
+    names = {module.scopes.imported_by.get(alias, ""): alias for alias in aliases}
+    gone = (alias for name, alias in names.items() if index.exists(name, module.target) is False)
+    failing = [*map(module.tree.statement, gone), *block[-1:] * stops(block)]
+    return bool(failing) and ends_the_program(module, failing[0])
 
 
 def _is_right_today(module: Module, context: Context, found: "Misreading") -> bool:
@@ -99,13 +100,16 @@ def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
         return _BY_HAND
     if needs_patch:  # Any whole version is more than its own first two parts.
         sign = {">": ">=", "<=": "<"}[sign]
+    test, parent = found.test, module.tree.parent(found.test)
+    match parent:
+        case ast.UnaryOp(ast.Not()) if sign == "==" and "#" not in module.code(parent):
+            test, sign = parent, "!="
     if len(wanted) == 1:
         code = f'int({version}.split(".")[{found.parts.start}]) {sign} {wanted[0]}'
     else:
         code = f'tuple(map(int, {version}.split(".")[:2])) {sign} {wanted}'
-    parent = module.tree.parent(found.test)
     is_tight = isinstance(found.test, ast.Call) and isinstance(parent, ast.Compare | ast.BinOp)
-    return Fix([Replace(found.test, f"({code})" if is_tight else code)])
+    return Fix([Replace(test, f"({code})" if is_tight else code)])
 
 
 rule = Rule(
