@@ -13,11 +13,8 @@ from torchfix.api import (
     Together,
     Unprovable,
     bind,
-    callers,
-    last_name,
     unpacked,
 )
-from torchfix_codemods.idioms.handlers import enclosing_contexts
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.api_changes._class_users import own_uses, type_test, users
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
@@ -25,8 +22,10 @@ from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_fla
 _OLD_DTYPES = {"cuda": "torch.float16", "cpu": "torch.bfloat16"}
 _AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")
 _NEW = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
-_GETTERS = tuple(f"torch.get_autocast_{device}dtype" for device in ("", "cpu_", "gpu_"))
-_INERT = ("enable_grad", "inference_mode", "no_grad", "open", "set_grad_enabled")
+_STATE = (
+    *(f"torch.get_autocast_{device}dtype" for device in ("", "cpu_", "gpu_")),
+    *(f"torch.set_autocast_{device}enabled" for device in ("", "cpu_")),
+)
 
 
 def _with_device(site: Site) -> Fix:
@@ -102,65 +101,28 @@ def _keep_autocast_arguments(site: Site, device: str, fix: Fix) -> Fix:
 
 def _inherited(site: Site, is_off: bool) -> set[str]:
     """The arguments that the new block could take from one around it, with a visible effect."""
-    project, path = site.context.project, site.context.path
-    directory = project.sub_project(path)
-
-    def says(pattern: str) -> bool:
-        return pattern in site.module.text or bool(project.search(directory, pattern))
-
-    is_outermost = _is_outermost(site.module, site.call) and _is_script(project, path)
-    if is_outermost and not says("set_autocast_"):
+    project = site.context.project
+    directory = project.sub_project(site.context.path)
+    is_seen = not is_off or site.module.fact(_looks_outward)
+    if not is_seen and not project.fact(_any_looks_outward, directory):
         return set()
-    if is_off:  # Only a block inside it can then see the dtype.
-        may_differ = says("bfloat16" if ".cuda." in site.name else "float16")
-        is_seen = may_differ and project.fact(_takes_the_dtype, directory)
-        return {"dtype"} if is_seen else set()
-    return {"dtype", "cache_enabled"} if says("cache_enabled") else {"dtype"}
+    sets_cache = "cache_enabled" in site.module.text or project.search(directory, "cache_enabled")
+    return {"dtype", "cache_enabled"} if sets_cache else {"dtype"}
 
 
-def _is_script(project: Project, path: Path) -> bool:
-    """Any other file may be imported or called inside a block."""
-    if project.paths.is_package(str(path.parent)):
-        return False
-    return path.suffix != ".py" or not any(project.importers(path))
+def _any_looks_outward(project: Project, directory: Path) -> bool:
+    modules = map(project.module, project.search(directory, "autocast"))
+    return any(_looks_outward(module) for module in modules if module)
 
 
-def _is_outermost(module: Module, node: ast.AST, seen: frozenset[ast.AST] = frozenset()) -> bool:
-    """Whether the file shows every way to `node`, and none leads through an unknown `with`."""
-    tree = module.tree
-    blocks, statement = enclosing_contexts(module, node), tree.statement(node)
-    items = (item.context_expr for item in getattr(statement, "items", ()))
-    blocks += (block for block in items if not tree.contains(block, node))
-    function = tree.body_scope(node)
-    if isinstance(function, ast.FunctionDef):
-        blocks += function.decorator_list
-    if any(last_name(getattr(block, "func", block)) not in _INERT for block in blocks):
-        return False
-    if function is tree.root:
-        return True
-    if not isinstance(function, ast.FunctionDef) or tree.scope(function) is not tree.root:
-        return False
-    calls = list(callers(module, function))
-    if function in seen or not 0 < len(calls) == len(module.uses(function.name)):
-        return False
-    if any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(function)):
-        return False
-    return all(_is_outermost(module, call, seen | {function}) for call in calls)
-
-
-def _takes_the_dtype(project: Project, directory: Path) -> bool:
-    """Whether a block may take the dtype from around it, or some code asks what that is."""
-    for path in project.search(directory, "autocast"):
-        if not (module := project.module(path)):
-            continue
-        if module.references(*_GETTERS):
+def _looks_outward(module: Module) -> bool:
+    """Whether some code may see the dtype of a block around it that is turned off."""
+    for call in map(module.call_of, module.references(*_NEW)):
+        given = bind(call, ("device_type", "dtype", "enabled")) if call else {}
+        has_dtype = "dtype" in given and (module.resolve(given["dtype"]) or "").startswith("torch.")
+        if not has_dtype and literal_flag(given.get("enabled")) is not False:
             return True
-        for call in module.calls(*_NEW):
-            given = bind(call, ("device_type", "dtype", "enabled"))
-            if "dtype" not in given and literal_flag(given.get("enabled")) is not False:
-                if not (_is_outermost(module, call) and _is_script(project, path)):
-                    return True
-    return False
+    return bool(module.references(*_STATE))
 
 
 def _custom_function(site: Site) -> Fix:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from torchfix.api import Module, Project, last_name
+from torchfix.api import Module, Project, last_name, words
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.rules.api_changes._site import Site
@@ -15,6 +15,7 @@ from torchfix_codemods.rules.api_changes._site import Site
 _Use = Literal["annotation", "instance", "identity", "held", "passed"]
 _HOMES = {"GradScaler": "grad_scaler", "autocast": "autocast_mode"}
 _INSTANCE_TESTS = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
+_DISPATCHERS = ("dispatch", "multimethod", "register")
 _ASSERTIONS = r"assert(Is|IsNot|Equal|NotEqual|In|NotIn)"
 
 
@@ -22,7 +23,10 @@ def users(site: Site) -> dict[Path, set[_Use | None]]:
     """The files that test for the class or hold it, and with None those that call it."""
     project, path = site.context.project, site.context.path
     found = project.fact(_users_under, project.sub_project(path), site.name)
-    own = {*site.module.fact(own_uses, site.name).values(), *found.get(path, set()) & {"held"}}
+    own = {
+        *site.module.fact(own_uses, site.name).values(),
+        *found.get(path, set()) & {"held", "passed"},
+    }
     return found | {path: own}
 
 
@@ -33,6 +37,10 @@ def _users_under(project: Project, directory: Path, name: str) -> dict[Path, set
         if project.mentions(path, ("amp",)) and (module := project.module(path)):
             found[path] = set(own_uses(module, name).values())
             offered += _names_for(module, set(_references(module, name)), _paths(name)) - {*offered}
+    for path in project.search(directory, "caler") if name.endswith("GradScaler") else ():
+        if project.mentions(path, (r"type\(|__class__",)) and (module := project.module(path)):
+            if _calls_class_of_a_scaler(module):
+                found.setdefault(path, set()).add("passed")
     for word in offered:
         for path in project.search(directory, re.escape(last_part(word))):
             if module := project.module(path):
@@ -92,7 +100,7 @@ def type_test(module: Module, node: ast.AST) -> _Use | None:
     _, parent, field, position = module.tree.link(node)
     if field != "func":
         if any(link.field in ("annotation", "returns") for link in module.tree.links(node)):
-            return "annotation"
+            return "held" if _dispatches(module.tree.statement(node)) else "annotation"
     match parent:
         case ast.Tuple() | ast.List() | ast.Set() | ast.BinOp():
             return type_test(module, parent)
@@ -115,3 +123,20 @@ def type_test(module: Module, node: ast.AST) -> _Use | None:
             later = (read for read in reads if read.lineno > parent.lineno)
             return next(filter(None, (type_test(module, read) for read in later)), None)
     return None
+
+
+def _dispatches(function: ast.stmt) -> bool:
+    """Whether a decorator chooses among functions by their annotations."""
+    decorators = getattr(function, "decorator_list", ())
+    return any(last_name(getattr(each, "func", each)) in _DISPATCHERS for each in decorators)
+
+
+def _calls_class_of_a_scaler(module: Module) -> bool:
+    """As `type(scaler)(2.0)` does. The new class takes the device first."""
+    classes = (*module.calls("builtins.type"), *module.uses("__class__"))
+    return any(
+        "scaler" in words(last_name(part))
+        for cls in classes
+        if module.call_of(cls) or isinstance(module.tree.parent(cls), ast.Assign)
+        for part in module.sources(cls)
+    )
