@@ -16,6 +16,8 @@ from torchfix.api import (
 from torchfix_codemods.idioms.reordering import moved_to_the_end
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
+_NOT_CAST = "under CPU `autocast`, it no longer casts its input to float32"
+
 
 def _as_choice(site: Site, flag: ast.expr, keyword: str, if_true: str, if_false: str) -> list[Edit]:
     """A boolean argument becomes one of two strings."""
@@ -82,7 +84,12 @@ def _lu(site: Site) -> Fix:
         if literal_flag(flag) is None:
             raise Unprovable("`get_infos` is not a literal")
         edits.append(remove_argument(site.call, flag))
-    return Fix(edits if literal_flag(flag) else [*edits, Embed(site.call, "...[:2]")])
+    match site.module.tree.parent(site.call):
+        case ast.Subscript(slice=ast.Constant(0 | 1)):
+            pass
+        case _ if not literal_flag(flag):
+            edits.append(Embed(site.call, "...[:2]"))
+    return Fix(edits, safe=False, note=_NOT_CAST)
 
 
 def _lu_solve(site: Site) -> Fix:
@@ -91,7 +98,7 @@ def _lu_solve(site: Site) -> Fix:
     is_plain = len(call.args) == 3 and not call.keywords
     edits = moved_to_the_end(site.module, call, call.args[0]) if is_plain else None
     edits = edits or site.by_keyword(given, input="B", LU_data="LU", LU_pivots="pivots")
-    return Fix([*site.retarget("torch.linalg.lu_solve"), *edits])
+    return Fix([*site.retarget("torch.linalg.lu_solve"), *edits], safe=False, note=_NOT_CAST)
 
 
 REWRITES: dict[str, Rewrite] = {

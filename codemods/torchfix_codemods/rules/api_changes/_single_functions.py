@@ -13,10 +13,8 @@ from torchfix.api import (
     SetKeyword,
     Unprovable,
     import_beside,
-    last_name,
     remove_argument,
 )
-from torchfix_codemods.idioms.handlers import first_handler
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 CONSTANTS = {
@@ -49,14 +47,20 @@ def _range(site: Site) -> Fix:
     point = "" if has_dtype or "out" in given else ".0"
     if (literal := _whole_literal(end)) is not None:
         edits.append(Replace(end, f"{literal + beyond}{point}"))
+    elif step > 0 and (count := _one_more(module, end)):
+        edits.append(Replace(end, f"float({count})" if point else count))
     else:
         edits.append(Embed(end, f"... {'+' if step > 0 else '-'} 1{point}"))
-    fix = Fix(edits)
-    if not all(_is_whole(module, bound) for bound in bounds):
-        return fix._replace(safe=False, note="it gains an element if a bound is not a whole number")
-    if first_handler(module, site.node, "RuntimeError"):
-        return fix._replace(safe=False, note="it no longer raises for an empty range")
-    return fix
+    note = "it differs for a fractional bound, an empty or huge range, or a default device"
+    return Fix(edits, safe=False, note=note)
+
+
+def _one_more(module: Module, end: ast.expr) -> str | None:
+    """`n` for `n - 1`."""
+    match end:
+        case ast.BinOp(count, ast.Sub(), ast.Constant(1)) if "\n" not in module.code(end):
+            return module.code(count) if module.is_builtin("float", end) else None
+    return None
 
 
 def _whole_literal(node: ast.expr) -> int | None:
@@ -70,20 +74,6 @@ def _is_fraction(node: ast.expr) -> bool:
     return any(
         isinstance(part, ast.Constant) and isinstance(part.value, float) for part in ast.walk(node)
     )
-
-
-def _is_whole(module: Module, node: ast.expr) -> bool:
-    """Arithmetic on literals and sizes. Names are followed once, which cannot loop."""
-    if isinstance(node, ast.BinOp):
-        is_closed = isinstance(node.op, ast.Add | ast.Sub | ast.Mult | ast.FloorDiv)
-        return is_closed and _is_whole(module, node.left) and _is_whole(module, node.right)
-    node = module.value(node)
-    if isinstance(node, ast.Call):
-        is_size = (last_name(node.func), len(node.args)) in (("size", 1), ("numel", 0))
-        return is_size or module.resolve(node.func) in ("builtins.int", "builtins.len")
-    if isinstance(node, ast.Subscript):
-        return last_name(node.value) == "shape"
-    return _whole_literal(node) is not None
 
 
 def _sdp_kernel(site: Site) -> Fix:
