@@ -52,6 +52,7 @@ class Dropped(NamedTuple):
     unused_since: str | None = None  # From this release it is optional, and no value matters.
     warns_since: str | None = None
     new: str | None = None  # A keyword that does the same.
+    ignored_on: tuple[str, ...] = ()  # Releases that may take the old keyword and not use it.
 
     def position(self, name: str) -> int | None:
         return self.positions.get(name)
@@ -117,7 +118,7 @@ DROPPED = (
         loss="TorchScript modules are no longer recorded",
         warns_since="2.16",
     ),
-    Dropped(_GRIDS, "range", "pass `value_range`", new="value_range"),
+    Dropped(_GRIDS, "range", "pass `value_range`", new="value_range", ignored_on=("1.13", "2.0")),
     Dropped(_WARPS[::2], "fillcolor", "pass `fill`"),
     Dropped(_WARPS, "resample", "pass `interpolation`, as an `InterpolationMode`"),
     Dropped((), "names", NO_NAMES, idle=(None,)),

@@ -20,6 +20,7 @@ from torchfix.api import (
     unpacked,
 )
 from torchfix_codemods.idioms.instances import class_of
+from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, dropped_row, keyword_changes
@@ -27,7 +28,7 @@ from torchfix_codemods.releases.parameters import PASSED_ON, Dropped
 
 
 def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
-    for call, is_sure, offset in _calls(module, context, name):
+    for call, is_sure, offset in _calls(module, name):
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
             value, place = _argument(module, call, keyword, row and row.position(name), offset)
@@ -39,9 +40,27 @@ def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
                 can_drop = is_sure and row and module.tree.parent(place) is call
                 fix = drop(call, value, row) if row and can_drop else NoFix(change.advice)
                 if row and row.new and can_drop and row.new not in bind(call):
-                    first = index.keywords(PASSED_ON.get(name, name))[row.new].came(context.target)
-                    fix = Fix([SetKeyword(call, value, row.new)], needs_torch=first)
+                    fix = _renamed(context, name, call, value, row)
+                if isinstance(fix, Fix) and (cls := _class_passing_on(module, call)):
+                    fix = minding_mixins(module, context, cls, fix)
                 yield change.report(place, fix, _subject(change))
+
+
+def _renamed(context: Context, name: str, call: ast.Call, value: ast.expr, row: Dropped) -> Fix:
+    first = index.keywords(PASSED_ON.get(name, name))[row.new or ""].came(context.target)
+    fix = Fix([SetKeyword(call, value, row.new)], needs_torch=first)
+    newest = (each.newest for each in context.today.running if each.newest)
+    if any(".".join(map(str, each)) in row.ignored_on for each in newest):
+        return fix._replace(safe=False, note="it may be ignored today, so results may change")
+    return fix
+
+
+def _class_passing_on(module: Module, call: ast.Call) -> ast.ClassDef | None:
+    """The class around a call through `super()`."""
+    match call.func:
+        case ast.Attribute(ast.Call(ast.Name("super"))):
+            return enclosing_class(module, call)
+    return None
 
 
 def _is_asked_for(module: Module, call: ast.Call, keyword: str) -> bool:
@@ -80,7 +99,7 @@ def _argument(
     return None, None
 
 
-def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
+def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
     """Each with whether it surely calls that, and the number of arguments before its own."""
     for use in module.references(name):
         is_sure, parent = module.resolve(use) == name, module.tree.parent(use)
@@ -96,7 +115,7 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
             cls = module.tree.parent(parent) if isinstance(parent, ast.Subscript) else parent
             if isinstance(cls, ast.ClassDef) and len(cls.bases) == 1:
                 for call in _initialisers(module, cls):
-                    yield call, is_sure and not _is_mixed_with_another(context, cls), 0
+                    yield call, is_sure, 0
     owner, _, method = name.rpartition(".")
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
@@ -106,14 +125,6 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
     return dotted(use.value) == "self" and f"def {use.attr}(" in module.text
-
-
-def _is_mixed_with_another(context: Context, cls: ast.ClassDef) -> bool:
-    """In a class with a later base, `super()` may lead to that one."""
-    project = context.project
-    modules = map(project.module, project.search(project.sub_project(context.path), cls.name))
-    classes = (other for module in modules if module for other in module.tree.all(ast.ClassDef))
-    return any(cls.name in map(last_name, other.bases[:-1]) for other in classes)
 
 
 def _initialisers(module: Module, cls: ast.ClassDef) -> Iterator[ast.Call]:

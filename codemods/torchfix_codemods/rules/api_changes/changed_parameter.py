@@ -8,7 +8,7 @@ and the methods of an object whose class the file shows. More is known of these:
 | `verbose` of a scheduler | removed | Dropped; unsafe unless it is `False` |
 | `data_source` of `Sampler` | removed | Dropped |
 | `names` of `torch.zeros` and its kin | removed | Dropped if `None` |
-| `range` of `make_grid`, `save_image` | removed | Becomes `value_range` |
+| `range` of `make_grid`, `save_image` | removed | Becomes `value_range`; unsafe on 1.13 and 2.0 |
 | The fourth and later of `torch.onnx.export` | moved in 2.5 | Passed by keyword |
 | `size_average`, `reduce` of the common losses | deprecated, unless `None` | None |
 | `use_cuda` of a profiler | removed | Dropped where it changes nothing |
@@ -22,7 +22,8 @@ and the methods of an object whose class the file shows. More is known of these:
 A direct subclass's `super().__init__` counts too, and so do `functools.partial` and a `**` of a
 dict that is written out. Code that does not run on the target is left alone. Where another
 parameter took a position, and the call may mean either, the fix is safe only for a project that is
-known to run on an earlier release.
+known to run on an earlier release. The fix of a call through `super()` is unsafe if the class is
+passed around, and there is none if it is mixed with a later base.
 """
 
 import ast

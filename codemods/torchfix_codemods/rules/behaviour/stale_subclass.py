@@ -2,7 +2,8 @@
 
 - A `Subset` with its own `__getitem__` needs its own `__getitems__`, which the fix adds. Since 2.1
   a `DataLoader` goes around the former, and later releases raise. So the fix changes the batches,
-  and is unsafe, unless the project is known to run on a release before 2.1.
+  and is unsafe, unless the project is known to run on a release before 2.1. There is none if
+  the class is mixed with a later base.
 - An `Optimizer` that never calls `super().__init__`, as wrappers like Lookahead often do, lacks the
   tables of hooks that `state_dict()` and `load_state_dict()` read since 2.1.
 - A transformer layer's `_sa_block` and `_mha_block` are given `is_causal`. So is its `forward`,
@@ -26,9 +27,11 @@ from torchfix.api import (
     Rule,
     bind,
     definition,
+    enclosing_class,
     last_name,
     method,
 )
+from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.version_guards import runs_before
 
 _GETITEMS = """def __getitems__(self, indices):
@@ -55,6 +58,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         for node, problem, fix in find(module) if context.targets(since) else ():
             if isinstance(fix, Fix) and not runs_before(module, context, node, since):
                 fix = fix._replace(safe=False, note="loaders then use it again")
+            if isinstance(fix, Fix) and (cls := enclosing_class(module, node)):
+                fix = minding_mixins(module, context, cls, fix)
             yield Report(node, f"since PyTorch {since} {problem}", fix, since=since)
 
 
