@@ -241,6 +241,16 @@ AREAS = table(
     }
 )
 
+# Modules that lost names, and that an import of their top package loads on every release.
+LOADED_WITH_PACKAGE = (
+    *(f"torch.{name}" for name in ("_C", "_utils", "autograd", "autograd.gradcheck", "cuda")),
+    *(f"torch.{name}" for name in ("distributed", "jit", "nn", "nn.functional", "nn.modules.*")),
+    *(f"torch.optim{name}" for name in ("", ".lr_scheduler", ".optimizer", ".sgd")),
+    *(f"torch.utils.data{name}" for name in ("", ".dataloader", ".dataset", ".sampler")),
+    *(f"torchvision.{name}" for name in ("io", "models", "models.*", "ops", "ops.misc")),
+    *(f"torchvision.transforms{name}" for name in ("", ".functional", ".transforms")),
+)
+
 # Until one of these old modules is imported, its package gives its name to the one in `torch.ao`.
 # So what an import can no longer find may still be reached as an attribute. The old modules of
 # `torch.onnx` are alike, but other packages import them: `import torchvision` is enough for one.

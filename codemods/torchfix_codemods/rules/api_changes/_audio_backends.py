@@ -6,15 +6,38 @@ from torchfix.api import Fix, RemoveStatement, Replace, Unprovable, argument_val
 from torchfix_codemods.idioms.refusals import stops
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site
 
+_ASKS_ONLY = ("os.environ.get", "os.getenv", "platform.", "sys.platform.")
+
 
 def _set(site: Site) -> Fix:
-    call, statement = site.call, site.module.tree.parent(site.call)
+    module, statement = site.module, site.module.tree.parent(site.call)
     if not isinstance(statement, ast.Expr):
         raise Unprovable("the call is part of an expression")
-    parts = (part for value in argument_values(call) for part in ast.walk(value))
-    if any(isinstance(part, ast.Call | ast.NamedExpr | ast.Await | ast.Yield) for part in parts):
+    if not _only_sets(site, statement):
         raise Unprovable("its argument may have an effect")
-    return Fix([RemoveStatement(statement)], needs_torch="2.1")
+    removed: ast.stmt = statement
+    while isinstance(outer := module.tree.parent(removed), ast.If) and _only_sets(site, outer):
+        removed = outer
+    return Fix([RemoveStatement(removed)], needs_torch="2.1")
+
+
+def _only_sets(site: Site, statement: ast.stmt) -> bool:
+    """Whether it is such a call, or an `if` that does nothing but choose among them."""
+    match statement:
+        case ast.Expr(ast.Call(function) as call) if site.module.resolve(function) == site.name:
+            return not any(_may_act(site, value) for value in argument_values(call))
+        case ast.If(test, body, orelse) if not _may_act(site, test):
+            return all(_only_sets(site, inner) for inner in (*body, *orelse))
+    return False
+
+
+def _may_act(site: Site, node: ast.expr) -> bool:
+    return any(
+        not (site.module.resolve(part.func) or "").startswith(_ASKS_ONLY)
+        if isinstance(part, ast.Call)
+        else isinstance(part, ast.NamedExpr | ast.Await | ast.Yield)
+        for part in ast.walk(node)
+    )
 
 
 def _get(site: Site) -> Fix:

@@ -16,6 +16,7 @@ from torchfix.api import (
     is_exported,
     move_import,
     release,
+    string,
 )
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, first_release_with, is_standard
@@ -116,7 +117,8 @@ def can_move(module: Module, alias: ast.alias, row: Change) -> bool:
     keeps_name = new.endswith(f".{alias.name}") or alias.asname is not None
     if keeps_name or row.status == "removed":
         return True
-    return not reads_of(module, alias) or is_exported(module, alias)
+    is_quoted = alias.name in map(string, module.tree.all(ast.Constant))
+    return is_quoted or not reads_of(module, alias) or is_exported(module, alias)
 
 
 def _needs_its_own_import(row: Change) -> bool:

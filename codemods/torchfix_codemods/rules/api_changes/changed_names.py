@@ -25,8 +25,9 @@ patches in are left alone, and so is code that does not run on the target or exp
 _REMOVED_IMPORT = """An import of a name or module that the target release does not have.
 
 A name that only moved is imported from its new module, as those of `torch._six` and
-`functional_tensor` are, and an import that nothing uses is dropped. Any other is fixed together
-with its uses, as under TOR001, or else reported. `# noqa: TOR103` also covers this rule.
+`functional_tensor` are. An import that nothing uses is dropped, which is unsafe if nothing else is
+known to load its module. Any other is fixed together with its uses, as under TOR001, or else
+reported. `# noqa: TOR103` also covers this rule.
 """
 _DEPRECATED = """A function, class or module that warns on the target release.
 
@@ -37,7 +38,7 @@ Plain renames are fixed wherever they stand. Where the arguments changed too, ca
 
 | Old | New |
 |---|---|
-| `torch.cuda.amp.autocast(on)` | `torch.amp.autocast("cuda", enabled=on)` |
+| `torch.cuda.amp.autocast(on)` | `torch.amp.autocast("cuda", enabled=on, dtype=torch.float16)` |
 | `torch.cuda.amp.GradScaler()` | `torch.amp.GradScaler("cuda")` |
 | `@torch.cuda.amp.custom_fwd` | `@torch.amp.custom_fwd(device_type="cuda")` |
 | `sdp_kernel(enable_flash=False)` | `sdpa_kernel([...])`, with the other backends |
@@ -46,8 +47,11 @@ Plain renames are fixed wherever they stand. Where the arguments changed too, ca
 | `torch.lu(a)` | `torch.linalg.lu_factor_ex(a)[:2]`, which also takes a singular matrix |
 | `torch.lu_solve(b, lu, pivots)` | `torch.linalg.lu_solve(lu, pivots, b)` |
 
-The new `autocast` takes `dtype` and `cache_enabled` from an enclosing block. So it is given the old
-values, unless the script shows that there is no such block, or nothing could tell the difference.
+The fix of `range` is unsafe, since `arange` differs for a fractional bound, an empty or huge range
+and a default device. So are those of `lu` and `lu_solve`, whose input CPU autocast no longer casts.
+
+The new `autocast` takes `dtype` and `cache_enabled` from an enclosing block, so it is given the old
+values. One that is turned off gets them only if other code of the sub-project could see them.
 A new `GradScaler` is not an instance of the old class: where the sub-project tests for it, with
 `isinstance`, `type(x) is` or `case`, objects and tests change together, as an unsafe fix.
 There is no fix where another file passes the class on for such a test, and none for subclasses.
@@ -108,12 +112,13 @@ def _imports_of(
 ) -> Iterator[tuple[Change, Report]]:
     if not _may_have(module, context, status):
         return
-    from torchfix_codemods.rules.api_changes import _import_fixes, _uses
+    from torchfix_codemods.rules.api_changes import _dropped_imports, _import_fixes, _uses
 
     for found in _uses.imports(module, context):
         if found.row.status == status:
             statement, row = module.tree.statement(found.alias), found.row
-            yield row, row.report(statement, _import_fixes.fix_import(module, context, found))
+            fix = _import_fixes.fix_import(module, context, found)
+            yield row, row.report(statement, _dropped_imports.weighed(module, found.alias, fix))
 
 
 def _is_only_advised(row: Change, report: Report) -> bool:
