@@ -2,7 +2,7 @@
 
 It is found as an attribute, such as `torch._dynamo.config.log_level`, and as a key given to
 `config.patch` or to the `options` of `torch.compile`. A setting that was renamed within its module
-is fixed. The others are reported.
+is fixed, unsafely if other code sees the variable that holds its key. The others are reported.
 """
 
 import ast
@@ -21,6 +21,7 @@ from torchfix.api import (
     bind,
     string,
 )
+from torchfix_codemods.idioms.sharing import is_shared
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases.changes import Change, change_of, first_release_with
 from torchfix_codemods.releases.rows import last_part
@@ -30,10 +31,14 @@ from torchfix_codemods.rules.api_changes._uses import changes
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for node, name in [*_attributes(module, context), *_keys(module)]:
+    holders = _holders(module)
+    for node, name in [*_attributes(module, context), *_keys(module, holders)]:
         row = change_of(name, context.target)
         if row and not is_guarded(module, node, row.last, last_part(row.new or "")):
-            yield row.report(node, _fix(module, context, node, row))
+            fix = _fix(module, context, node, row)
+            if isinstance(fix, Fix) and string(node) and is_shared(module, node, holders):
+                fix = fix._replace(safe=False, note="check the other code that sees this key")
+            yield row.report(node, fix)
 
 
 def _attributes(module: Module, context: Context) -> Iterator[tuple[ast.AST, str]]:
@@ -45,21 +50,26 @@ def _attributes(module: Module, context: Context) -> Iterator[tuple[ast.AST, str
             yield node, name
 
 
-def _keys(module: Module) -> Iterator[tuple[ast.AST, str]]:
-    holders: dict[ast.expr | None, str] = {}
+def _holders(module: Module) -> dict[ast.AST, str]:
+    """The arguments that hold keys, or are named by one, each with its `config` module."""
+    holders: dict[ast.AST, str] = {}
     mentioned = module.fact(mentions)
     if "torch.compile" in mentioned and "options" in module.text:
-        for call in module.calls("torch.compile"):
-            holders[bind(call).get("options")] = INDUCTOR
+        given = (bind(call).get("options") for call in module.calls("torch.compile"))
+        holders |= dict.fromkeys(filter(None, given), INDUCTOR)
     patched = (name for name in mentioned if name.endswith(".patch") and is_setting(name))
     for config in sorted(name.removesuffix(".patch") for name in patched):
         for call in module.calls(f"{config}.patch"):
-            holders[call.args[0] if call.args else None] = config
-            yield from ((keyword, f"{config}.{keyword.arg}") for keyword in call.keywords)
-    for value, config in {module.value(h): config for h, config in holders.items() if h}.items():
-        for key in value.keys if isinstance(value, ast.Dict) else [value]:
-            if key:
-                yield key, f"{config}.{string(key)}".replace("-", "_")
+            holders |= dict.fromkeys([*call.args[:1], *call.keywords], config)
+    return holders
+
+
+def _keys(module: Module, holders: dict[ast.AST, str]) -> Iterator[tuple[ast.AST, str]]:
+    values = {module.value(h) if isinstance(h, ast.expr) else h: c for h, c in holders.items()}
+    for value, config in values.items():
+        for key in filter(None, value.keys if isinstance(value, ast.Dict) else [value]):
+            name = key.arg if isinstance(key, ast.keyword) else string(key)
+            yield key, f"{config}.{name}".replace("-", "_")
 
 
 def _fix(module: Module, context: Context, node: ast.AST, row: Change) -> Fix | NoFix:

@@ -12,7 +12,8 @@ moves to it has to read `LOCAL_RANK`.
 It breaks if the project starts the script with that launcher, and is otherwise only a warning. A
 script that reads `LOCAL_RANK`, itself or in what it imports, or that is written for DeepSpeed,
 which keeps the old spelling, is then left alone. The fix is unsafe if the method may be one of the
-project's own, or if a file that may share the parser has the new flag.
+project's own, if a file that may share the parser adds the new flag or one that it computes, or if
+a command shortens the old flag to `--local`.
 """
 
 import ast
@@ -34,10 +35,13 @@ from torchfix.api import (
     last_name,
     string,
 )
+from torchfix_codemods.idioms.sharing import is_shared
 
 _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
 _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
 _LAUNCH = re.compile(rb"distributed\.launch\b(?:\\\r?\n|.)*")
+_SHORTENED = re.compile(rb"python(?:\\\r?\n|.)*? --(?:l|lo|loc|loca|local)[ =][\d$]")
+_PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
 _HOLD_COMMANDS = ("", ".sh", ".bash", ".slurm", ".sbatch", ".sub", ".md", ".rst", ".yml", ".yaml")
 
 
@@ -126,14 +130,41 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         is_usual = is_method and name == "add_argument"
         if not is_shown and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
+    if project.fact(_is_shortened):
+        return f"a command shortens `{_OLD}`, which then fits two flags"
     # A parser refuses the same flag twice.
-    adding = project.search(project.sub_project(context.path), f"{_NEW}[\"']")
-    others = [
-        path for path in adding if path != context.path and not project.mentions(path, (_OLD,))
-    ]
-    related = project.program(context.path) if others else frozenset()
-    sharing = (project.label(path) for path in others if str(path) in related)
-    return next((f"check that {label} does not add it too" for label in sharing), None)
+    neighbours = None if _stays_here(module, call) else module.neighbours
+    others = neighbours.in_program(name) if neighbours else []
+    if others is None:
+        return "check that no other file adds it too"
+    for other in (module, *others):
+        if any(_may_add_it(other, added) for added in map(other.call_of, other.uses(name))):
+            label = project.label(other.neighbours.path) if other.neighbours else "this file"
+            return f"check that {label} does not add it too"
+    return None
+
+
+def _stays_here(module: Module, call: ast.Call) -> bool:
+    """Whether the parser is made here, and is only ever given options and asked to parse."""
+    parser = getattr(call.func, "value", call)
+    made = module.value(parser)
+    if not isinstance(made, ast.Call) or module.resolve(made.func) != "argparse.ArgumentParser":
+        return False
+    reads = (module.tree.parent(use) for use in module.uses(last_name(parser)))
+    takers = [read for read in reads if getattr(read, "attr", "") in _PLAIN_METHODS]
+    return "parents" not in bind(made) and not is_shared(module, made, takers)
+
+
+def _may_add_it(module: Module, call: ast.Call | None) -> bool:
+    """A call with both spellings would clash with the old flag too, so it has another parser."""
+    flags = [string(module.value(flag)) for flag in call.args] if call else [None]
+    return None in flags or (_NEW in flags and _OLD not in flags)
+
+
+def _is_shortened(project: Project) -> bool:
+    """argparse takes any start of a flag that fits only one."""
+    holders = (path for path in project.files if path.suffix in _HOLD_COMMANDS)
+    return any(_SHORTENED.search(project.read(path)) for path in holders)
 
 
 rule = Rule("TOR552", "launcher-flag", __doc__, (_OLD,), check, since="2.0")

@@ -11,7 +11,7 @@
 | `torch.compile` | The backend `onnxrt` | None |
 
 A value counts if it is written out, or is the default of a parameter or of the file's own
-command-line option.
+command-line option. The fix is unsafe if other code sees the value, or a caller may pass a tensor.
 """
 
 import ast
@@ -32,10 +32,10 @@ from torchfix.api import (
     WrapInCall,
     argument_values,
     bind,
-    last_name,
     remove_argument,
     unpacked,
 )
+from torchfix_codemods.idioms.sharing import is_shared
 from torchfix_codemods.rules.behaviour._origins import literal
 
 
@@ -141,17 +141,13 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 if row.rejects(module, item):
                     message = f"since PyTorch {row.since} `{row.keyword}` {row.problem}"
                     fix = _converted(module, row, item)
-                    is_shared = item is not argument and _is_shared(module, row, argument)
-                    if isinstance(fix, Fix) and is_shared:
+                    if isinstance(fix, Fix) and is_shared(module, item, _arguments(module, row)):
                         fix = fix._replace(safe=False, note="check its other uses, as in a name")
                     yield Report(item, message, fix, since=row.since)
 
 
-def _is_shared(module: Module, row: _Rejected, argument: ast.expr | None) -> bool:
-    """Whether it is a variable that the file does not only pass to such calls."""
-    calls = module.calls(*row.callables)
-    passed = {value for call in calls for value in argument_values(call)}
-    return argument is not None and not passed.issuperset(module.uses(last_name(argument)))
+def _arguments(module: Module, row: _Rejected) -> set[ast.expr]:
+    return {value for call in module.calls(*row.callables) for value in argument_values(call)}
 
 
 def _converted(module: Module, row: _Rejected, item: ast.expr) -> Fix | NoFix:
@@ -160,8 +156,7 @@ def _converted(module: Module, row: _Rejected, item: ast.expr) -> Fix | NoFix:
     if row.convert and module.is_builtin(row.convert.__name__, item):
         fix = Fix([WrapInCall(item, (row.convert.__name__,))])
         nodes = (binding.node for binding in module.reaching(module.value(item)).bindings)
-        is_open = any(isinstance(node, ast.arg) and not node.annotation for node in nodes)
-        if is_open and row.convert is float:
+        if row.convert is float and any(isinstance(node, ast.arg) for node in nodes):
             return fix._replace(safe=False, note="check that no caller passes a tensor")
         return fix
     return NoFix(row.advice)

@@ -11,7 +11,8 @@ policy = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.bfl
 To take the more precise reduction instead, write `reduce_dtype=torch.float32`.
 
 The fix is safe if a lock, pin or image, or `--from`, shows that the code runs on an earlier release
-today, and unsafe if that is not known.
+today, and unsafe if that is not known. It is also unsafe if the policy may be copied, as by
+`dataclasses.replace`, since the copy would keep this `reduce_dtype`.
 
 ### Reported, not fixed
 
@@ -35,14 +36,17 @@ from torchfix.api import (
     Fix,
     Module,
     NoFix,
+    Project,
     Replace,
     Report,
     Rule,
     Uses,
     bind,
     is_none,
+    last_name,
     unpacked,
 )
+from torchfix_codemods.idioms.sharing import is_shared
 from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
 
 _POLICY = [
@@ -65,7 +69,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         if not is_guarded(module, call, "MixedPrecisionPolicy"):
             if (is_older := runs_before(module, context, call, "2.15")) is not False:
-                note = _doubt(module, is_older)
+                note = _doubt(module, context, call, is_older)
                 yield Report(call, _MESSAGE, _fix(module, call, param, reduce, note))
 
 
@@ -73,13 +77,32 @@ def _is_full_precision(module: Module, dtype: ast.expr) -> bool:
     return is_none(dtype) or module.resolve(getattr(dtype, "func", dtype)) in _FULL_PRECISION
 
 
-def _doubt(module: Module, is_older: bool | None) -> str | None:
+def _doubt(module: Module, context: Context, call: ast.Call, is_older: bool | None) -> str | None:
     if not is_older:
         return "the old `reduce_dtype` is right only for code from an earlier release"
-    for copy in module.calls("dataclasses.replace", "copy.replace"):
-        if "param_dtype" in bind(copy):
-            return f"give the copy on line {copy.lineno} its own `reduce_dtype`"
+    takers = [given for given in module.tree.all(ast.keyword) if given.arg == "mp_policy"]
+    project = context.project
+    if is_shared(module, call, takers):
+        if file := "this file" if _copies(module) else project.fact(_file_that_copies):
+            return f"give any copy of it in {file} its own `reduce_dtype`"
     return None
+
+
+def _file_that_copies(project: Project) -> str | None:
+    for path in project.search(project.root, "dataclasses|copy|MixedPrecisionPolicy"):
+        if project.mentions(path, ("replace|MixedPrecisionPolicy",)):
+            if (module := project.module(path)) and _copies(module):
+                return project.label(path)
+    return None
+
+
+def _copies(module: Module) -> bool:
+    """Whether it may make a policy with another `param_dtype` from the fields of one."""
+    copies = module.calls("dataclasses.replace", "copy.replace")
+    if any("param_dtype" in bind(copy) or unpacked(copy) for copy in copies):
+        return True
+    sources = (part for call in module.calls(*_POLICY) for part in module.sources(call))
+    return any(last_name(part) in ("__dict__", "asdict", "vars") for part in sources)
 
 
 def _fix(

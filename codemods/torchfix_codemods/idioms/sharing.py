@@ -1,0 +1,25 @@
+"""Whether a value that a fix edits in place is seen anywhere but where the fix means it."""
+
+import ast
+from collections.abc import Collection
+
+from torchfix.api import Module
+
+
+def is_shared(module: Module, node: ast.AST, takers: Collection[ast.AST]) -> bool:
+    """False only if it lies in a taker, or gets there through variables that nothing else reads."""
+    tree, pending = module.tree, [node]
+    for current in pending:
+        if any(link.child in takers for link in tree.links(current)):
+            continue
+        match statement := tree.statement(current):
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                scope, neighbours = tree.scope(statement), module.neighbours
+                is_offered = scope is tree.root and neighbours and neighbours.is_taken(name)
+                if is_offered or isinstance(scope, ast.ClassDef):
+                    return True
+                reads = (use for use in module.uses(name) if tree.contains(scope, use))
+                pending += [use for use in reads if use not in pending]
+            case _:
+                return True
+    return False
