@@ -29,12 +29,18 @@ def always(
     node: ast.expr,
     is_wanted: Callable[[ast.expr], bool],
     behind: Callable[[ast.expr], ast.expr | None] = lambda _: None,
+    surely: bool = False,
 ) -> bool:
-    """Whether every value that `node` can hold is wanted, or has a wanted one `behind` it."""
+    """Whether every value that `node` can hold is wanted, or has a wanted one `behind` it.
+
+    `surely` follows no attribute, since a subclass or any holder of the object may set it.
+    """
     pending = [node]
     for current in pending:
         if is_wanted(current):
             continue
+        if surely and isinstance(current, ast.Attribute):
+            return False
         inner = behind(current)
         earlier = [inner] if inner else _assigned(module, current)
         if not earlier or len(pending) > _MAX_STEPS:

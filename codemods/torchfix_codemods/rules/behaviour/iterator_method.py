@@ -7,11 +7,12 @@ images, labels = next(iter(loader))   # after
 
 It is reported where the iterator is made by `iter()`, from a `DataLoader` or from something that is
 named like one. Prefetchers and other classes with a `next` of their own are left alone. If only
-the name shows it, and the project has such a class, the fix is unsafe.
+the name shows it, or an attribute holds it, and the project has such a class, the fix is unsafe.
 """
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, last_name, words
 
@@ -31,7 +32,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             fix: Fix | NoFix = NoFix("call the built-in `next` on it")
             if module.is_builtin("next", call) and call.lineno == call.end_lineno:
                 fix = Fix([Replace(call, f"next({module.code(use.value)})")])
-            is_shown = always(module, use.value, lambda v: _iterates_a_loader(module, v, False))
+            by_class = partial(_iterates_a_loader, module, by_name=False)
+            is_shown = always(module, use.value, by_class, surely=True)
             if is_shown or not (rival := own_method(module, context, "next")):
                 yield Report(call, _MESSAGE, fix)
                 continue

@@ -2,15 +2,14 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from torchfix.api import (
     Context,
-    Edit,
     Embed,
     Fix,
     Module,
     NoFix,
-    Replace,
     Report,
     Rule,
     argument_values,
@@ -19,8 +18,8 @@ from torchfix.api import (
     spell,
     string,
     unpacked,
-    words,
 )
+from torchfix_codemods.rules.behaviour._origins import always, reshaped
 
 _ISTFT = """`istft` is given a real tensor whose last dimension holds the two parts.
 
@@ -33,7 +32,8 @@ torch.istft(torch.view_as_complex(torch.stack([real, imag], -1).contiguous()), 5
 
 It is reported where the input is known to be real: it comes from `view_as_real`, from `stft`
 without `return_complex=True`, or from putting two tensors side by side in the last dimension.
-The fix is unsafe where that could be complex too, as the spectrum of an unknown signal can.
+The fix is safe only if nothing else is possible: the input comes, through no attribute, from
+`view_as_real`, from `return_complex=False`, or from the `.real` and `.imag` of a tensor.
 """
 _MASK = """A mask of dtype `uint8` is given to `masked_fill`, `masked_select` or `masked_scatter`.
 
@@ -42,25 +42,22 @@ arithmetic such as `1 - mask` goes on working. `~mask` has not been the opposite
 since 1.2, so that is only reported.
 
 ```python
-scores.masked_fill(1 - seen.byte(), 0)           # before
-scores.masked_fill((1 - seen.byte()).bool(), 0)  # after
+scores.masked_fill(1 - seen.byte(), 0)         # before
+scores.masked_fill((1 - seen.byte()) != 0, 0)  # after
 ```
+
+Unlike `.bool()`, that also compiles in TorchScript.
 """
-_PARTS = ("im", "imag", "imaginary", "sin")
 _MASKED = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_")
 
 
 def check_istft(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.behaviour._origins import always, reshaped
-
-    def behind(node: ast.expr) -> ast.expr | None:
-        return reshaped(module, node)
-
+    behind = partial(reshaped, module)
     for call in module.calls("torch.istft", "torch.functional.istft"):
         spectrum = bind(call, ["input"]).get("input")
         if not spectrum or not always(module, spectrum, lambda n: _is_paired(module, n), behind):
             continue
-        is_real = always(module, spectrum, lambda n: _is_surely_real(module, n), behind)
+        is_real = always(module, spectrum, lambda n: _is_real(module, n), behind, surely=True)
         fix: Fix | NoFix = NoFix("pass it through `torch.view_as_complex`")
         if view := spell(module, "torch.view_as_complex", call.func):
             template = f"{view.code}(....contiguous())"
@@ -70,13 +67,23 @@ def check_istft(module: Module, context: Context) -> Iterator[Report]:
         yield Report(spectrum, message, fix, None if is_real else "warns")
 
 
-def _is_surely_real(module: Module, node: ast.expr) -> bool:
+def _is_real(module: Module, node: ast.expr) -> bool:
     if not isinstance(node, ast.Call) or not _is_paired(module, node):
         return False
     if module.resolve(node.func) == "torch.stft":
         return "return_complex" in bind(node)
-    said = {word for part in module.sources(node) for word in words(last_name(part))}
-    return module.resolve(node.func) == "torch.view_as_real" or not said.isdisjoint(_PARTS)
+    if module.resolve(node.func) == "torch.view_as_real":
+        return True
+    parts = getattr(module.value(bind(node, ["tensors"])["tensors"]), "elts", ())
+    return all(always(module, part, _is_a_part, partial(reshaped, module), True) for part in parts)
+
+
+def _is_a_part(node: ast.expr) -> bool:
+    """`z.real` or `torch.imag(z)`, but no `self.real`."""
+    read = node.func if isinstance(node, ast.Call) else node
+    if not isinstance(read, ast.Attribute):
+        return False
+    return read.attr in ("real", "imag") and last_name(read.value) != "self"
 
 
 def _is_paired(module: Module, node: ast.expr) -> bool:
@@ -98,7 +105,6 @@ def _is_paired(module: Module, node: ast.expr) -> bool:
 
 def check_masks(module: Module, context: Context) -> Iterator[Report]:
     from torchfix_codemods.idioms.own_methods import own_method
-    from torchfix_codemods.rules.behaviour._origins import always, reshaped
 
     def behind(node: ast.expr) -> ast.expr | None:
         match node:
@@ -120,9 +126,7 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
         mask = bind(call, ["input", "mask"] if is_function else ["mask"]).get("mask")
         if mask and always(module, mask, lambda node: _is_bytes(module, node), behind):
             message = f"since PyTorch 2.1 `{last_name(use)}` takes no mask of dtype uint8"
-            edit: Edit = Embed(mask, "....bool()")
-            if isinstance(mask, ast.BinOp):
-                edit = Replace(mask, f"({module.code(mask)}).bool()")
+            edit = Embed(mask, "(...) != 0" if isinstance(mask, ast.BinOp) else "... != 0")
             fix: Fix | NoFix = Fix([edit])
             if not always(module, mask, lambda node: _is_bytes(module, node), uninverted):
                 fix = NoFix("`~` flips all its bits, so make it a `bool` before that")

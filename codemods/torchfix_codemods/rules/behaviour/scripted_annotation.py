@@ -6,14 +6,12 @@ self.mean = x.mean()          # after
 ```
 
 It is reported in `forward`, in exported methods and in the methods that those call, if a file of
-the sub-project both scripts something and names the class. Python ignores such an annotation, so
-the fix drops it.
+the sub-project both scripts something and names the class. It only warns unless the class is seen
+to be what is scripted, or a part of that. Python ignores such an annotation, so the fix drops it.
 """
 
 import ast
-import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from torchfix.api import (
     Context,
@@ -21,12 +19,14 @@ from torchfix.api import (
     InsertAfter,
     Module,
     NoFix,
-    Project,
     RemoveStatement,
     Report,
     Rule,
+    Severity,
+    argument_values,
     dotted,
     enclosing_class,
+    last_name,
     method,
 )
 
@@ -42,12 +42,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         function, cls = module.tree.body_scope(node), enclosing_class(module, node)
         if not node.value or not cls or function not in module.fact(_compiled, cls):
             continue
-        project = context.project
-        texts = project.fact(_that_script, project.sub_project(context.path))
-        named = re.compile(rf"(?<!class )\b{cls.name}\b")
-        own = [module.text] * bool(re.search(_SCRIPTS, module.text))
-        if any(map(named.search, [*own, *texts])):
-            yield Report(node, _MESSAGE, _fix(module, node, node.value))
+        if severity := _severity(module, context, cls):
+            yield Report(node, _MESSAGE, _fix(module, node, node.value), severity)
 
 
 def _compiled(module: Module, cls: ast.ClassDef) -> list[ast.AST]:
@@ -68,8 +64,37 @@ def _compiled(module: Module, cls: ast.ClassDef) -> list[ast.AST]:
     return found
 
 
-def _that_script(project: Project, directory: Path) -> list[str]:
-    return [project.read(path).decode("latin-1") for path in project.search(directory, _SCRIPTS)]
+def _severity(module: Module, context: Context, cls: ast.ClassDef) -> Severity | None:
+    """None if all that is scripted is made on the spot, and does not hold the class."""
+    project, is_possible = context.project, False
+    paths = project.search(project.sub_project(context.path), _SCRIPTS)
+    others = (project.module(path) for path in paths if project.mentions(path, (cls.name,)))
+    for other in filter(None, (module, *others)):
+        uses = other.uses_or_aliases(cls.name)
+        classes = {c.name: c for each in (module, other) for c in each.tree.all(ast.ClassDef)}
+        for given in _scripted(other) if uses else ():
+            if not _names_in(other.sources(given), classes).isdisjoint(map(last_name, uses)):
+                return "breaks"
+            match given:
+                case ast.Call(ast.Name(name), [], []) if name in classes:
+                    continue
+            is_possible = True
+    return "warns" if is_possible else None
+
+
+def _scripted(module: Module) -> list[ast.expr]:
+    calls = module.calls("torch.jit.script")
+    methods = (use for use in module.uses("to_torchscript") if isinstance(use, ast.Attribute))
+    return [*(v for call in calls for v in argument_values(call)[:1]), *(m.value for m in methods)]
+
+
+def _names_in(nodes: Iterable[ast.AST], classes: dict[str, ast.ClassDef]) -> set[str]:
+    """With those in the classes that they name."""
+    names = [*{*map(last_name, nodes)}]
+    for name in names:
+        parts = ast.walk(classes[name]) if name in classes else ()
+        names += {*map(last_name, parts)} - {*names}
+    return {*names}
 
 
 def _fix(module: Module, node: ast.AnnAssign, value: ast.expr) -> Fix | NoFix:
