@@ -68,7 +68,7 @@ def require_no_obstacle(module: Module, call: ast.Call) -> None:
 
 
 def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
-    """Later in the file, or in a function of another that is called later."""
+    """Later in the file or in a caller's, or in a function of another that is called later."""
     for node, name in module.fact(_start_up_settings):
         if _may_follow(module, node, call):
             yield f"line {start(node)[0]}", name
@@ -78,6 +78,16 @@ def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
             for node, name in found.module.fact(_start_up_settings) if found else ():
                 if found and found.module.tree.contains(found.binding.node, node):
                     yield f"`{found.name}`", name
+    for other in importing(module, r"CUDA_VISIBLE_DEVICES|NCCL_\w+") or ():
+        for node, name in other.fact(_start_up_settings):
+            if any(_may_follow(other, node, each) for each in _calls_into(other, module, call)):
+                yield f"a caller's line {start(node)[0]}", name
+
+
+def _calls_into(caller: Module, module: Module, call: ast.Call) -> list[ast.Call]:
+    """Another file's calls of the function around `call`, by its name."""
+    name = getattr(module.tree.body_scope(call), "name", "")
+    return [*filter(None, map(caller.call_of, caller.uses_or_aliases(name)))]
 
 
 def _start_up_settings(module: Module) -> list[tuple[ast.AST, str]]:
@@ -130,22 +140,27 @@ def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | N
 def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
     """The stand-ins for `init_process_group` that a new argument would upset."""
     for each in [module, *(importing(module, _START) or [])]:
-        tree = each.tree
-        checks = any(map(each.uses, _CHECK_ARGUMENTS))
-        for node in tree.all(ast.Constant, ast.Attribute):
-            if (string(node) or last_name(node)).rpartition(".")[2] != _START:
+        if node := each.fact(_first_strict_mock):
+            yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+
+
+def _first_strict_mock(module: Module) -> ast.AST | None:
+    checks = any(map(module.uses, _CHECK_ARGUMENTS))
+    for node in module.tree.all(ast.Constant, ast.Attribute):
+        if (string(node) or last_name(node)).rpartition(".")[2] != _START:
+            continue
+        match parent := module.tree.parent(node):
+            case ast.Call() if string(node):
+                stand_ins = argument_values(parent)
+            case ast.Assign() if node is not parent.value:
+                stand_ins = [parent.value]
+            case ast.Attribute():
+                stand_ins = []
+            case _:
                 continue
-            match parent := tree.parent(node):
-                case ast.Call() if string(node):
-                    stand_ins = argument_values(parent)
-                case ast.Assign() if node is not parent.value:
-                    stand_ins = [parent.value]
-                case ast.Attribute():
-                    stand_ins = []
-                case _:
-                    continue
-            if checks or any(_refuses_device(each, stand_in) for stand_in in stand_ins):
-                yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+        if checks or any(_refuses_device(module, stand_in) for stand_in in stand_ins):
+            return node
+    return None
 
 
 def _refuses_device(module: Module, stand_in: ast.expr) -> bool:
