@@ -101,7 +101,7 @@ PROGRAMS = {
         "safe",
         "def run():\n    with torch.no_grad(), torch.cpu.amp.autocast():\n"
         f"        return {_DTYPE}\nresult = run()",
-        written='torch.amp.autocast("cpu"):',
+        written='"cpu", dtype=torch.bfloat16):',
     ),
     "autocast enclosed by its caller": Program(
         "TOR101",
@@ -185,17 +185,16 @@ PROGRAMS = {
     ),
     "singular, empty, batched and complex matrices": Program(
         "TOR101",
-        "safe",
+        "unsafe",
         "eye = torch.eye(2)\n"
         "matrices = torch.ones(2, 2), eye * 0, torch.ones(0, 0), eye.repeat(2, 1, 1), eye * 1j\n"
         "result = [repr(torch.lu(a)) for a in matrices]\n"
         "for a in matrices:\n    lu, pivots, infos = torch.lu(a, get_infos=True)\n"
         "    result += [repr((infos, torch.lu_solve(a, lu, pivots), torch.lu(a)[-1]))]",
-        written="torch.linalg.lu_solve(lu, pivots, a)",
     ),
     "range whose dtype is None": Program(
         "TOR101",
-        "safe",
+        "unsafe",
         "class options:\n    dtype = None\nresult = repr(torch.range(0, 2, dtype=options.dtype))",
     ),
     "range to a size that is no count": Program(

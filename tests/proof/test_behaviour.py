@@ -168,6 +168,15 @@ def test_mask_selects_the_same(torches, tmp_path, function, expected):
     assert torches.run(NEW, program, after).value == expected
 
 
+def test_fixed_mask_compiles_as_torchscript(torches, tmp_path):
+    source = (
+        "import torch\n@torch.jit.script\ndef f(x): return x.masked_fill(x.to(torch.uint8), 5)\n"
+    )
+    _, after = before_and_after(tmp_path, {"a.py": source})
+    program = "import a, torch\nresult = a.f(torch.arange(2)).tolist()"
+    assert torches.run(NEW, program, after).value == [0, 5]
+
+
 @pytest.mark.proves("TOR559")
 @pytest.mark.parametrize("release", [NEW, NEXT])
 def test_old_exporter_is_used(torches, tmp_path, release):

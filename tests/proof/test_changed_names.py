@@ -95,7 +95,7 @@ def test_deprecated_calls(torches, tmp_path, case):
 
 def test_fixed_range_still_compiles_as_torchscript(torches, tmp_path):
     source = "import torch\n@torch.jit.script\ndef ramp(x):\n    return torch.range(0, len(x))\n"
-    folders = before_and_after(tmp_path, {"ramps.py": source})
+    folders = before_and_after(tmp_path, {"ramps.py": source}, "--unsafe-fixes")
     code = "import ramps, torch\nresult = repr(ramps.ramp(torch.ones(2)))"
     assert [torches.run(NEW, code, folder).value for folder in folders] == [
         "tensor([0., 1., 2.])"
@@ -158,9 +158,11 @@ def test_imports_follow_their_uses(torches, tmp_path, case, release, value):
 
 @pytest.mark.proves("TOR535")
 def test_profiler_backend_is_chosen_again(torches, tmp_path):
-    before, after = before_and_after(tmp_path, "before/TOR535/fix_backend.py", "--select", "TOR535")
+    before, after = before_and_after(
+        tmp_path, "before/TOR535/unsafe_backend.py", "--unsafe-fixes", "--select", "TOR535"
+    )
     code = """
-from fix_backend import config, torch
+from unsafe_backend import config, torch
 try:  # This backend alone refuses to run without CPU activity.
     torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA], experimental_config=config)
     result = False

@@ -7,7 +7,6 @@ from harness import contents, fixed, torchfix, write
 AUTOCAST = "from torch.cuda.amp import autocast\n"
 BLOCK = "with autocast():\n        pass\n"
 NEW_BLOCK = 'with torch.amp.autocast("cuda", dtype=torch.float16):\n        pass\n'
-OUTERMOST_BLOCK = NEW_BLOCK.replace(", dtype=torch.float16", "")
 SCALER = "import torch\n\nscaler = torch.cuda.amp.GradScaler(enabled=False)\n"
 TESTS = [
     "assert type(scaler) is torch.cuda.amp.GradScaler\n",
@@ -40,13 +39,13 @@ def test_an_import_in_another_function_is_not_relied_on(tmp_path):
 
 def test_an_import_further_down_moves_up(tmp_path):
     text = fixed(tmp_path, f"{AUTOCAST}\n\ndef step():\n    {BLOCK}\n\nstep()\nimport torch\n")
-    assert text == f"import torch\n\n\ndef step():\n    {OUTERMOST_BLOCK}\n\nstep()\n"
+    assert text == f"import torch\n\n\ndef step():\n    {NEW_BLOCK}\n\nstep()\n"
 
 
 def test_two_anchors_share_one_import(tmp_path):
     source = f"{AUTOCAST}from torch.cuda.amp import GradScaler\n\nGradScaler()\nif x:\n    {BLOCK}"
     assert fixed(tmp_path, source) == (
-        f'import torch\n\ntorch.amp.GradScaler("cuda")\nif x:\n    {OUTERMOST_BLOCK}'
+        f'import torch\n\ntorch.amp.GradScaler("cuda")\nif x:\n    {NEW_BLOCK}'
     )
 
 

@@ -25,5 +25,5 @@ def test_import_that_others_take(tmp_path, train, stays):
     files = {"utils.py": UTILS, "common.py": "from utils import *\n", "train.py": train}
     result = torchfix(write(tmp_path, files), "--fix", "utils.py")
     fixed = (tmp_path / "utils.py").read_text()
-    assert 'torch.amp.autocast("cuda", enabled=False)' in fixed
+    assert 'torch.amp.autocast("cuda", enabled=False' in fixed
     assert (IMPORT in fixed, "TOR103" in result.out) == (stays, stays)

@@ -11,6 +11,7 @@ from torchfix_codemods.idioms.version_guards import is_guarded
 UNKNOWN = "?"  # Stands for the start of a name that is computed.
 ANY = "*"  # Stands for an owner, or a member, that the source does not show.
 _DATA = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Compare | ast.Dict | ast.List | ast.Tuple
+_MAKE_DATA = ("builtins.str", "os.", "pathlib.", "torch.load")
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
@@ -105,9 +106,14 @@ def _members(module: Module, owner: ast.expr, key: ast.expr) -> list[str]:
 def _on_any_owner(module: Module, target: ast.Attribute) -> str | None:
     """An object of unknown origin may be a module, and a value of unknown origin a function."""
     value = getattr(module.tree.parent(target), "value", None)
-    if _is_own(target.value) or not value or isinstance(module.value(value), _DATA):
-        return None
-    return f"{ANY}.{target.attr}"
+    return None if _is_own(target.value) or _is_data(module, value) else f"{ANY}.{target.attr}"
+
+
+def _is_data(module: Module, node: ast.expr | None) -> bool:
+    value = node and module.value(node)
+    if isinstance(value, ast.Call):
+        return (module.resolve(value.func) or "").startswith(_MAKE_DATA)
+    return isinstance(value, _DATA)
 
 
 def _is_own(owner: ast.expr) -> bool:

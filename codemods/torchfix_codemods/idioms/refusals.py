@@ -31,6 +31,8 @@ def refusal(module: Module, test: ast.expr, holds: bool) -> bool:
 
 def ends_the_program(module: Module, statement: ast.stmt) -> bool:
     """Whether no file that leads here can go on after this exit, `raise`, `assert` or import."""
+    if isinstance(statement, ast.Raise | ast.Expr) and _may_leave(module.tree.block(statement)):
+        return False
     if not (classes := _raised(module, statement)):
         return True
     others = module.neighbours.importing("except|suppress") if module.neighbours else []
@@ -83,8 +85,12 @@ def _recovering(module: Module, classes: set[str]) -> Iterator[list[ast.stmt]]:
 
 
 def _always_stops(handler: ast.ExceptHandler) -> bool:
-    leaves = (isinstance(n, ast.Break | ast.Continue | ast.Return) for n in ast.walk(handler))
-    return stops(handler.body) and not any(leaves)
+    return stops(handler.body) and not _may_leave(handler.body)
+
+
+def _may_leave(block: list[ast.stmt]) -> bool:
+    parts = (part for statement in block for part in ast.walk(statement))
+    return any(isinstance(part, ast.Break | ast.Continue | ast.Return) for part in parts)
 
 
 def _may_lead_here(module: Module, node: ast.AST, by_call: bool, by_import: bool) -> bool:

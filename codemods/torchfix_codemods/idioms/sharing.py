@@ -12,6 +12,8 @@ def is_shared(module: Module, node: ast.AST, takers: Collection[ast.AST]) -> boo
     for current in pending:
         if any(link.child in takers for link in tree.links(current)):
             continue
+        if any(isinstance(link.parent, ast.Call) for link in tree.links(current)):
+            return True
         match statement := tree.statement(current):
             case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
                 scope, neighbours = tree.scope(statement), module.neighbours

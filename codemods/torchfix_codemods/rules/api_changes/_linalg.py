@@ -69,11 +69,10 @@ def _chain_matmul(site: Site) -> Fix:
         raise Unprovable("a keyword stands among the matrices")
     edits = [*site.retarget("torch.linalg.multi_dot"), GatherArguments(call)]
     named = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
-    if len(named) > 1:
-        return Fix(edits)
-    if len(named) == len(call.args):
+    if len(named) == len(call.args) < 2:
         raise Unprovable("there is only one matrix")
-    return Fix(edits, safe=False, note="it now raises for a single matrix")
+    note = "it now raises for mixed dtypes under CPU `autocast`"
+    return Fix(edits, safe=False, note=note if named[1:] else "it now raises for a single matrix")
 
 
 def _lu(site: Site) -> Fix:

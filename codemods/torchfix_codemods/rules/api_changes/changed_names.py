@@ -48,7 +48,8 @@ Plain renames are fixed wherever they stand. Where the arguments changed too, ca
 | `torch.lu_solve(b, lu, pivots)` | `torch.linalg.lu_solve(lu, pivots, b)` |
 
 The fix of `range` is unsafe, since `arange` differs for a fractional bound, an empty or huge range
-and a default device. So are those of `lu` and `lu_solve`, whose input CPU autocast no longer casts.
+and a default device. So are those of `lu`, `lu_solve` and `chain_matmul`, whose successors refuse
+input that the old functions took under CPU autocast.
 
 The new `autocast` takes `dtype` and `cache_enabled` from an enclosing block, so it is given the old
 values. One that is turned off gets them only if other code of the sub-project could see them.

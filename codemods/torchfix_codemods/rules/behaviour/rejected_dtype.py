@@ -6,10 +6,12 @@ from functools import partial
 
 from torchfix.api import (
     Context,
+    Edit,
     Embed,
     Fix,
     Module,
     NoFix,
+    Replace,
     Report,
     Rule,
     argument_values,
@@ -126,7 +128,9 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
         mask = bind(call, ["input", "mask"] if is_function else ["mask"]).get("mask")
         if mask and always(module, mask, lambda node: _is_bytes(module, node), behind):
             message = f"since PyTorch 2.1 `{last_name(use)}` takes no mask of dtype uint8"
-            edit = Embed(mask, "(...) != 0" if isinstance(mask, ast.BinOp) else "... != 0")
+            edit: Edit = Embed(mask, "... != 0")
+            if isinstance(mask, ast.BinOp):
+                edit = Replace(mask, f"({module.code(mask)}) != 0")
             fix: Fix | NoFix = Fix([edit])
             if not always(module, mask, lambda node: _is_bytes(module, node), uninverted):
                 fix = NoFix("`~` flips all its bits, so make it a `bool` before that")

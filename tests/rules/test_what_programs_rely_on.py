@@ -1,0 +1,188 @@
+"""A fix is not safe where a working program may rely on what it changes.
+
+Each case is a program with a safe fix, and what takes that safety away.
+"""
+
+import pytest
+
+from findings import records, verdicts
+from harness import fixed
+
+
+def with_torch(files):
+    return {
+        name: f"import torch\n{text}\n" if name.endswith(".py") else text
+        for name, text in files.items()
+    }
+
+
+def pinned(version):
+    return {"requirements.txt": f"torch=={version}\n"}
+
+
+def beside(files, text):
+    return files, {**files, "b.py": text}
+
+
+def extended(files, text):
+    return files, {**files, "a.py": f"{files['a.py']}\n{text}"}
+
+
+def edited(files, old, new):
+    return files, {name: text.replace(old, new) for name, text in files.items()}
+
+
+def catching(call, error):
+    return f"try:\n    {call}\nexcept {error}:\n    pass"
+
+
+CHECKPOINT = {
+    "a.py": "from torch.utils.checkpoint import checkpoint\ndef run(f, x): return checkpoint(f, x)"
+}
+NEXT = {"a.py": "def first(): return iter(torch.utils.data.DataLoader([1])).next()"}
+TOO_OLD = {
+    "a.py": "def need(strict):\n    if float(torch.__version__[:3]) < 2.2:\n"
+    "        raise RuntimeError",
+    **pinned("2.14.1"),
+}
+SCHEDULER = {
+    "a.py": "def step(s): assert isinstance(s, torch.optim.lr_scheduler._LRScheduler)",
+}
+SAMPLER = {
+    "a.py": "class Base(torch.utils.data.Sampler):\n"
+    "    def __init__(self, data): super().__init__(data)"
+}
+SUBSET = {
+    "a.py": "class Base(torch.utils.data.Subset):\n    def __getitem__(self, index): pass",
+    **pinned("2.0.1"),
+}
+SCALER = {"a.py": "scaler = torch.cuda.amp.GradScaler()"}
+BETAS = {"a.py": "BETAS = (0, 0.9)\ntorch.optim.Adam([], betas=BETAS)"}
+OPTIONS = {"a.py": "KEYS = {'benchmark_epilogue_fusion': False}\ntorch.compile(abs, options=KEYS)"}
+POLICY = {
+    "a.py": "from torch.distributed.fsdp import MixedPrecisionPolicy\n"
+    "HALF = MixedPrecisionPolicy(param_dtype=torch.bfloat16)",
+    **pinned("2.14.1"),
+}
+PARSER = {
+    "a.py": "import argparse\nparser = argparse.ArgumentParser()\n"
+    "parser.add_argument('--local_rank', type=int)"
+}
+ISTFT = {"a.py": "def f(z, real, imag): return torch.istft(torch.stack([z.real, z.imag], -1), 16)"}
+GRID = {
+    "a.py": "from torchvision.utils import make_grid\nmake_grid(x, range=(-1, 1))",
+    **pinned("1.12.1"),
+}
+UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
+MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
+
+CASES = {
+    "patch in a loop": ("TOR003", beside(CHECKPOINT, "for m in modules: m.checkpoint = plain")),
+    "patch in a tuple": ("TOR003", beside(CHECKPOINT, "old, m.checkpoint = m.checkpoint, plain")),
+    "patch of a computed member": ("TOR003", beside(CHECKPOINT, "import a\nsetattr(a, key, f)")),
+    "patch through vars": ("TOR003", beside(CHECKPOINT, "import a\nvars(a)['checkpoint'] = f")),
+    "error caught by a caller": ("TOR554", extended(NEXT, catching("first()", "AttributeError"))),
+    "refusal caught in another file": (
+        "TOR550",
+        beside(TOO_OLD, "import a\n" + catching("a.need(True)", "RuntimeError")),
+    ),
+    "refusal with a way out": (
+        "TOR550",
+        edited(TOO_OLD, "raise", "if not strict: return\n        raise"),
+    ),
+    "assertion caught": ("TOR553", extended(SCHEDULER, catching("step(s)", "AssertionError"))),
+    "class passed around": ("TOR532", extended(SAMPLER, "type('Both', (Base, Other), {})")),
+    "class of a scaler called": ("TOR101", extended(SCALER, "type(scaler)(2.0)")),
+    "betas read elsewhere": ("TOR556", beside(BETAS, "from a import BETAS\nprint(BETAS)")),
+    "key read elsewhere": ("TOR530", extended(OPTIONS, "print(KEYS[name])")),
+    "policy copied in another file": (
+        "TOR510",
+        beside(
+            POLICY,
+            "import dataclasses\nfrom a import HALF\n"
+            "dataclasses.replace(HALF, param_dtype=torch.float32)",
+        ),
+    ),
+    "flag added in another file": (
+        "TOR552",
+        beside(PARSER, "from a import parser\nparser.add_argument('--local-rank')"),
+    ),
+    "computed flag": ("TOR552", extended(PARSER, "parser.add_argument(f'--{name}')")),
+    "shortened flag": ("TOR552", (PARSER, {**PARSER, "run.sh": "python a.py --local 0\n"})),
+    "parts that may be complex": ("TOR557", edited(ISTFT, "z.", "")),
+    "keyword that is ignored today": ("TOR532", edited(GRID, "1.12.1", "2.0.1")),
+    "import that loads a module": ("TOR004", edited(UNUSED, "import torchvision\n", "")),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_fix_becomes_unsafe(tmp_path, name):
+    code, (plain, relying) = CASES[name]
+    assert verdicts(tmp_path / "plain", code, with_torch(plain)) == ["safe"]
+    assert verdicts(tmp_path / "relying", code, with_torch(relying)) == ["unsafe"]
+
+
+@pytest.mark.parametrize(("code", "files"), [("TOR532", SAMPLER), ("TOR560", SUBSET)])
+def test_class_mixed_under_another_name_gets_no_fix(tmp_path, code, files):
+    assert verdicts(tmp_path, code, with_torch(files)) == ["safe"]
+    assert verdicts(tmp_path, code, with_torch({"b.py": MIXED})) == [None]
+
+
+@pytest.mark.parametrize(
+    "other", ["args.checkpoint = 'last.pt'", "args.checkpoint = os.path.join(folder, name)"]
+)
+def test_data_of_the_same_name_is_no_patch(tmp_path, other):
+    files = {**CHECKPOINT, "b.py": f"import os\n{other}"}
+    assert verdicts(tmp_path, "TOR003", with_torch(files)) == ["safe"]
+
+
+@pytest.mark.parametrize(
+    "call", ["lu(a)", "lu_solve(a, b, c)", "chain_matmul(a, b)", "range(0, 3)"]
+)
+def test_successor_that_differs_at_its_edges_is_unsafe(tmp_path, call):
+    assert verdicts(tmp_path, "TOR101", with_torch({"a.py": f"torch.{call}"})) == ["unsafe"]
+
+
+def test_caught_refusal_does_not_break(tmp_path):
+    files = {"a.py": "def need(): assert torch.__version__.startswith('2.4')"}
+    [stopping] = records(tmp_path, "TOR551", with_torch(files))
+    caught = {"b.py": "import a\n" + catching("a.need()", "AssertionError")}
+    [going_on] = records(tmp_path, "TOR551", with_torch(caught))
+    assert (stopping["severity"], going_on["severity"]) == ("breaks", "changes-results")
+
+
+@pytest.mark.parametrize(
+    ("scripted", "expected"), [("Net()", ["breaks"]), ("model", ["warns"]), ("Other()", [])]
+)
+def test_annotation_breaks_only_a_class_seen_to_be_scripted(tmp_path, scripted, expected):
+    source = (
+        "class Net(torch.nn.Module):\n    def forward(self, x):\n        self.n: int = 1\n"
+        f"class Other(torch.nn.Module): pass\nNet()\ntorch.jit.script({scripted})"
+    )
+    found = records(tmp_path, "TOR563", with_torch({"a.py": source}))
+    assert [each["severity"] for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "with torch.cpu.amp.autocast(): f()",
+            'with torch.amp.autocast("cpu", dtype=torch.bfloat16): f()',
+        ),
+        ("x.masked_fill(1 - m.byte(), 0)", "x.masked_fill((1 - m.byte()) != 0, 0)"),
+        ("torch.lu(a)[0]", "torch.linalg.lu_factor_ex(a)[0]"),
+        ("torch.range(0, n - 1)", "torch.arange(0, float(n))"),
+        (
+            'a = not torch.__version__.startswith("2.1")',
+            'a = tuple(map(int, torch.__version__.split(".")[:2])) != (2, 1)',
+        ),
+        (
+            'import torchaudio\nif windows:\n    torchaudio.set_audio_backend("soundfile")\n'
+            "torchaudio.load(path)",
+            "import torchaudio\ntorchaudio.load(path)",
+        ),
+    ],
+)
+def test_what_is_written(tmp_path, old, new):
+    assert fixed(tmp_path, f"import torch\n{old}\n", "--unsafe-fixes") == f"import torch\n{new}\n"
