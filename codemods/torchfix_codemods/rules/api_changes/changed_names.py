@@ -113,13 +113,14 @@ def _imports_of(
 ) -> Iterator[tuple[Change, Report]]:
     if not _may_have(module, context, status):
         return
-    from torchfix_codemods.rules.api_changes import _dropped_imports, _import_fixes, _uses
+    from torchfix_codemods.idioms import dropped_imports
+    from torchfix_codemods.rules.api_changes import _import_fixes, _uses
 
     for found in _uses.imports(module, context):
         if found.row.status == status:
             statement, row = module.tree.statement(found.alias), found.row
             fix = _import_fixes.fix_import(module, context, found)
-            yield row, row.report(statement, _dropped_imports.weighed(module, found.alias, fix))
+            yield row, row.report(statement, dropped_imports.weighed(module, found.alias, fix))
 
 
 def _is_only_advised(row: Change, report: Report) -> bool:
