@@ -29,7 +29,7 @@ UNDER = " " * len("torch.linalg.qr(")
     ],
 )
 def test_arguments_keep_their_comments_and_brackets(tmp_path, before, after):
-    assert fixed(tmp_path, f"{HEAD}{before}\n") == f"{HEAD}{after}\n"
+    assert fixed(tmp_path, f"{HEAD}{before}\n", "--unsafe-fixes") == f"{HEAD}{after}\n"
 
 
 @pytest.mark.parametrize(

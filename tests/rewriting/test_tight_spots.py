@@ -61,14 +61,14 @@ def test_no_rule_can_make_an_f_string_need_a_newer_python(tmp_path, monkeypatch)
 )
 def test_tightly_written_code_is_fixed(tmp_path, before, written):
     write(tmp_path, {"requirements.txt": "torch==2.4.1\n"})
-    result = fixed(tmp_path, f"import torch\n{before}\n")
+    result = fixed(tmp_path, f"import torch\n{before}\n", "--unsafe-fixes")
     assert written in result
     ast.parse(result)
 
 
 def test_a_fix_that_cannot_be_made_holds_back_no_other(tmp_path):
     odd = "torch.range(0, -  # Mine.\n            3, -1)\n"
-    result = torchfix(write(tmp_path, {"a.py": SET + odd + SET}), "--fix")
+    result = torchfix(write(tmp_path, {"a.py": SET + odd + SET}), "--fix", "--unsafe-fixes")
     assert (tmp_path / "a.py").read_text() == SET_FIXED + odd + SET_FIXED
     assert result.status == 2
     assert "a.py:4:1: TOR101" in result.out

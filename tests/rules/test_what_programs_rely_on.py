@@ -186,3 +186,10 @@ def test_annotation_breaks_only_a_class_seen_to_be_scripted(tmp_path, scripted, 
 )
 def test_what_is_written(tmp_path, old, new):
     assert fixed(tmp_path, f"import torch\n{old}\n", "--unsafe-fixes") == f"import torch\n{new}\n"
+
+
+@pytest.mark.parametrize(("heir", "count"), [("", 1), ("class LSTM(RNN, nn.LSTM): pass\n", 0)])
+def test_super_in_a_mixin_is_not_its_own_base(tmp_path, heir, count):
+    source = "from torch import nn\nclass RNN(nn.RNNBase):\n"
+    source += f"    def forward(self, x, hx): return super().forward(x, hx=hx)\n{heir}"
+    assert len(records(tmp_path, "TOR532", {"a.py": source})) == count

@@ -28,7 +28,7 @@ from torchfix_codemods.releases.parameters import PASSED_ON, Dropped
 
 
 def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
-    for call, is_sure, offset in _calls(module, name):
+    for call, is_sure, offset in _calls(module, context, name):
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
             value, place = _argument(module, call, keyword, row and row.position(name), offset)
@@ -99,7 +99,7 @@ def _argument(
     return None, None
 
 
-def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
+def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
     """Each with whether it surely calls that, and the number of arguments before its own."""
     for use in module.references(name):
         is_sure, parent = module.resolve(use) == name, module.tree.parent(use)
@@ -120,7 +120,9 @@ def _calls(module: Module, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
             if class_of(module, use.value) == owner and not _is_overridden(module, use):
-                yield call, True, 0
+                cls = _class_passing_on(module, call)
+                if not (cls and isinstance(minding_mixins(module, context, cls, Fix([])), NoFix)):
+                    yield call, True, 0  # In a mixin, `super()` leads to another class's method.
 
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
