@@ -120,9 +120,9 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
             if class_of(module, use.value) == owner and not _is_overridden(module, use):
-                cls = _class_passing_on(module, call)
-                if not (cls and isinstance(minding_mixins(module, context, cls, Fix([])), NoFix)):
-                    yield call, True, 0  # In a mixin, `super()` leads to another class's method.
+                own = _class_passing_on(module, call)  # In a mixin, `super()` leads elsewhere.
+                if not (own and isinstance(minding_mixins(module, context, own, Fix([])), NoFix)):
+                    yield call, True, 0
 
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
