@@ -14,9 +14,8 @@ from torchfix.model.severities import SEVERITIES
 from torchfix.output.reporter import FORMATS, Display
 from torchfix.output.summary import Mode
 from torchfix.run.gate import Upkeep
-from torchfix_codemods.rules import all_rules
 
-_PURPOSE = "Find and fix what a PyTorch upgrade breaks in PATHS (default: the current directory)."
+_PURPOSE = "Find and fix what a PyTorch upgrade breaks in PATHS (default: this folder)."
 _EPILOG = "\n".join(
     [
         "\b\nOther commands:",
@@ -25,13 +24,8 @@ _EPILOG = "\n".join(
         "  plan     The steps of the upgrade, in a safe order.",
         "  split    The fixes as one git branch for each team, directory or rule.",
         "  inspect  Which checkpoints each release loads.",
-        "  explain  What a rule finds and fixes.\n",
-        "\b\nRules:",
-        *(
-            f"  {rule.code}  {rule.name}{' (only when selected)' * rule.advice}"
-            for rule in all_rules()
-        ),
-        "\nExit status: 0 nothing left; 1 findings remain or --diff has a diff; "
+        "  explain  The rules, and what each finds and fixes.\n",
+        "Exit status: 0 nothing left; 1 findings remain or --diff has a diff; "
         "2 a usage error, or a file that could not be processed.",
     ]
 )
@@ -39,34 +33,30 @@ _EPILOG = "\n".join(
 
 @click.command(help=_PURPOSE, epilog=_EPILOG)
 @click.argument("paths", nargs=-1)
-@click.option("--diff", is_flag=True, help="Print the fixes as a patch, and write nothing.")
+@click.option("--diff", is_flag=True, help="Print the fixes as a patch; write nothing.")
 @click.option("--fix", is_flag=True, help="Apply the fixes in place.")
 @click.option("--interactive", is_flag=True, help="Show each fix, and ask before applying it.")
 @click.option("--add-noqa", is_flag=True, help="Suppress every finding with a comment.")
-@click.option("--baseline", metavar="FILE", help="Report and fix only what FILE does not list.")
+@click.option("--baseline", metavar="FILE", help="Report and fix only what is not in FILE.")
 @click.option("--no-baseline", is_flag=True, help="Disregard the configured baseline.")
 @click.option("--write-baseline", metavar="FILE", help="Record today's findings in FILE.")
 @click.option("--prune-baseline", is_flag=True, help="Drop from the baseline what is gone.")
 @selection_options
-@click.option("--output-format", type=click.Choice(FORMATS), default="text", help="Default: text.")
 @click.option(
-    "--statistics", is_flag=True, help="Count the findings by rule instead of listing them."
+    "--output-format",
+    type=click.Choice(FORMATS),
+    default="text",
+    metavar="FORMAT",
+    help=f"{', '.join(FORMATS)}. Default: text.",
 )
+@click.option("--statistics", is_flag=True, help="Print only a count for each rule.")
 @click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
-    help="The mildest finding that makes the exit status 1. Default: warns.",
+    help="The mildest that fails. Default: warns.",
 )
-@click.option(
-    "--hook",
-    is_flag=True,
-    help="For commit hooks: a warning with no fix passes, and a clean run prints nothing.",
-)
-@click.option(
-    "--source-only",
-    is_flag=True,
-    help="Pass over named files that are neither Python nor notebooks.",
-)
+@click.option("--hook", is_flag=True, help="Pass unfixable warnings; be quiet if clean.")
+@click.option("--source-only", is_flag=True, help="Of named files, only Python and notebooks.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 despite findings or a diff.")
 @click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
 @click.option("--show-stderr", is_flag=True, expose_value=False, hidden=True)  # Meta's flag.

@@ -48,7 +48,7 @@ def selection_options(command: _Command) -> _Command:
             default=None,
             help="Include fixes that change behaviour.",
         ),
-        _list_option("--select", "RULES", "Run only these codes, prefixes or names, or ALL."),
+        _list_option("--select", "RULES", "Run only these codes, prefixes or names."),
         _list_option("--extend-select", "RULES", "Run these as well."),
         _list_option("--ignore", "RULES", "Skip these."),
         _list_option("--per-file-ignores", "PATTERN:RULE", "Skip a rule in paths.", _by_pattern),
@@ -61,13 +61,14 @@ def selection_options(command: _Command) -> _Command:
         click.option(
             "--target",
             type=click.Choice(TORCH.targets),
-            help=f"The release to upgrade to. Default: {TORCH.default_target}, or a newer one "
-            "that the project requires.",
+            metavar="VERSION",
+            help=f"Upgrade to one of {TORCH.targets[0]} to {TORCH.targets[-1]}. Default: "
+            f"{TORCH.default_target}, or later if the project needs that.",
         ),
         click.option(
             "--from",
             metavar="VERSION",
-            help="The release that the code runs on today. Default: what it locks or declares.",
+            help="Today's torch. Default: as locked or pinned.",
         ),
         click.option(
             "--min-torch", metavar="VERSION", help="The oldest torch that the code must run on."
@@ -90,25 +91,25 @@ def selection_options(command: _Command) -> _Command:
             metavar="[REF]",
             is_flag=False,
             flag_value="HEAD",
-            help="Only files that are new or changed since this branch left REF. Default: HEAD.",
+            help="Only files changed since REF. Default: HEAD.",
         ),
         click.option(
             "--codemod",
             metavar="FILE",
             multiple=True,
-            help="Also run this rule, LibCST codemod or Bowler script. Repeatable.",
+            help="Also run this rule, LibCST or Bowler script.",
         ),
         click.option(
             "--checkpoints",
             metavar="PATH",
             multiple=True,
-            help="Allow in each load what these checkpoints hold. Repeatable.",
+            help="Make loads allow what these files hold.",
         ),
         click.option(
             "--trace",
             metavar="FILE",
             multiple=True,
-            help="Use what `torchfix trace` saw as evidence. Repeatable.",
+            help="Use what `torchfix trace` saw as evidence.",
         ),
         click.option(
             "-n",
