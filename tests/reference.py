@@ -47,8 +47,8 @@ def releases_page():
 def api_page():
     parts = [
         f"# API reference\n\n{GENERATED}\n",
-        "These modules are public, and others may change. [Python API](python-api.md) and "
-        "[adding a rule](adding-a-rule.md) show them in use.\n",
+        "These modules are public, and others may change. "
+        "[Codemods, rules and the Python API](extending.md) shows them in use.\n",
     ]
     for module in PUBLIC:
         parts.append(f"## `{module}`\n")

@@ -1,4 +1,4 @@
-"""Writes `fixtures/after`, `fixtures/findings` and the generated pages. Read the diff afterwards.
+"""Writes the expected results in `fixtures/`, and the generated pages. Read the diff afterwards.
 
 Given folder names such as `TOR501`, it rewrites only those cases.
 """
@@ -22,13 +22,6 @@ def transcript(case, directory):
     return "".join(line for line in said.splitlines(keepends=True) if re.search(r"\d: TOR", line))
 
 
-def walk_through(directory):
-    """Puts today's first plan into the page."""
-    planned = torchfix(tickets(directory), "plan").out
-    page = (REPOSITORY / "docs" / "walk-through.md").read_text("utf-8")
-    return re.sub(r"(?ms)(?<=^```text\n).*?(?=^```)", lambda _: planned, page, count=1)
-
-
 def main(families):
     for side in ("after", "findings"):
         for family in families or [""]:
@@ -47,7 +40,7 @@ def main(families):
     if not families:
         write(REPOSITORY / "docs", {name: page() for name, page in PAGES.items()})
         with tempfile.TemporaryDirectory() as name:
-            write(REPOSITORY / "docs", {"walk-through.md": walk_through(Path(name))})
+            write(FIXTURES, {"demo-plan.txt": torchfix(tickets(Path(name)), "plan").out})
 
 
 if __name__ == "__main__":

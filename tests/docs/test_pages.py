@@ -3,9 +3,10 @@ import sys
 
 import pytest
 
-from harness import FIXTURES, REPOSITORY, torchfix, write
+from harness import REPOSITORY, torchfix, write
 from reference import PAGES
 from torchfix.cli.check import check
+from torchfix_codemods.rules import all_rules
 
 
 def read(name):
@@ -35,15 +36,18 @@ def test_every_option_is_documented():
     ] == []
 
 
-def test_readme_plan_is_real():
-    (shown,) = blocks("README.md", "text")
-    assert shown in torchfix(FIXTURES / "before/demo/fix_ticket_classifier", "plan").out
+def test_help_is_short_and_leaves_the_rules_to_explain(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shown, explained = (torchfix(tmp_path, word).out for word in ("--help", "explain"))
+    assert 0 < len(shown.splitlines()) <= 70
+    assert [rule.name for rule in all_rules() if rule.name in shown] == []
+    assert [rule.name for rule in all_rules() if rule.name not in explained] == []
 
 
 @pytest.mark.parametrize("kind", range(3), ids=["rule", "libcst", "bowler"])
 def test_example_codemods_work(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    before, after, *examples = blocks("docs/codemods.md", "python")
+    before, after, *examples, _ = blocks("docs/extending.md", "python")
     write(tmp_path, {"a.py": before, "example.py": examples[kind]})
     assert torchfix(tmp_path, "--fix", "--codemod", "example.py").status == 0
     assert (tmp_path / "a.py").read_text() == after
@@ -52,7 +56,7 @@ def test_example_codemods_work(tmp_path, monkeypatch, kind):
 def test_python_api_example_works(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(blocks("docs/python-api.md", "python")[0], names)
+    exec(blocks("docs/extending.md", "python")[-1], names)
     assert names["result"].fixed
 
 

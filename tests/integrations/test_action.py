@@ -118,8 +118,9 @@ def test_an_open_quote_is_explained(tmp_path):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_the_guides_workflows_pass_actionlint(tmp_path):
     """It reaches an action only through a workflow that uses it."""
-    guide = (REPOSITORY / "docs/bulk-migration.md").read_text("utf-8")
-    workflows = re.findall(r"(?ms)^```yaml\n(.*?)^```", guide)
+    guide = (REPOSITORY / "docs/ci.md").read_text("utf-8")
+    workflows = re.findall(r"(?ms)^```yaml\n(on:.*?)^```", guide)
+    assert workflows
     files = {
         f".github/workflows/{number}.yml": text.replace("<owner>/<repository>@<commit>", "./")
         for number, text in enumerate(workflows)

@@ -7,7 +7,7 @@ import shlex
 import pytest
 from markdown_it import MarkdownIt
 
-from harness import LOAD, REPOSITORY, contents, torchfix, write
+from harness import FIXTURES, LOAD, REPOSITORY, contents, torchfix, write
 from rollouts import BY_HAND, READER, WRITER, planned, tickets
 
 
@@ -152,7 +152,9 @@ def blocks(page, language):
 def test_walk_through_is_real(tmp_path):
     first, upgraded, last = blocks("walk-through.md", "text")
     files = contents(tickets(tmp_path / "first"))
-    assert torchfix(tmp_path / "first", "plan").out == first
+    planned = torchfix(tmp_path / "first", "plan").out
+    assert planned == (FIXTURES / "demo-plan.txt").read_text("utf-8"), "run tests/regenerate.py"
+    assert first in planned
     assert contents(tmp_path / "first") == files
     changed = torchfix(tmp_path / "first", "upgrade", "--allow-dirty").out.split("\n\n")[1]
     assert changed in upgraded  # The proof suite compares the rest.
@@ -161,9 +163,10 @@ def test_walk_through_is_real(tmp_path):
 
 
 def test_documented_json_is_real(tmp_path):
-    shown = json.loads(blocks("plan.md", "json")[0])
+    shown = json.loads(blocks("rollout.md", "json")[0])
     real = json.loads(torchfix(tickets(tmp_path), "plan", "--output-format", "json").out)
     evaluation = real["sub_projects"][0]
     step = evaluation["steps"][4] | {"advice": ["..."]}
     step["places"] = step["places"][:1]
-    assert shown == real | {"sub_projects": [evaluation | {"held_back": [], "steps": [step]}]}
+    evaluation |= {"held_back": [], "steps": [step]}
+    assert shown == real | {"notes": ["..."], "sub_projects": [evaluation]}

@@ -1,4 +1,4 @@
-"""What `docs/monorepos.md` says of sub-projects, the named helper and aliases."""
+"""What the docs say of sub-projects, the named helper and aliases."""
 
 import pytest
 

@@ -6,7 +6,7 @@ import sys
 from harness import REPOSITORY, SET, git, write
 from torchfix.cli.split import split
 
-GUIDE = (REPOSITORY / "docs/bulk-migration.md").read_text("utf-8")
+GUIDE = (REPOSITORY / "docs/rollout.md").read_text("utf-8")
 
 
 def test_every_option_of_its_own_is_documented():

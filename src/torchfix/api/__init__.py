@@ -1,4 +1,4 @@
-"""Everything that a rule may import. `docs/adding-a-rule.md` shows it in use."""
+"""Everything that a rule may import. `docs/extending.md` shows it in use."""
 
 from torchfix.analysis.arguments import (
     argument_values,

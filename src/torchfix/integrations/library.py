@@ -1,4 +1,4 @@
-"""Checking and fixing text from Python. `docs/python-api.md` describes it."""
+"""Checking and fixing text from Python. `docs/extending.md` describes it."""
 
 import os
 import warnings
