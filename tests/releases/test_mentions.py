@@ -1,4 +1,4 @@
-"""The quick look at a file's text must not hide a name that its tree would show."""
+"""Every name of PyTorch that a file may mean is among its mentions."""
 
 import ast
 
@@ -27,6 +27,8 @@ SPELLINGS = [
     "import torch\nif la := torch.linalg:\n    la.norm",
     "import torch\n(torch\n    # why\n    .linalg . norm)",
     "import torch\n(torch.linalg).norm",
+    "import torch\n(torch.linalg if a else b).norm",
+    "import torch\n(b, la), c = (1, torch.linalg), 2\nla.norm",
     "import torch\nf'{torch.linalg.norm}'",
 ]
 

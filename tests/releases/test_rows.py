@@ -20,7 +20,7 @@ from torchfix_codemods.rules.arguments.scalar_first import _KEYWORDS
 from torchfix_codemods.rules.distributed._nccl_classes import BACK_IN_2_16, GONE
 from torchfix_codemods.rules.distributed.several_gpus_in_group import _COLLECTIVES
 from torchfix_codemods.rules.exceptions._complex_tables import REJECT_COMPLEX
-from torchfix_codemods.rules.training._optimizer_signs import OPTIMIZERS
+from torchfix_codemods.rules.training._optimizer_classes import OPTIMIZERS
 from torchfix_codemods.rules.vision._model_builders import BUILDERS
 
 CODES = {"removed": "TOR001 TOR004", "private": "TOR104 TOR105"}

@@ -17,8 +17,8 @@ from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
-from torchfix.analysis.spelled import Spelled
 from torchfix.analysis.tree import Tree, arms, dotted, end, is_none, last_name, start
+from torchfix.analysis.triggers import words_in
 from torchfix.model.facts import Facts
 from torchfix.model.versions import NO_LIBRARY, Library
 
@@ -91,7 +91,7 @@ class Module(Facts):
 
     def seeing(self, neighbours: Surroundings) -> "Module":
         """The same tree with no facts yet, so that what was checked earlier cannot matter."""
-        _ = self._flow, self.control, self.lines  # Built once, for every copy.
+        _ = self._flow, self.control, self.lines, self.words  # Built once, for every copy.
         other = copy.copy(self)
         other.neighbours, other._facts, other._meanings = neighbours, {}, {}
         return other
@@ -102,9 +102,9 @@ class Module(Facts):
         return self._find_target() if self._find_target else self.library.default_target
 
     @cached_property
-    def spelled(self) -> Spelled:
-        """What the text shows without a tree."""
-        return Spelled(self.text)
+    def words(self) -> set[str]:
+        """Those of the text, with its strings and comments. They cost far less than a tree."""
+        return words_in(self.text)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -267,9 +267,8 @@ class Module(Facts):
         return self.fact(Module._references, *names)
 
     def _references(self, *names: str) -> list[ast.expr]:
-        if "tree" not in vars(self) and not any(map(self.spelled.may_mean, names)):
-            return []
-        candidates = self.uses_or_aliases(*(name.rpartition(".")[2] for name in names))
+        endings = self.words.intersection(name.rpartition(".")[2] for name in names)
+        candidates = self.uses_or_aliases(*endings) if endings else []
         return [node for node in candidates if not self.meanings(node).isdisjoint(names)]
 
     def uses_or_aliases(self, *names: str) -> list[ast.expr]:
@@ -290,6 +289,8 @@ class Module(Facts):
 
     def uses(self, name: str, within: ast.AST | None = None) -> list[ast.expr]:
         """Every read of a name or of an attribute that is spelled `name`, or those in a node."""
+        if name not in self.words:
+            return []
         if name not in self._uses:
             self._uses[name] = sorted(self.tree.names[0].get(name, ()), key=start)
         uses = self._uses[name]

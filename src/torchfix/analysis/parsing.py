@@ -8,8 +8,6 @@ import warnings
 from functools import cached_property
 from importlib.util import decode_source
 
-import ast_serialize
-
 from torchfix.model.errors import SourceError
 
 MAX_BYTES = 5_000_000
@@ -19,12 +17,11 @@ _MAX_DATA_BYTES = 100_000_000
 MAX_DEPTH = 1_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH:,} levels"
 _PIECE = 200_000  # Characters.
-_MAX_PARAGRAPH = 30_000  # A chain such as `a + a + …` can overflow the stack of mypy's parser.
 _MAY_START_STATEMENT = re.compile(r"\n(?=[\w@])(?!(?:elif|else|except|finally)\b)")
 
 
 class Parsed:
-    """Its tree is made when first asked for. That or `validate` raises if the text is broken."""
+    """Its tree is made when first asked for. That raises if the text is broken."""
 
     def __init__(self, source: bytes) -> None:
         check_size(source)
@@ -43,11 +40,6 @@ class Parsed:
     def readable(self) -> str:
         """The same lines and columns as `text`, in syntax that this interpreter reads."""
         return self._root_and_readable[1]
-
-    def validate(self) -> None:
-        """Most files need no tree, and mypy's parser clears one in a seventh of the time."""
-        if "_root_and_readable" not in vars(self) and not _is_surely_valid(self.text):
-            _ = self.root
 
     @cached_property
     def _root_and_readable(self) -> tuple[ast.Module, str]:
@@ -80,14 +72,6 @@ def parse(source: bytes) -> Parsed:
     parsed = Parsed(source)
     _ = parsed.root
     return parsed
-
-
-def _is_surely_valid(text: str) -> bool:
-    if max(map(len, text.split("\n\n"))) > _MAX_PARAGRAPH:
-        return False
-    if "\t" in text and "\n " in text:
-        return False  # mypy's parser takes some mixed indentation that Python refuses.
-    return not ast_serialize.parse("source.py", text, skip_function_bodies=True)[1]
 
 
 def _parse_any_version(text: str) -> tuple[ast.Module, str]:

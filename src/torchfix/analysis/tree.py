@@ -31,6 +31,9 @@ _HOLDING: dict[type, tuple[str, ...]] = {
     ast.Subscript: ("value", "slice"),
     ast.BinOp: ("left", "right"),
     ast.Tuple: ("elts",),
+    ast.List: ("elts",),
+    ast.alias: (),
+    ast.UnaryOp: ("operand",),
 }
 
 

@@ -1,18 +1,25 @@
-"""Quick tests of a file's text, which spare most files the cost of a rule."""
+"""Quick tests of a file's words, which spare most files the cost of a rule."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
-from torchfix.analysis.spelled import Spelled
+_SPACE_OUT = bytes(
+    code if code > 127 or chr(code).isalnum() or chr(code) == "_" else ord(" ")
+    for code in range(256)
+)
 
-_AFTER_IMPORT = re.compile(r"import\b[ \t\\\n]*(?:\([^)]*|(?:\\\n|.)*)")
-_WORD = re.compile(r"\w+")
+
+def words_in(text: str) -> set[str]:
+    """Every name in the text, as Python reads it, with the words of its strings and comments."""
+    spaced = text.encode(errors="replace").translate(_SPACE_OUT).decode()
+    return set(unicodedata.normalize("NFKC", spaced).split())
 
 
 class Uses:
-    """A trigger that is met if the file may use one of these dotted names, under any alias."""
+    """A trigger that is met if each part of one of these dotted names is a word of the file."""
 
     def __init__(self, *names: str) -> None:
         self.names = names
@@ -22,18 +29,12 @@ class Uses:
             self.owners[member].append(owners)
 
 
-class InCode:
-    """A trigger that is met if one of these regular expressions matches `Module.spelled.code`."""
-
-    def __init__(self, *patterns: str) -> None:
-        self.patterns = patterns
-
-
 TRACED = Uses()
 """A trigger that is met if a trace names the file."""
 
-# A string is a regular expression. A tuple is met if any of its members is.
-Trigger = str | Uses | InCode | tuple[str | Uses | InCode, ...]
+# A string is a regular expression. For Python source it should be a word or a part of one, which no
+# layout can hide. A tuple is met if any of its members is.
+Trigger = str | Uses | tuple[str | Uses, ...]
 
 
 class Vocabulary:
@@ -42,58 +43,50 @@ class Vocabulary:
         text: str,
         aliases: Mapping[str, str] | None = None,
         is_traced: bool = False,
-        spelled: Spelled | None = None,
+        words: set[str] | None = None,
     ) -> None:
-        """`spelled` is given for Python source."""
-        self._spelled = spelled
+        self._known_words = words
         self._is_traced = is_traced
         self._text = text
-        self._met: dict[str, bool] = {}  # Rules share some patterns.
+        self._met: dict[str, bool] = {}  # Rules share some strings.
         self._aliased = {
             known for own, known in (aliases or {}).items() if own.rpartition(".")[2] in text
         }
 
     def meets(self, trigger: Trigger) -> bool:
-        text = self._text
         if isinstance(trigger, str):
             if trigger not in self._met:
                 self._met[trigger] = self._has(trigger)
             return self._met[trigger]
         if isinstance(trigger, tuple):
             return any(map(self.meets, trigger))
-        if isinstance(trigger, InCode):
-            return self._in_code.meets(trigger.patterns)
         if trigger is TRACED:
             return self._is_traced
         if self._aliased and not self._aliased.isdisjoint(trigger.names):
             return True
-        # However it is aliased, each part of a name has to be spelled somewhere.
+        words = self._words
         return any(
-            all(owner in text for owner in owners)
-            for member in self._members & trigger.owners.keys()
+            words.issuperset(owners)
+            for member in words.intersection(trigger.owners)
             for owners in trigger.owners[member]
         )
 
     def _has(self, pattern: str) -> bool:
+        if pattern.isidentifier():
+            return pattern in self._each_word_once
         text = self._text
         if pattern.startswith("(?i)") and pattern.islower():  # Ignoring case is many times slower.
             pattern, text = pattern.removeprefix("(?i)"), self._lowered
         return pattern in text if pattern.isidentifier() else bool(re.search(pattern, text))
 
     @cached_property
-    def _in_code(self) -> "Vocabulary":
-        return Vocabulary(self._spelled.code if self._spelled else self._text)
+    def _each_word_once(self) -> str:
+        return " ".join(self._known_words) if self._known_words else self._text
 
     @cached_property
     def _lowered(self) -> str:
         return self._text.lower()
 
     @cached_property
-    def _members(self) -> set[str]:
-        """The words that are taken from a module or an object, by a dot or an import."""
-        if not (spelled := self._spelled):  # Python's comments and quotes mean nothing here.
-            return set(_WORD.findall(self._text))
-        imports = " ".join(_AFTER_IMPORT.findall(spelled.code))
-        if re.search(r"import[\s\\]*\*", imports):
-            return set(_WORD.findall(spelled.code))
-        return spelled.attributes.union(_WORD.findall(imports))
+    def _words(self) -> set[str]:
+        return self._known_words or words_in(self._text)

@@ -30,7 +30,6 @@ from torchfix.analysis.imports import (
 )
 from torchfix.analysis.module import Module, words
 from torchfix.analysis.scopes import Binding, bound_name
-from torchfix.analysis.spelled import Spelled
 from torchfix.analysis.traced import traced_line
 from torchfix.analysis.tree import (
     Function,
@@ -43,7 +42,7 @@ from torchfix.analysis.tree import (
     start,
     string,
 )
-from torchfix.analysis.triggers import TRACED, InCode, Uses
+from torchfix.analysis.triggers import TRACED, Uses
 from torchfix.api.rules import STALE_NOQA, Context, Rule, TextRule
 from torchfix.config.forms import Option
 from torchfix.config.images import OwnImage
@@ -104,7 +103,6 @@ __all__ = [
     "Fix",
     "Function",
     "GatherArguments",
-    "InCode",
     "InsertAfter",
     "InsertBefore",
     "InsertInFile",
@@ -128,7 +126,6 @@ __all__ = [
     "Severity",
     "SourceError",
     "Span",
-    "Spelled",
     "Spelling",
     "Templated",
     "TextFile",

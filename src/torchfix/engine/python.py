@@ -50,7 +50,7 @@ class PythonPass(Pass):
     def reports(self) -> Iterator[tuple[Rule, Report, Extent]]:
         module, settings = self._module, self.context.settings
         is_traced = self.context.path in settings.evidence.get("trace", ())
-        vocabulary = Vocabulary(module.text, settings.aliases, is_traced, module.spelled)
+        vocabulary = Vocabulary(module.text, settings.aliases, is_traced, module.words)
         for rule in self.context.rules():
             if isinstance(rule, Rule):
                 for report in self._run(rule, module, vocabulary):
@@ -61,7 +61,7 @@ class PythonPass(Pass):
                     elif kept := vetted(module, report):
                         yield rule, kept, extent
         module.forget()
-        self._parsed.validate()
+        _ = self._parsed.root  # A broken file must not pass for clean.
 
     def observe(self, observer: Observer) -> list[Observation]:
         return [

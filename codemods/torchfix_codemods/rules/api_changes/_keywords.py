@@ -126,7 +126,8 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
 
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
-    return dotted(use.value) == "self" and f"def {use.attr}(" in module.text
+    own = (function.name for function in module.tree.all(ast.FunctionDef))
+    return dotted(use.value) == "self" and use.attr in own
 
 
 def _initialisers(module: Module, cls: ast.ClassDef) -> Iterator[ast.Call]:

@@ -42,10 +42,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _candidates(module: Module, target: str) -> list[str]:
-    spelled = module.spelled.attributes
-    names = {name for name in BY_NAME_ALONE if last_part(name) in spelled}
+    names = {name for name in BY_NAME_ALONE if last_part(name) in module.words}
     for cls in module.fact(classes):
-        names.update(f"{cls}.{member}" for member in spelled & changed_members(cls, target))
+        names.update(f"{cls}.{member}" for member in module.words & changed_members(cls, target))
     return sorted(name for name in names if change_of(name, target))
 
 

@@ -27,9 +27,7 @@ passed around, and there is none if it is mixed with a later base.
 """
 
 import ast
-import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from torchfix.api import (
     Context,
@@ -44,7 +42,6 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
-from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import (
     Change,
     changed_members,
@@ -56,8 +53,6 @@ from torchfix_codemods.releases.changes import (
 from torchfix_codemods.releases.parameters import MOVED, OBLIVIOUS_METHODS
 from torchfix_codemods.rules.api_changes._mentions import classes, mentions
 
-# As an argument, or a dict's key.
-_BEFORE_KEYWORD, _AFTER_KEYWORD = tuple("(,\"'"), re.compile(r"""\s*=(?!=)|["']\s*:""")
 _PRECOMPILE = "torch.compiler.precompile"
 _LINALG_LIBRARY = "torch.backends.cuda.preferred_linalg_library"
 
@@ -83,7 +78,7 @@ def _callables(module: Module, target: str) -> dict[str, list[str]]:
     """Those that the file may call, with those of their changed keywords that it may pass."""
     names = set(module.fact(mentions))
     for cls in module.fact(classes):
-        methods = module.spelled.attributes & changed_members(cls, target)
+        methods = module.words & changed_members(cls, target)
         names.update(f"{cls}.{method}" for method in methods)
     return {
         name: passed
@@ -93,16 +88,8 @@ def _callables(module: Module, target: str) -> dict[str, list[str]]:
 
 
 def _may_pass(module: Module, name: str, keyword: str) -> bool:
-    if (row := dropped_row(name, keyword)) and row.position(name) is not None:
-        return True
-    if not any(
-        _AFTER_KEYWORD.match(after) and before.rstrip(" \t\f\n\\").endswith(_BEFORE_KEYWORD)
-        for before, after in pairwise(module.spelled.code.split(keyword))
-    ):
-        return False
-    owner, _, method = name.rpartition(".")
-    calls = module.spelled.calls(f".{method}" if index.is_class(owner) else name)
-    return calls is None or any(each.startswith((keyword, "**")) for call in calls for each in call)
+    row = dropped_row(name, keyword)
+    return keyword in module.words or bool(row and row.position(name) is not None)
 
 
 def _moved(module: Module, context: Context) -> Iterator[tuple[str, Report]]:

@@ -73,7 +73,7 @@ rule = Rule(
     code="TOR520",
     name="torch-reimport",
     doc=__doc__,
-    triggers=("torch", Uses(*_RELOAD, "sys.modules"), r"reload|del \S*modules|modules\.pop"),
+    triggers=("torch", Uses(*_RELOAD, "sys.modules"), Uses("reload", "del", "pop")),
     check=check,
     since="2.15",
 )

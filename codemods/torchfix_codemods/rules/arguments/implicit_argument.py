@@ -63,7 +63,7 @@ _NEEDED = {
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for call in module.calls(*(name for name in _NEEDED if _may_lack(module, name))):
+    for call in module.calls(*_NEEDED):
         name = module.resolve(call.func) or ""
         needed = _NEEDED.get(name)
         if not needed or not _lacks(call, needed) or _is_fallback(module, call, needed):
@@ -84,16 +84,6 @@ def _as_real_pairs(module: Module, call: ast.Call) -> Fix | None:
     note = "this is the old result for a real signal and window; a complex one needs no change"
     edits = (asked, WrapInCall(call, (view.code,)), *view.edits)
     return Fix(edits, safe=False, note=note, needs_torch="1.7")
-
-
-def _may_lack(module: Module, name: str) -> bool:
-    """By the text, which spares most files their tree."""
-    calls, needed = module.spelled.calls(name), _NEEDED[name]
-    return calls is None or any(
-        needed.keyword not in (each.partition("=")[0].strip() for each in call)
-        and (needed.position is None or sum("=" not in each for each in call) <= needed.position)
-        for call in calls
-    )
 
 
 def _lacks(call: ast.Call, needed: _Needed) -> bool:

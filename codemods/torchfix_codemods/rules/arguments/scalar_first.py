@@ -13,7 +13,6 @@ If only one of the two holds it is unsafe, and if neither does the call is left 
 """
 
 import ast
-import re
 from collections.abc import Iterator
 
 from torchfix.api import (
@@ -50,7 +49,7 @@ _NO_OPERAND = ast.Dict | ast.JoinedStr | ast.Lambda | ast.List | ast.Set | ast.T
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for (method, count), keywords in _KEYWORDS.items():
-        if not _may_have(module.spelled.calls(f".{method}"), count):
+        if method not in module.words:
             continue
         from torchfix_codemods.idioms.own_methods import own_method
 
@@ -72,16 +71,12 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield Report(call, message, fix)
 
 
-def _may_have(calls: list[list[str]] | None, count: int) -> bool:
-    return calls is None or any(len(c) == count and not re.match(r"\w+=[^=]", c[-1]) for c in calls)
-
-
 def _may_be_of_a_tensor(module: Module, use: ast.Attribute, call: ast.Call) -> bool:
     """`torch.ops.aten.add_(a, b)` and `Tensor.add_(a, b)` take the tensor as an argument."""
     values = map(module.value, call.args)
     return (
         not any(module.meanings(use))
-        and not module.code(use.value).endswith(("aten", "ops", "Tensor"))
+        and not last_name(use.value).endswith(("aten", "ops", "Tensor"))
         and not any(string(v) is not None or isinstance(v, _NO_OPERAND) for v in values)
     )
 

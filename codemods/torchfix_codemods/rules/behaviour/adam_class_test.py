@@ -11,7 +11,7 @@ It is reported only where a test for `AdamW` runs after this one has failed. Not
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, NoFix, Report, Rule
+from torchfix.api import Context, Module, NoFix, Report, Rule, Uses
 from torchfix_codemods.rules.behaviour._origins import whole_test
 
 _ADAM = {"torch.optim.Adam", "torch.optim.adam.Adam"}
@@ -48,7 +48,7 @@ rule = Rule(
     "TOR565",
     "adam-class-test",
     __doc__,
-    ("AdamW", r"Adam\b", ("isinstance", "issubclass")),
+    ("AdamW", Uses("Adam"), ("isinstance", "issubclass")),
     check,
     since="2.7",
     severity="changes-results",

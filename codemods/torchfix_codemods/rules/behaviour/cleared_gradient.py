@@ -29,6 +29,7 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    Uses,
     definition,
     executed,
     is_exit,
@@ -191,7 +192,7 @@ rule = Rule(
     code="TOR555",
     name="cleared-gradient",
     doc=__doc__,
-    triggers=("zero_grad", r"\.grad\b"),
+    triggers=("zero_grad", Uses("grad")),
     check=check,
     since="2.0",
 )

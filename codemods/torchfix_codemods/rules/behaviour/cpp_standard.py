@@ -53,6 +53,4 @@ def _flags(module: Module) -> list[ast.Constant]:
     return [node for node in constants if node in reaching]
 
 
-rule = Rule(
-    "TOR561", "cpp-standard", __doc__, (r"\+\+1", _FLAG, Uses(*_BUILDERS)), check, since="2.1"
-)
+rule = Rule("TOR561", "cpp-standard", __doc__, ("std", Uses(*_BUILDERS)), check, since="2.1")

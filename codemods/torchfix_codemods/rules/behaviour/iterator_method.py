@@ -14,7 +14,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, last_name, words
+from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, Uses, last_name, words
 
 _MESSAGE = "a `DataLoader`'s iterator has no `next` method since PyTorch 1.13"
 _OTHER_LOADERS = ("mxnet", "paddle", "mindspore", "dali")
@@ -56,6 +56,4 @@ def _iterates_a_loader(module: Module, node: ast.expr, by_name: bool = True) -> 
     return False
 
 
-rule = Rule(
-    "TOR554", "iterator-method", __doc__, (r"\.\s*next\s*\(\s*\)", "iter"), check, since="1.13"
-)
+rule = Rule("TOR554", "iterator-method", __doc__, (Uses("next"), "iter"), check, since="1.13")

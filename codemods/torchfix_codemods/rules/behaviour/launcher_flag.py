@@ -167,4 +167,4 @@ def _is_shortened(project: Project) -> bool:
     return any(_SHORTENED.search(project.read(path)) for path in holders)
 
 
-rule = Rule("TOR552", "launcher-flag", __doc__, (_OLD,), check, since="2.0")
+rule = Rule("TOR552", "launcher-flag", __doc__, ("local_rank",), check, since="2.0")

@@ -13,7 +13,7 @@ source rarely shows that `x` is a tensor, and a class of your own may tell a lis
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, InCode, Module, Report, Rule, WrapInCall
+from torchfix.api import Context, Fix, Module, Report, Rule, Uses, WrapInCall
 
 _MESSAGE = "since PyTorch 2.8 indexing a tensor with a list of slices warns"
 _NOTE = "a tensor reads a tuple in the same way, but another class may not"
@@ -47,7 +47,7 @@ rule = Rule(
     "TOR564",
     "list-of-slices",
     __doc__,
-    (InCode(r"slice(?<=[\s\[,]slice)(?<!= slice)\s*\("), "torch"),
+    (Uses("slice"), "torch"),
     check,
     since="2.8",
     severity="warns",

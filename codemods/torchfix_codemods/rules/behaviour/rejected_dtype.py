@@ -98,9 +98,9 @@ def _is_paired(module: Module, node: ast.expr) -> bool:
     if name in ("torch.stack", "torch.cat"):
         given = bind(node, ["tensors", "dim"])
         parts = getattr(module.value(given.get("tensors", node)), "elts", ())
-        if len(parts) != 2 or module.code(given.get("dim", node)) != "-1":
+        if len(parts) != 2 or ast.unparse(given.get("dim", node)) != "-1":
             return False
-        widened = ("unsqueeze(-1)" in module.code(module.value(part)) for part in parts)
+        widened = ("unsqueeze(-1)" in ast.unparse(module.value(part)) for part in parts)
         return name == "torch.stack" or all(widened)
     return name == "torch.view_as_real"
 
@@ -152,5 +152,12 @@ def _is_bytes(module: Module, node: ast.expr) -> bool:
 
 rules = (
     Rule("TOR557", "real-spectrum", _ISTFT, ("istft", "torch"), check_istft, since="2.0"),
-    Rule("TOR558", "byte-mask", _MASK, ("masked_", r"[bB]yte|uint8"), check_masks, since="2.1"),
+    Rule(
+        "TOR558",
+        "byte-mask",
+        _MASK,
+        ("masked_", ("byte", "Byte", "uint8")),
+        check_masks,
+        since="2.1",
+    ),
 )

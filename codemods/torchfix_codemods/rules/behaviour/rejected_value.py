@@ -22,7 +22,6 @@ from torchfix.api import (
     Context,
     Embed,
     Fix,
-    InCode,
     Module,
     NoFix,
     Replace,
@@ -182,16 +181,7 @@ def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
         yield Report(factor, _NEEDS_WORKERS, fix)
 
 
-# Most model files use a norm, so it takes a call that may have a zero `eps`, or an alias.
-_SIGNS = (
-    Uses(*(n for row in _REJECTED for n in row.callables if n not in (*_NORMS, "torch.compile"))),
-    "onnxrt",
-    InCode(
-        r"BatchNorm\dd(?<!\wBatchNorm..)(?:\s+(?:as|if)\b|(?<! or nn\.BatchNorm..)[ \t]*\n"
-        r"|\s*\((?:[^()]|\([^()]*\)){0,300}?"
-        r"(?:,\s*(?!\w+\s*=)[^\s)*]|eps\s*=\s*(?![\s1-9]|0?\.\d*[1-9])|\([^()]*\())"
-    ),
-)
+_SIGNS = (Uses(*(n for row in _REJECTED for n in row.callables if n != "torch.compile")), "onnxrt")
 _NEEDS_WORKERS = "since PyTorch 2.0 `prefetch_factor` must be None without workers"
 _PREFETCHING = """A `DataLoader` with no workers is given `prefetch_factor=2`, once its default.
 

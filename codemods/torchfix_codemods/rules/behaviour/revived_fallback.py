@@ -15,7 +15,7 @@ names that the target has, and the handler uses only what was there before the m
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, NoFix, Report, Rule, executed
+from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, executed
 from torchfix_codemods.idioms.handlers import first_handler
 from torchfix_codemods.releases import index
 
@@ -52,7 +52,7 @@ rule = Rule(
     code="TOR562",
     name="revived-fallback",
     doc=__doc__,
-    triggers=(r"try:(?:[ \t]*(?:(?:#|from|import).*)?\n){0,100}?[ \t]*(?:from|import) torch",),
+    triggers=("torch", Uses("try")),
     check=check,
     severity="changes-results",
 )

@@ -23,6 +23,7 @@ from torchfix.api import (
     Report,
     Rule,
     Severity,
+    Uses,
     argument_values,
     dotted,
     enclosing_class,
@@ -40,9 +41,10 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         if not isinstance(node.target, ast.Attribute) or dotted(node.target.value) != "self":
             continue
         function, cls = module.tree.body_scope(node), enclosing_class(module, node)
-        if not node.value or not cls or function not in module.fact(_compiled, cls):
+        if not node.value or not cls or getattr(function, "name", "") == "__init__":
             continue
-        if severity := _severity(module, context, cls):
+        is_compiled = function in module.fact(_compiled, cls)
+        if is_compiled and (severity := _severity(module, context, cls)):
             yield Report(node, _MESSAGE, _fix(module, node, node.value), severity)
 
 
@@ -106,13 +108,11 @@ def _fix(module: Module, node: ast.AnnAssign, value: ast.expr) -> Fix | NoFix:
     return Fix([InsertAfter(node, f"{module.code(node.target)} = {code}"), RemoveStatement(node)])
 
 
-# An annotation below the header of a method other than `__init__`, with no other header between.
-_IN_ANOTHER_METHOD = r"def (?!__init__)(?:(?!\bdef )[\s\S])*?\bself\.\w+ *:[^=\n]+="
 rule = Rule(
     "TOR563",
     "scripted-annotation",
     __doc__,
-    (r"self\.\w+ *: *[\w\"']", r"def forward|jit", _IN_ANOTHER_METHOD),
+    (Uses("self"), Uses("forward", "jit")),
     check,
     until="2.16",
 )

@@ -19,7 +19,6 @@ from torchfix.api import (
     Context,
     Fix,
     Function,
-    InCode,
     InsertBefore,
     Module,
     NoFix,
@@ -43,8 +42,7 @@ _NN = ("torch.nn", "torch.nn.modules.transformer")
 _LAYERS = tuple(f"{p}.Transformer{kind}Layer" for p in _NN for kind in ("Encoder", "Decoder"))
 _STACKS = {"Encoder": ("is_causal",), "Decoder": ("tgt_is_causal", "memory_is_causal")}
 _BLOCKS = {"_sa_block": 5, "_mha_block": 6}  # How many arguments each is given, with `self`.
-_OTHER_BASES = ("Subset", "TransformerEncoder", "TransformerDecoder")
-_INIT_ALONE = r"(?s)def\s+__init__(?:(?!\.__init__).)*?(?:\bdef |\n\w|\Z)"
+_BASES = ("Subset", "TransformerEncoder", "TransformerDecoder", "Optimizer")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -146,6 +144,6 @@ rule = Rule(
     code="TOR560",
     name="stale-subclass",
     doc=__doc__,
-    triggers=("torch", InCode(*_OTHER_BASES, "Optimizer"), InCode(*_OTHER_BASES, _INIT_ALONE)),
+    triggers=("torch", _BASES),
     check=check,
 )

@@ -22,7 +22,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from torchfix.api import Context, Fix, InCode, Module, NoFix, Replace, Report, Rule
+from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule
 from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.table import RELEASES
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _BY_HAND = NoFix("compare `packaging.version.parse` of both whole versions")
 
-_OF_TORCHVISION = ("tv_?[vV]er", "TV_?[vV](?:er|ER)")
+_VER = ("ver", "Ver", "VER")
+_OF_TORCHVISION = tuple(start + end for start in ("tv", "tv_", "TV", "TV_") for end in _VER)
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -116,14 +117,9 @@ rule = Rule(
     code="TOR550",
     name="version-as-text",
     doc=__doc__,
-    # Each starts with fixed text, which is many times quicker to search for than a choice.
     triggers=(
         ("torch", "Torch", "TORCH", *_OF_TORCHVISION),
-        InCode(
-            *("__version__", r"ersion\((?<!conversion\()", *_OF_TORCHVISION),
-            *("_distribution", r"distribution\("),
-            *(r"orch[A-Za-z]*_?[vV](?:er|ER)", r"ORCH[A-Za-z]*_?[vV](?:er|ER)"),
-        ),
+        ("ersion", "Ver", "VER", "_ver", "orchver", "isionver", "tvver", "distribution"),
     ),
     check=check,
 )

@@ -86,7 +86,7 @@ rule = Rule(
     code="TOR526",
     name="attention-mod-mutation",
     doc=__doc__,
-    triggers=("flex_attention", r"[-+*/%&|^]=|\w_\("),
+    triggers=("flex_attention",),
     check=check,
     since="2.15",
 )

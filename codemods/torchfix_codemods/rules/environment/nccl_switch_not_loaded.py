@@ -74,7 +74,7 @@ rules = (
         "TOR505",
         "nccl-switch-not-loaded",
         __doc__,
-        (f"# {NCCL_SWITCH}=. moved to",),
+        (NCCL_SWITCH, "moved"),
         _check_script,
         since="2.15",
         until="2.16",

@@ -57,7 +57,6 @@ from torchfix.api import (
     Context,
     ExtendTuple,
     Fix,
-    InCode,
     Module,
     NoFix,
     Option,
@@ -239,13 +238,7 @@ rule = Rule(
     code="TOR503",
     name="complex-type-error",
     doc=__doc__,
-    # Most files only raise these.
-    triggers=(
-        InCode(
-            r"RuntimeError(?<!raise RuntimeError)",
-            r"NotImplementedError(?<!raise NotImplementedError)",
-        ),
-    ),
+    triggers=(("RuntimeError", "NotImplementedError"), ("except", "raises", "Raises", "suppress")),
     check=check,
     options=(COMPLEX_TENSORS,),
     since="2.15",

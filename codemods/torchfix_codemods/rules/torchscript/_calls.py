@@ -111,7 +111,7 @@ def _require_same_in_python(file: File, source: ast.AST, minds_state: bool) -> N
                 f"{file.place(call)} needs the compiler to unpack `torch.jit.Attribute`; "
                 "assign the value itself, and run the fix again"
             )
-        if minds_state and "persistent=False" in module.code(cls):
+        if minds_state and "persistent=False" in ast.unparse(cls):
             raise Unprovable(
                 f"`{cls.name}` has a buffer that is in its state dict only when it is compiled; "
                 "remove the call, and load old checkpoints without that key"

@@ -311,7 +311,7 @@ class Search:
 
 def _is_plain(module: Module, value: ast.expr, *tests: ast.expr) -> bool:
     """Whether this alternative to a compiled value is Python, and not chosen for being compiled."""
-    is_compiled = "jit." in module.code(value) or any("Script" in module.code(t) for t in tests)
+    is_compiled = "jit." in ast.unparse(value) or any("Script" in module.code(t) for t in tests)
     return not is_compiled and not isinstance(value, ast.Constant)
 
 

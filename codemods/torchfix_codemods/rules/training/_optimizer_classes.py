@@ -18,7 +18,11 @@ from torchfix.api import (
     positional_names,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
-from torchfix_codemods.rules.training._optimizer_signs import OPTIMIZERS
+
+OPTIMIZERS = (
+    *("ASGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "LBFGS", "Muon"),
+    *("NAdam", "Optimizer", "RAdam", "RMSprop", "Rprop", "SGD", "SparseAdam"),
+)
 
 
 class Constructor(NamedTuple):

@@ -133,7 +133,7 @@ def _is_annotated_set(module: Module, node: ast.expr) -> bool:
             binding.node if isinstance(binding.node, ast.arg) else module.tree.parent(binding.node)
         )
         annotation = getattr(declared, "annotation", None)
-        text = (string(annotation) or module.code(annotation)) if annotation else ""
+        text = (string(annotation) or ast.unparse(annotation)) if annotation else ""
         if text.removeprefix("typing.").partition("[")[0].partition(" ")[0] in ("set", "Set"):
             return True
     return False

@@ -16,7 +16,7 @@ are reported only when TOR002 is selected.
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, dotted, last_name
+from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, Uses, dotted, last_name
 
 _TYPO = "require_grad"
 _MESSAGE = "PyTorch ignores `require_grad`, so this has no effect; the name is `requires_grad`"
@@ -67,7 +67,7 @@ def _fix(module: Module, target: ast.Attribute) -> Fix | NoFix:
     return Fix([Replace(target, renamed)], safe=False, note=_NOTE)
 
 
-_TRIGGERS = (rf"{_TYPO}\b(?<!\w{_TYPO})",)  # Not `enable_input_require_grads`.
+_TRIGGERS = (Uses(_TYPO),)
 _RULE = Rule(
     "TOR002", "misspelt-requires-grad", __doc__, _TRIGGERS, check, severity="changes-results"
 )

@@ -40,7 +40,7 @@ return a set, are found in the file and in what it imports, directly or through 
 - `frozenset(...)` and `list(set(...))`, which PyTorch accepts in silence, though they are just as
   unordered.
 - Values from other packages or from an imported object's methods, whose type cannot be seen.
-- An imported subclass in a file with no sign of one: no "optim", no `lr=`, no set of parameters.
+- An imported subclass in a file with no sign of one: no "optim", "param" or `lr`.
 """
 
 import ast
@@ -54,6 +54,7 @@ from torchfix.api import (
     Report,
     Rule,
     Severity,
+    Uses,
     argument_values,
     bind,
     dotted,
@@ -63,12 +64,10 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.idioms.own_methods import own_method
-from torchfix_codemods.rules.training._optimizer_classes import Constructor, given_parameters
-from torchfix_codemods.rules.training._optimizer_signs import (
+from torchfix_codemods.rules.training._optimizer_classes import (
     OPTIMIZERS,
-    QUALIFIED,
-    SIGNS_OF_OPTIMIZER,
-    SIGNS_OF_SET_OR_CALL,
+    Constructor,
+    given_parameters,
 )
 from torchfix_codemods.rules.training._parameter_sets import (
     SET_MESSAGE,
@@ -79,6 +78,7 @@ from torchfix_codemods.rules.training._parameter_sets import (
     values_of,
 )
 
+_QUALIFIED = [f"torch.optim.{name}" for name in OPTIMIZERS]
 _IN_GROUP = "an optimiser raises TypeError for a set in a parameter group, also before 2.15"
 _MUTATORS = ("add", "difference_update", "discard", "remove", "update")
 
@@ -150,10 +150,13 @@ def _other_holders(module: Module, node: ast.expr, route: Container[ast.AST]) ->
 
 def _candidates(module: Module) -> list[ast.Call]:
     """The calls that may build an optimiser. Telling for sure can mean parsing another file."""
+    has_sets = _has_sets(module)
+    if not (has_sets or _names_an_optimizer(module)):
+        return []
     own_classes = [cls.name for cls in module.tree.all(ast.ClassDef)]
     named = {
         *module.uses_or_aliases(*OPTIMIZERS, *own_classes, "__init__", "add_param_group"),
-        *module.aliased(*QUALIFIED),
+        *module.aliased(*_QUALIFIED),
     }
     # Any name may then hold `getattr(torch.optim, name)`.
     by_name = any(
@@ -164,19 +167,33 @@ def _candidates(module: Module) -> list[ast.Call]:
         for call in module.tree.all(ast.Call)
         if call.func in named
         or (by_name and not module.resolve(call.func))
-        or _may_be_imported_optimizer(module, call)
+        or _may_be_imported_optimizer(module, call, has_sets)
         if _may_hold_set(module, call)
     ]
 
 
-def _may_be_imported_optimizer(module: Module, call: ast.Call) -> bool:
+def _has_sets(module: Module) -> bool:
+    return bool(module.words & {"set", "Set", "keys"} or module.tree.all(ast.Set, ast.SetComp))
+
+
+def _names_an_optimizer(module: Module) -> bool:
+    return (
+        "lr" in module.words
+        or "add_param_group" in module.words
+        or "optim" in module.text.lower()
+        or bool(module.aliased(*_QUALIFIED))
+    )
+
+
+def _may_be_imported_optimizer(module: Module, call: ast.Call, has_sets: bool) -> bool:
     name = module.resolve(call.func) if last_name(call.func)[:1].isupper() else None
     if not name or name.startswith("torch.") or is_foreign(name):
         return False
     targets = getattr(module.tree.parent(call), "targets", [])
     if "lr" in bind(call) or "optim" in " ".join([name, *map(last_name, targets)]).lower():
         return True
-    return any(may_be_set(module, value, follow_imports=False) for value in argument_values(call))
+    values = argument_values(call) if has_sets else ()
+    return any(may_be_set(module, value, follow_imports=False) for value in values)
 
 
 def _may_hold_set(module: Module, call: ast.Call) -> bool:
@@ -260,7 +277,8 @@ rule = Rule(
     code="TOR504",
     name="optimizer-set",
     doc=__doc__,
-    triggers=(SIGNS_OF_OPTIMIZER, SIGNS_OF_SET_OR_CALL),
+    # An imported subclass may have any name, in a file that never names torch.
+    triggers=(("optim", "param", Uses("lr", *_QUALIFIED)),),
     check=check,
     since="2.15",
     severity="warns",

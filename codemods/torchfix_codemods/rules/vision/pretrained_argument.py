@@ -206,12 +206,11 @@ class _Rewrite:
         return self._builder.weights
 
 
-_IMPORTED = r"import\b.*torchvision|torchvision[\w.]*[\s\\]+import"
 _RULE = Rule(
     "TOR201",
     "pretrained-argument",
     __doc__,
-    ("torchvision", _IMPORTED, Uses(_MODELS)),
+    (Uses(_MODELS),),
     check,
     severity="warns",
 )

@@ -22,6 +22,7 @@ from torchfix.api import (
     RemoveStatement,
     Report,
     Rule,
+    Uses,
     end,
 )
 
@@ -49,7 +50,7 @@ rule = Rule(
     code="TOR203",
     name="torchvision-import-alias",
     doc=__doc__,
-    triggers=("torchvision", r"torchvision\s*\.\s*\w+[\s\\]+as\b"),
+    triggers=("torchvision", Uses("as")),
     check=check,
     advice=True,
 )

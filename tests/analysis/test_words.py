@@ -1,0 +1,56 @@
+"""What spares a file its analysis must not hide what its tree would show."""
+
+import ast
+
+import pytest
+
+from harness import FIXTURES, torchfix, write
+from layouts import reformatted
+from torchfix.analysis.module import Module
+from torchfix.analysis.parsing import parse
+from torchfix.analysis.triggers import Uses, Vocabulary, words_in
+from torchfix.project.import_names import names_in_imports
+
+LION = "import torch\n\n\nclass Lion(torch.optim.Optimizer):\n    pass\n"
+HIDDEN = [
+    ("TOR504", "from lion import Lion\n\nLion(set(\n    model.parameters()\n), 0.1)\n"),
+    (
+        "TOR504",
+        "from lion import Lion\n\nown = set(\nmodel.parameters())\nLion(own, 0.1)\n",
+    ),
+    ("TOR554", "iter(loader).next(  # the first\n)\n"),
+    (
+        "TOR562",
+        "try:\n    from os import (\n        path,\n    )\n"
+        "    from torch.testing import assert_close\n"
+        "    from torch.testing._core import _get_default_tolerance\n"
+        "except ImportError:\n    from torch.testing import assert_allclose as assert_close\n",
+    ),
+]
+
+
+@pytest.mark.parametrize(("code", "text"), HIDDEN)
+def test_layout_hides_no_finding(code, text, tmp_path):
+    found = torchfix(write(tmp_path, {"a.py": text, "lion.py": LION}), "--select", code)
+    assert f" {code} " in found.out
+
+
+def test_words_are_whole_and_as_python_reads_them():
+    assert words_in("a.b_c(größe, '\ufb01t')  # d") == {"a", "b_c", "größe", "fit", "d"}
+    assert not Vocabulary("torch.loads").meets(Uses("torch.load"))
+
+
+def test_no_layout_hides_an_import_from_the_graph():
+    hidden = set()
+    for path in sorted((FIXTURES / "before").rglob("*.py")):
+        try:
+            imports = [
+                ast.unparse(node)
+                for node in ast.walk(ast.parse(path.read_bytes()))
+                if isinstance(node, ast.Import | ast.ImportFrom)
+            ]
+        except SyntaxError:
+            continue
+        source = reformatted("\n".join([*imports, ""]), path.name).encode()
+        hidden |= {*Module(parse(source)).scopes.imported_names} - {*names_in_imports(source)}
+    assert hidden == set()
