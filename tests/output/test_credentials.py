@@ -176,3 +176,9 @@ def test_the_baseline_holds_not_even_a_hash_of_one(project):
     torchfix(write(project, rotated), "--write-baseline", "second.txt")
     assert (project / "first.txt").read_text().count("TOR") > 10
     assert (project / "first.txt").read_text() == (project / "second.txt").read_text()
+
+
+@pytest.mark.parametrize("command", [[], ["inspect"], ["--checkpoints"]])
+def test_an_address_that_is_given_as_a_path(tmp_path, command):
+    result = torchfix(tmp_path, *command, ADDRESSES[0])
+    assert HOST in result.err and SECRET not in result.err

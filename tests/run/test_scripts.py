@@ -40,7 +40,7 @@ def test_a_shebang_decides(tmp_path, shebang, is_python):
         assert (result.status, "bin/train:3:1: TOR001" in result.out) == (is_python, is_python)
 
 
-@pytest.mark.parametrize("name", ["bin/train", "A.PY", "a.Pyw"])
+@pytest.mark.parametrize("name", ["bin/train", "A.PY", "a.Pyw", "job.slurm", "train-v1.2"])
 def test_it_is_fixed_and_keeps_its_mode(tmp_path, name):
     (write(tmp_path, {name: SHEBANG + SET}) / name).chmod(0o755)
     assert torchfix(tmp_path, "--fix").status == 0

@@ -101,3 +101,9 @@ def test_the_name_of_a_remote_stays_text(repo):
     done = run(repo, script(repo.commit({}), "--remote", "$(>made)%s{}'"))
     assert "error: $(>made)%s{}' lacks 1 commit(s)" in done.stderr
     assert not (repo.path / "made").exists()
+
+
+def test_a_push_that_fails_is_not_hidden_by_the_next(repo, tmp_path):
+    git(tmp_path / "remote", "update-ref", "refs/heads/torchfix/a/taken", "main")
+    done = run(repo, script(repo))
+    assert (done.returncode, "torchfix/b" in published(repo)) == (1, True)

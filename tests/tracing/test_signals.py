@@ -101,6 +101,7 @@ def test_a_daemon_of_the_command_keeps_nothing_of_ours_waiting(tmp_path):
 
 
 SLEEPING = "import time\nprint('ready', flush=True)\ntime.sleep(60)\n"
+APART = "import os\nos.setpgrp()  # As `timeout` does.\n" + SLEEPING
 DEAF = "import signal\nfor n in (2, 15):\n    signal.signal(n, signal.SIG_IGN)\n" + SLEEPING
 
 
@@ -110,12 +111,15 @@ DEAF = "import signal\nfor n in (2, 15):\n    signal.signal(n, signal.SIG_IGN)\n
         ("kill", "SIGTERM", SLEEPING, 143),
         ("kill", "SIGTERM", DEAF, 143),
         ("killpg", "SIGINT", SLEEPING, 130),
+        ("killpg", "SIGINT", DEAF, 130),
+        ("kill", "SIGTERM", APART, 143),
+        ("killpg", "SIGKILL", APART, None),
         ("killpg", "SIGUSR1", SLEEPING, None),
         ("killpg", "SIGKILL", SLEEPING, None),
         ("killpg", "SIGKILL", DEAF, None),
         ("kill", "SIGKILL", SLEEPING, None),
     ],
-    ids=lambda value: {SLEEPING: "sleeping", DEAF: "deaf"}.get(value),
+    ids=lambda value: {SLEEPING: "sleeping", DEAF: "deaf", APART: "apart"}.get(value),
 )
 def test_no_test_outlives_an_upgrade(tmp_path, send, name, main, status):
     committed(tmp_path, {"a.py": SET, "main.py": main})

@@ -1,4 +1,4 @@
-"""Which files are Python or notebooks: by a suffix in any case, or with none, by a shebang."""
+"""Which files are Python or notebooks: by a suffix in any case, or else by a shebang."""
 
 import os
 import re
@@ -10,6 +10,8 @@ from torchfix.model.reads import note
 
 MAX_ALIKE = 1000  # More files of one kind in a folder are a data set.
 _SUFFIXES = {".py": ".py", ".pyw": ".py", ".ipynb": ".ipynb"}
+# No suffix, or one that says nothing of the language.
+_MAY_BE_SCRIPT = re.compile(r"\.?[^.]*|.*\.(cgi|job|lsf|pbs|sbatch|slurm|sub|\d+)", re.DOTALL)
 _SHEBANG_BYTES = 256  # Linux reads no more.
 _RUNS_PYTHON = (
     rb"#!(?:.*[ \t/-])?(?:(?:python|pypy)[\d.]*[dmtw]?(?!\S)|(?:uv|pipx) run(?! +[^-\s]))"
@@ -19,13 +21,13 @@ _RUNS_PYTHON = (
 def source_suffix(path: Path, source: bytes | None = None) -> str:
     """`.py` for any Python file, `.ipynb` for any notebook, and otherwise the file's own suffix.
 
-    One with no suffix is read, unless `source` is given.
+    One with no suffix, or with one such as `.slurm`, is read unless `source` is given.
     """
-    if suffix := path.suffix:
+    if (suffix := path.suffix) and not _MAY_BE_SCRIPT.fullmatch(path.name):
         return _SUFFIXES.get(suffix.lower(), suffix)
     if source is None:
         note("read", path)
-    return ".py" * has_python_shebang(_head(str(path)) if source is None else source)
+    return ".py" if has_python_shebang(_head(str(path)) if source is None else source) else suffix
 
 
 def is_notebook(path: Path) -> bool:
@@ -54,7 +56,7 @@ def _scripts(names: Iterable[str]) -> Iterable[str]:
     by_folder = defaultdict(list)
     for name in names:
         folder, _, own = name.rpartition(os.sep)
-        if "." not in own[1:]:
+        if _MAY_BE_SCRIPT.fullmatch(own):
             by_folder[folder].append(name)
     few = (name for alike in by_folder.values() if len(alike) <= MAX_ALIKE for name in alike)
     return (name for name in few if has_python_shebang(_head(name)))

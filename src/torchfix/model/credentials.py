@@ -11,7 +11,7 @@ _QUERY = rf"[^{_END}'#]+(?<![.,;:)])"
 
 # The group of each is the secret. A token may stand for the user, and a query may call it anything.
 _SECRETS = (
-    rf"://(?!git@)([^{_END}/]+)@(?!sha256:)",
+    rf"(?:://|https?:/)(?!git@)([^{_END}/]+)@(?!sha256:)",  # As a path, it has one slash.
     # A password with a bare `/`, which a port is not.
     rf"://([^{_END}/:@]*:(?!\d+/){_ONWARD})@(?!sha256:)",
     # One that was cut off before its `@`: no port has letters, and no host is that long.

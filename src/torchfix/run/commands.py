@@ -10,10 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any, NoReturn
 
+import psutil
+
 from torchfix.model.errors import UsageError
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 _GRACE = 3  # Seconds in which the tests may clean up after a signal.
+_POLL = 0.02  # Seconds.
 _HIGH_DESCRIPTOR = 100  # Above those that programs and shell scripts choose by number.
 
 
@@ -51,45 +54,54 @@ def run_in_shell(command: str, variables: Mapping[str, str]) -> int:
 
     def pass_on(number: int, _: object) -> None:
         received.append(number)
-        _signal_group(process.pid, number)
+        _signal_session(process.pid, number)
 
     def suspend(*_: object) -> None:
-        _signal_group(process.pid, signal.SIGSTOP)  # A group with no terminal ignores SIGTSTP.
+        _signal_session(process.pid, signal.SIGSTOP)  # A group with no terminal ignores SIGTSTP.
         signal.raise_signal(signal.SIGSTOP)
-        _signal_group(process.pid, signal.SIGCONT)
+        _signal_session(process.pid, signal.SIGCONT)
 
     handlers = {getattr(signal, name): pass_on for name in _ENDINGS} | {signal.SIGTSTP: suspend}
     heeded = {n: each for n, each in handlers.items() if signal.getsignal(n) != signal.SIG_IGN}
-    with _last_will(lambda group: _end_group(int(group), signal.SIGTERM)) as will:
-        # In a group of its own, since a signal to the shell alone would leave its children.
+    with _last_will(lambda session: _end_session(int(session), signal.SIGTERM)) as will:
+        # In a session of its own, since a signal to the shell alone would leave its children.
         process = subprocess.Popen(command, shell=True, start_new_session=True, **options)
         will.write(b"%d" % process.pid)
         with _handling(heeded):
-            status = process.wait()
-        if received:
-            _end_group(process.pid, 0)
+            while process.poll() is None and not received:
+                time.sleep(_POLL)
+            if received:
+                _end_session(process.pid, 0, reap=process.poll)
+        status = process.wait()
         will.truncate(0)
     if received:
         signal.raise_signal(received[0])
     return status if status >= 0 else 128 - status
 
 
-def _signal_group(group: int, number: int) -> bool:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
-        return True
-    return False
+def _signal_session(session: int, number: int) -> bool:
+    """Whether it has a process. `timeout` and job control make further groups in it."""
+    groups = set()
+    for pid in psutil.pids():
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            if pid and os.getsid(pid) == session:
+                groups.add(os.getpgid(pid))
+    for group in groups:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+    return bool(groups)
 
 
-def _end_group(group: int, first: int) -> None:
-    """SIGKILL comes last, so that a launcher can end the workers that it put in other groups."""
-    _signal_group(group, first)
+def _end_session(session: int, first: int, reap: Callable[[], object] = lambda: None) -> None:
+    """SIGKILL comes last, so that a launcher can end the workers that it put in other sessions."""
+    _signal_session(session, first)
     deadline = time.monotonic() + _GRACE
-    while _signal_group(group, 0):
+    while _signal_session(session, 0):
         if time.monotonic() > deadline:
-            _signal_group(group, signal.SIGKILL)
+            _signal_session(session, signal.SIGKILL)
             return
-        time.sleep(0.02)
+        time.sleep(_POLL)
+        reap()
 
 
 @contextlib.contextmanager

@@ -63,6 +63,7 @@ def publishing_script(
     owner = f"{route.fork.owner}:" if route.fork else ""
     base = [f"--base={route.base_branch}"] if route.base_branch else []
     base += [f"--repo={route.base.spelled()}"] if route.base else []
+    yield "failed=0"
     for group in ready:
         branch, replaces = group.branch, updates[group.branch].replaces
         # A lease on one commit of ours cannot overwrite what someone has pushed since.
@@ -70,4 +71,5 @@ def publishing_script(
         push = [*_PUSH, *lease, "--", route.remote, branch]
         body = ["--title", group.title, "--body-file", str(out.resolve() / f"{group.name}.md")]
         create = ["gh", "pr", "create", f"--head={owner}{branch}", *base, *body]
-        yield f"{shlex.join(push)} &&\n  {shlex.join(create)}"
+        yield f"{shlex.join(push)} &&\n  {shlex.join(create)} || failed=1"
+    yield 'exit "$failed"'
