@@ -122,6 +122,10 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     [
         ({"main.py": "import os\nos.environ['TORCH_COMPILE_DISABLE'] = '1'"}, "is set"),
         ({"profile.py": ""}, "profile.py"),
+        (
+            {"requirements.txt": "torch==2.4.1", "test_it.py": "raises(pickle.UnpicklingError)"},
+            "to be refused",
+        ),
         ({"main.py": "import resume\ninspect.getmembers(resume, inspect.isclass)"}, "lists what"),
         ({"main.py": "import resume\nnames = [n for n in resume.__dict__]"}, "lists what"),
         ({"tools/triton/__init__.py": ""}, "tools/triton"),
@@ -188,7 +192,27 @@ def saving(module):
 @pytest.mark.parametrize(
     ("files", "name", "line", "safety"),
     [
-        ({"kinds.py": MODE}, "resume.py", "\nfrom kinds import Mode", "safe"),
+        ({"kinds.py": MODE}, "resume.py", "    from kinds import Mode", "safe"),
+        ({"kinds.py": MODE, "tools/kinds.py": ""}, "resume.py", "    from kinds import", "unsafe"),
+        ({"kinds.py": MODE, "a.py": "import kinds\n" + READ}, "a.py", "kinds.Mode", "safe"),
+        (
+            {"kinds.py": MODE, "a.py": f"{READ}os.environ['A'] = '1'\nimport kinds\n"},
+            "a.py",
+            "    from kinds import Mode",
+            "safe",
+        ),
+        (
+            {"kinds.py": MODE, "p/__init__.py": "", "p/a.py": READ, "b.py": "import p.a"},
+            "p/a.py",
+            "    from kinds import Mode",
+            "unsafe",
+        ),
+        (
+            {"p/kinds.py": MODE, "p/__init__.py": "", "p/a.py": READ + "print(1)\n"},
+            "p/a.py",
+            "    from p.kinds import Mode",
+            "unsafe",
+        ),
         ({"kinds.py": "import wandb\n" + MODE}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE + "run()"}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE + "import os\nos.environ['A']"}, "resume.py", "from kinds", "unsafe"),
@@ -215,7 +239,7 @@ def saving(module):
         (
             {"p/kinds.py": MODE, "p/__init__.py": "", "p/a.py": "from . import b\n" + READ},
             "p/a.py",
-            "\nfrom .kinds import Mode",
+            "    from .kinds import Mode",
             "safe",
         ),
         (

@@ -380,3 +380,10 @@ def test_its_own_guard_against_minus_one_is_no_finding(tmp_path):
         tmp_path, a=f"def setup(lr):\n    torch.cuda.set_device(lr)\n    {INIT}"
     )
     assert torchfix(tmp_path, "--select", "TOR502").status == 0
+
+
+@pytest.mark.parametrize("leave", ["raise SystemExit(0)", "self.skipTest('no GPU')", "yield"])
+def test_a_gpu_is_not_bound_ahead_of_the_test_for_one(tmp_path, leave):
+    source = "def run(self, rank):\n    dist.init_process_group(rank=rank)\n"
+    source += f"    if not torch.cuda.is_available(): {leave}\n    torch.cuda.set_device(rank)\n"
+    assert verdict(tmp_path, a=source) is None

@@ -197,3 +197,10 @@ def test_a_runner_of_any_file_stays_in_its_sub_project(tmp_path, runner, command
     files = {"job/train.py": MAIN, "job/pyproject.toml": "", "job/go.sh": "python train.py\n"}
     (record,) = findings(repository(tmp_path, files | {runner: f"{command}\n"}))
     assert (record["fix"] or {}).get("applicability") == expected
+
+
+@pytest.mark.parametrize(("shell", "is_fixed"), [("bash", True), ("sh", False)])
+def test_time_is_no_keyword_to_sh(tmp_path, shell, is_fixed):
+    files = {"train.py": MAIN, "run.sh": "#!/bin/bash\ntime python train.py\n"}
+    (record,) = findings(repository(tmp_path, files | {"submit.sh": f"{shell} run.sh\n"}))
+    assert bool(record["fix"]) == is_fixed

@@ -131,7 +131,7 @@ class Relocator:
                 )
         if start(node) > start(self._call):
             for between in self._between(node):
-                if is_exit(between) and not isinstance(between, ast.Raise):
+                if _may_leave(between):
                     raise Unprovable(f"some processes may not reach line {line}; {_EARLIER}")
 
     def _is_pure(self, node: ast.AST) -> bool:
@@ -275,3 +275,9 @@ def _opposite(test: ast.expr) -> ast.expr:
             other = {ast.Eq: ast.NotEq, ast.Is: ast.IsNot, ast.In: ast.NotIn}[type(op)]
             return ast.Compare(left, [other()], right)
     return ast.UnaryOp(ast.Not(), test)
+
+
+def _may_leave(node: ast.AST) -> bool:
+    """A `raise` too, since it may be how a machine with no GPU is turned away."""
+    is_skip = isinstance(node, ast.Call) and "skip" in last_name(node.func).lower()
+    return is_exit(node) or is_skip or isinstance(node, ast.Yield | ast.YieldFrom)

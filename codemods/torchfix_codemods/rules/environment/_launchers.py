@@ -92,9 +92,17 @@ class Launcher:
         self._limits_export = bool(_LIMITED_EXPORT.search(self._text))
         self._steps = list(self._read())
 
+    def _is_run_by_sh(self) -> bool:
+        """Which takes no notice of its shebang. It matters only for `time`."""
+        if not re.search(r"\btime\s", self._text):
+            return False
+        started = rf"\bsh +(?:-\w+ +)*\S*{re.escape(self._path.name)}"
+        scripts = self._project.fact(shell_scripts)
+        return any(self._project.mentions(path, (started,)) for path in scripts)
+
     def _read(self) -> Iterator[_Step]:
         # In plain sh, `time` is a program, and would take the assignment for its command.
-        time_is_keyword = re.match(r"#!.*(ba|z)sh", self._text)
+        time_is_keyword = re.match(r"#!.*(ba|z)sh", self._text) and not self._is_run_by_sh()
         directory: str | None = ""
         directories: dict[int, str | None] = {-1: ""}  # Of each subshell.
         for command in shell_commands(self._text):

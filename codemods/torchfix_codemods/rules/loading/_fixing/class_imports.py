@@ -35,7 +35,7 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         project.mentions(each, (r"torch\.load\(",)) for each in reached
     )
     if known := _same_module(project, load, home):
-        return ClassImport(known, is_late=may_be_circular)
+        return ClassImport(known, is_late=may_be_circular or not _has_one_run_of_imports(load))
     source, is_sure = _spelled(files, load, home)
     packages = (each / "__init__.py" for each in home.parents if each.is_relative_to(project.root))
     wanted = {
@@ -46,7 +46,7 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
     may_be_inert = home in new and len(reached) <= _MAX_NEW
     is_inert = may_be_inert and all(_only_defines(files, load, each) for each in new)
     doubt = ""
-    if not is_sure:
+    if not is_sure or (home in new and not _is_at_hand(project, load, source)):
         doubt = f"`{source}` may not be importable from here"
     elif home in new and (not is_inert or _hides_a_variable(files, home)):
         doubt = f"it imports {project.label(home)}, which does more than define things"
@@ -54,8 +54,30 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         doubt = f"a Dockerfile copies this file by name, and not {project.label(home)}"
     elif may_be_circular and not is_in_function:
         doubt = f"its import of {project.label(home)} may close a circle"
-    is_harmless_early = is_inert and not may_be_circular and not doubt
-    return ClassImport(source, not is_harmless_early, doubt)
+    return ClassImport(source, True, doubt)  # At the load, just when unpickling would import it.
+
+
+def _has_one_run_of_imports(file: Code) -> bool:
+    """Or code between them, or code that sets `sys.path`, decides where another can stand."""
+    body = file.module.tree.root.body
+    places = [n for n, each in enumerate(body) if isinstance(each, ast.Import | ast.ImportFrom)]
+    is_unbroken = bool(places) and places[-1] - places[0] == len(places) - 1
+    return is_unbroken and not file.module.references("sys.path")
+
+
+def _is_at_hand(project: Project, load: Code, source: str) -> bool:
+    """In its own package or one that it imports, or beside it and with no namesake."""
+    top = source.partition(".")[0]
+    if not top or top in {name.partition(".")[0] for name in _imports(load)}:
+        return True
+    folder = load.path.parent
+    if project.paths.is_package(str(folder)):  # Unless it does something, nobody runs it by path.
+        body = load.module.tree.root.body
+        acts = (s for s in body if not _is_definition(s) or _is_call(s))
+        return module_names(project, load.path)[0].startswith(f"{top}.") and not any(acts)
+    namesakes = [p for p in project.files_named(f"{top}.py") if p.parent != folder]
+    found = project.imported_files(source, load.path)
+    return bool(found) and found[0].is_relative_to(folder) and not namesakes
 
 
 def _only_defines(files: Files, load: Code, path: Path) -> bool:
@@ -110,6 +132,10 @@ def _is_definition(statement: ast.stmt) -> bool:
     return isinstance(
         statement, imports | assignments | Function | ast.ClassDef | ast.Expr | ast.Pass
     )
+
+
+def _is_call(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
 
 
 def _may_register(files: Files, cls: Code) -> bool:

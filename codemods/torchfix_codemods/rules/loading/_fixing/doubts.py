@@ -16,6 +16,7 @@ _IMPORTED_BY_DYNAMO = """
 """
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO.split())})(\.py|[/\\]__init__\.py)$")
 _LISTED = r"\b(?:(?:getmembers|vars|dir)\((?:\w+\.)*|(?=\w+\.__dict__[^[]))(\w+)"
+_EXPECTS_REFUSAL = r"aises(?:Regex)?\(\s*(?:\w+\.)?UnpicklingError"
 _READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
 
 
@@ -78,3 +79,10 @@ def _is_a_gate(files: Files, load: Code) -> bool:
     calling = rf"{function.name}\((?<!def {function.name}.)"
     expecting = project.search(files.folder, "UnpicklingError")
     return any(project.mentions(path, (calling,)) for path in expecting)
+
+
+def expected_refusal(files: Files) -> str:
+    """What is allowed for the whole process is allowed to a test that expects a refusal, too."""
+    for path in files.project.search(files.folder, _EXPECTS_REFUSAL):
+        return f"{files.project.label(path)} expects a load to be refused, and this allows for all"
+    return ""

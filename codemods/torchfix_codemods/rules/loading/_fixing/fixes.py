@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torchfix.api import Context, Fix, NoFix, Unprovable
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.source.given import MAIN
-from torchfix_codemods.rules.loading._fixing.doubts import doubt_about
+from torchfix_codemods.rules.loading._fixing.doubts import doubt_about, expected_refusal
 from torchfix_codemods.rules.loading._fixing.edits import Allowing, Form
 from torchfix_codemods.rules.loading._fixing.entries import NESTED, Entry, Speller
 from torchfix_codemods.rules.loading._fixing.named_helper import NamedHelper
@@ -56,9 +56,12 @@ class Fixes:
         for batch in batches.values():
             form = "once-for-old-torch" if is_old else self._form(batch)
             allowing = Allowing(module, context, self._allowlists, batch, form)
+            doubt = "" if form == "block" else expected_refusal(self._files)
             for load in batch:
                 begun = fixes[load]
                 assert isinstance(begun, Fix)
+                if doubt and begun.safe:
+                    begun = begun._replace(safe=False, note=doubt)
                 try:
                     fixes[load] = begun._replace(edits=[*begun.edits, *allowing.edits(load)])
                 except Unprovable as reason:
