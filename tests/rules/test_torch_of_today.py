@@ -197,7 +197,8 @@ def test_requirements_are_found_among_a_data_set(tmp_path):
 def test_a_guide_counts_where_the_packaging_names_no_torch(tmp_path, files, expected):
     assert safety(fixes(tmp_path, files | {"src/a.py": SCALER})["src/a.py"]) == expected
     upgraded = torchfix(tmp_path, "upgrade", "--diff")
-    assert (upgraded.status == 2, "torch.amp" in upgraded.out) == (False, expected == "safe")
+    is_installed = expected == "unsafe" and "install" in next(iter(files.values()))
+    assert (upgraded.status == 2, "torch.amp" in upgraded.out) == (False, not is_installed)
 
 
 def test_python_3_6_gets_no_torch_after_1_10(tmp_path):

@@ -36,6 +36,7 @@ RUNS_COMMANDS = (
     rf"(?i:{SHELL}|.*\.(?:ya?ml|toml|ini|cfg|mk|service|bat|ps1|csh|dockerfile)"
     r"|(?:docker|container)file.*|makefile|justfile|jenkinsfile|\.envrc)"
 )
+GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 LOCKS = r"/(?:uv|poetry|pdm|Pipfile)\.lock$"
 # No rule reports these, but they tell which torch runs.
 OTHER_LOCKS = r"/(?:pixi\.lock|pylock\.(?:[^/]*\.)?toml|conda-lock\.ya?ml)$"

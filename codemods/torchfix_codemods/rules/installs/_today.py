@@ -9,7 +9,7 @@ from pathlib import Path
 from torchfix.api import Context, Declaration, OwnImage, Project, Release, TextFile, glob
 from torchfix.api.project_files import Today, manifest_paths, open_text
 from torchfix_codemods.jobs.installed_by import opened
-from torchfix_codemods.jobs.kinds import FILES, LOCKS, OTHER_LOCKS, SWEPT, SYSTEM_PYTHONS
+from torchfix_codemods.jobs.kinds import FILES, GUIDES, LOCKS, OTHER_LOCKS, SWEPT, SYSTEM_PYTHONS
 from torchfix_codemods.jobs.reach import files_serving, served_by
 from torchfix_codemods.jobs.reading import parsed_jobs
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
@@ -30,7 +30,6 @@ _INSTALLS_A_FILE = (
 _OLD_PYTHONS = (rf"3\.{n}(?!\d)" for n in range(max(r.pythons[0] for r in RELEASES.values())[1]))
 _LIMITS_AN_INSTALL = "|".join((_INSTALLS_A_FILE, *_OLD_PYTHONS, *SYSTEM_PYTHONS))
 _OWN_PIN = rb"# /// script|torch(?:vision|audio)? ?[=~<]="
-_GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 _RANKS = ("lock", "pin", "image", "cap", "floor", "Python")
 
 _Placed = tuple[int, Statement]  # With the depth of the nearest directory that it is for.
@@ -120,7 +119,7 @@ def _from_guides(project: Project, above: list[Path]) -> list[_Placed]:
 
 
 def _instructions_in(project: Project, folder: Path) -> list[Statement]:
-    paths = (path for pattern in _GUIDES for path in glob(folder, pattern))
+    paths = (path for pattern in GUIDES for path in glob(folder, pattern))
     files = filter(None, map(open_text, paths))
     return [each for file in files for each in instructions(project, file)]
 

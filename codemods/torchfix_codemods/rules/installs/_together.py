@@ -3,6 +3,7 @@
 from torchfix.api import Context, Declaration, Fix, NoFix, Project, SourceError, TextFile, exists
 from torchfix.api.project_files import LOCK_FILES, Together
 from torchfix_codemods.jobs.installed_by import all_jobs, is_listed, opened, whole_jobs
+from torchfix_codemods.jobs.kinds import GUIDES
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
 from torchfix_codemods.releases.table import Torch, target_of
 from torchfix_codemods.rules.installs._indexes import Index, own_indexes
@@ -35,7 +36,8 @@ def pythons(file: TextFile, context: Context) -> list[OldPython]:
 def raised_by(context: Context, declared: Declaration) -> Together | None:
     """The set of this run's fixes after which it admits only the target."""
     project = context.project
-    if declared.kind == "from":
+    is_in_guide = declared.path and any(map(declared.path.match, GUIDES))
+    if declared.kind == "from" or (is_in_guide and declared.kind == "floor"):
         return Together(_name(context))  # To leave that release is the point of the run.
     file = opened(project, declared.path) if declared.path else None
     if not file or kind_of(file) == "notebook":
