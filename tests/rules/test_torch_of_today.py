@@ -187,7 +187,7 @@ def test_requirements_are_found_among_a_data_set(tmp_path):
         ({"INSTALL.md": "Run `pip install torch==1.8.0+cu111` first.\n"}, "unsafe"),
         ({"README.md": "pip install \\\n  torch==2.1.2\n"}, "unsafe"),
         ({"readme.md": "Tested on Ubuntu with torch 1.10 and CUDA 11.3.\n"}, "unsafe"),
-        ({"README.md": "- **PyTorch** >= 1.7\n"}, "unsafe"),
+        ({"README.md": "- **PyTorch**\xa0>= 1.7\n"}, "unsafe"),
         ({"README.md": "| PyTorch 2.2.2 |\n", "a.sh": "pip install torch==2.6.0\n"}, "unsafe"),
         ({"README.md": "PyTorch 2.5.1, with lion-pytorch 0.1 and a PyTorch 1.3B model.\n"}, "safe"),
         ({"README.md": "PyTorch 1.6\n", "uv.lock": LOCK.format("2.6.0")}, "safe"),
