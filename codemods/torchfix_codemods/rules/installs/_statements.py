@@ -38,7 +38,10 @@ _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
 _BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
 _IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
 _INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
-_IN_PROSE = r"(?i)(?<![\w./-])(?:py)?torch(?: version)?[ \xa0*`:(]*(?:[>=]=?|≥|v)?[ \xa0]?([012]\.\d+)(?![\dBMK])"
+_IN_PROSE = (
+    r"(?i)(?<![\w./-])(?:py)?torch(?: version)?"
+    r"[ \xa0*`:(]*(?:[>=]=?|≥|v)?[ \xa0]?([012]\.\d+)(?![\dBMK])"
+)
 # As in `pytorch-version: [2.1, 2.4]`, `ARG TORCH=2.1` and `module load pytorch/2.1`.
 _NAMED_VERSIONS = (
     r"""(?i)(?<![a-z-])(?:py)?torch(?:[-_]?ver(?:sion)?s?)?["']? *(?:==?|[:/])"""
