@@ -145,6 +145,12 @@ def test_what_the_new_code_would_upset_makes_the_fix_unsafe(tmp_path, files, why
     assert (record["fix"]["applicability"], why in record["fix"]["note"]) == ("unsafe", True)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("configs/a.py", "unsafe"), ("jobs/a.py", "safe")])
+def test_a_file_of_settings_gains_no_names(tmp_path, name, expected):
+    [record] = records(write(tmp_path, {name: "import torch\nmean = torch.load(p)\n"}))
+    assert record["fix"]["applicability"] == expected
+
+
 def test_dynamo_is_imported_at_the_top(tmp_path):
     assert "\nfrom torch._dynamo" in fixed_text(tmp_path, {"resume.py": READ})
 

@@ -77,6 +77,11 @@ UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "a parser's flags are read": ("TOR552", beside(PARSER, "first = action.option_strings[0]")),
+    "an error's text is read": (
+        "TOR001",
+        extended({"a.py": "torch.cholesky(a)"}, "str(error).startswith('cholesky')"),
+    ),
     "patch in a loop": ("TOR003", beside(CHECKPOINT, "for m in modules: m.checkpoint = plain")),
     "patch in a tuple": ("TOR003", beside(CHECKPOINT, "old, m.checkpoint = m.checkpoint, plain")),
     "patch of a computed member": ("TOR003", beside(CHECKPOINT, "import a\nsetattr(a, key, f)")),

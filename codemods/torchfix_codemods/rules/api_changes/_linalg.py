@@ -12,6 +12,7 @@ from torchfix.api import (
     Unprovable,
     remove_argument,
     start,
+    string,
 )
 from torchfix_codemods.idioms.reordering import moved_to_the_end
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
@@ -41,6 +42,9 @@ def _qr(site: Site) -> Fix:
 def _cholesky(site: Site) -> Fix:
     given = site.arguments("input upper", "out")
     edits = [*site.retarget("torch.linalg.cholesky"), *site.by_keyword(given, upper="upper")]
+    texts = (string(node) or "" for node in site.module.tree.all(ast.Constant))
+    if any(text == "cholesky" or text.startswith(("cholesky:", "cholesky_")) for text in texts):
+        return Fix(edits, safe=False, note="its name changes, also at the start of its errors")
     return Fix(edits)
 
 

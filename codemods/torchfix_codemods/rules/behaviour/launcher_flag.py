@@ -132,6 +132,8 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
             return f"check that this `{name}` takes two flags"
     if project.fact(_is_shortened):
         return f"a command shortens `{_OLD}`, which then fits two flags"
+    if project.search(project.sub_project(context.path), "option_strings"):
+        return "some code reads a parser's `option_strings`, where the new flag comes first"
     # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours
     others = neighbours.in_program(name) if neighbours else []

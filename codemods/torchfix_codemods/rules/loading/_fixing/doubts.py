@@ -28,6 +28,8 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     if any(each.is_recent for each in imports) and is_replaced(context, "torch"):
         return "the project swaps torch for a stand-in, from which the new imports fail"
     if any(" import " in each.line and not each.is_late for each in imports):
+        if _is_in_settings(project, load):
+            return "whatever reads this file's names as settings would get the new imports too"
         listers = project.fact(_listers, folder)
         for name in sorted(listers.keys() & {load.path.stem, load.path.parent.name}):
             label = project.label(Path(listers[name]))
@@ -46,6 +48,12 @@ def can_import_in(module: Module, place: ast.AST) -> bool:
     return not (is_scripted or isinstance(scope, ast.ClassDef)) and not any(
         call and not call.args and module.tree.body_scope(call) is scope for call in listings
     )
+
+
+def _is_in_settings(project: Project, load: Code) -> bool:
+    """Such files are loaded by path, often by another package, so only their names tell."""
+    is_at_top = load.module.tree.body_scope(load.node) is load.module.tree.root
+    return is_at_top and bool(re.search(r"(?i)config|cfg|settings", project.label(load.path)))
 
 
 def _listers(project: Project, folder: Path) -> dict[str, str]:
