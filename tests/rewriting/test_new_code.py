@@ -245,11 +245,11 @@ def test_list_grows(edited, before, after):
             "",
             "from gym import a|-from torch import qr|+import torch||-qr(a)|+torch.linalg.qr(a)",
         ),
-        ("", "import shop||-from torch._six import inf|+from torch import inf|import yaml"),
-        ("", "-from torch._six import inf|+from torch import inf|import my_extension"),
+        ("", "import shop||-from torch.tensor import Tensor|+from torch import Tensor|import yaml"),
+        ("", "-from torch.tensor import Tensor|+from torch import Tensor|import my_extension"),
         (
             "[tool.isort]",
-            "import numpy||import shop|-from torch._six import inf|+from torch import inf",
+            "import numpy||import shop|-from torch.tensor import Tensor|+from torch import Tensor",
         ),
         (
             "[tool.isort]",
@@ -268,7 +268,7 @@ def test_list_grows(edited, before, after):
     ],
 )
 def test_what_is_imported_before_torch_stays_so_unless_a_tool_sorts_it(tmp_path, settings, patch):
-    before, after = before_and_after(f"{patch}||print(inf, Optional)")
+    before, after = before_and_after(f"{patch}||print(Tensor, Optional)")
     files = {"pyproject.toml": settings, "shop.py": ""}
     assert fixed(write(tmp_path, files), before) == after
 

@@ -61,7 +61,7 @@ _REMOVED: dict[str, str | Advice] = {
     "torch.set_deterministic": renamed("torch.use_deterministic_algorithms"),
     "torch.autograd.profiler.format_time": "format the microseconds yourself",
     "torch._six": "use `math`, `collections.abc` and the built-in types",
-    "torch._six inf nan": renamed("torch.*"),
+    "torch._six inf nan": renamed("math.*"),
     "torch._six.string_classes": "use `(str, bytes)`",
     "torch._six.int_classes": "use `int`",
     "torch._six PY3 PY37": "it is a constant on every Python that torch runs on",
