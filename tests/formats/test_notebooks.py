@@ -179,7 +179,8 @@ def test_add_noqa(tmp_path):
 def test_directives_stay_at_the_top_of_their_cell(tmp_path):
     exported = "#| export\n#| eval: false\ndef f(p):\n    return torch.load(p)"
     cells = cells_after_fix(tmp_path, "#| export\nimport torch", "#| hide\nimport os", exported)
-    assert cells[2].startswith("#| export\n#| eval: false\ndef f(p):\n    from torch._dynamo")
+    assert cells[2].startswith("#| export\n#| eval: false\ndef f(p):\n    with torch")
+    assert cells[0].startswith("#| export\nimport torch\nfrom torch._dynamo")
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,7 @@ def test_commands_are_quoted(repo, tmp_path):
         *("gh", "pr", "create", "--head=torchfix/tor504", "--base=it's$(id)"),
         *("--title", "Update optimizer parameters in x.py for PyTorch 2.15"),
         *("--body-file", str(out / "tor504.md")),
+        *("||", "failed=1", "exit", "$failed"),
     ]
 
 
