@@ -9,7 +9,9 @@ from layouts import reformatted
 from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import parse
 from torchfix.analysis.triggers import Uses, Vocabulary, words_in
+from torchfix.api import Rule
 from torchfix.project.import_names import names_in_imports
+from torchfix_codemods.rules import all_rules
 
 LION = "import torch\n\n\nclass Lion(torch.optim.Optimizer):\n    pass\n"
 HIDDEN = [
@@ -38,6 +40,12 @@ def test_layout_hides_no_finding(code, text, tmp_path):
 def test_words_are_whole_and_as_python_reads_them():
     assert words_in("a.b_c(größe, '\ufb01t')  # d") == {"a", "b_c", "größe", "fit", "d"}
     assert not Vocabulary("torch.loads").meets(Uses("torch.load"))
+
+
+def test_rules_on_python_are_triggered_by_words_alone():
+    triggers = [each for rule in all_rules() if isinstance(rule, Rule) for each in rule.triggers]
+    choices = [one for each in triggers for one in (each if isinstance(each, tuple) else [each])]
+    assert [one for one in choices if isinstance(one, str) and not one.isidentifier()] == []
 
 
 def test_no_layout_hides_an_import_from_the_graph():

@@ -44,4 +44,4 @@ def _fix(module: Module, context: Context, node: ast.Constant) -> Fix | NoFix:
     return Fix([Replace(node, code.replace(_LEGACY, "nccl"))], safe=False, note=_NOTE)
 
 
-rule = Rule("TOR518", "nccl-legacy-backend", __doc__, (_LEGACY,), check, since="2.15")
+rule = Rule("TOR518", "nccl-legacy-backend", __doc__, ("nccl", "legacy"), check, since="2.15")

@@ -102,7 +102,7 @@ rule = Rule(
     code="TOR512",
     name="nccl-lost-member",
     doc=__doc__,
-    triggers=(Uses(*_LOST), "_get_backend|ProcessGroupNCCL"),
+    triggers=(Uses(*_LOST), ("_get_backend", "ProcessGroupNCCL")),
     check=check,
     since="2.15",
 )

@@ -132,7 +132,7 @@ rule = Rule(
     code="TOR513",
     name="several-gpus-in-group",
     doc=__doc__,
-    triggers=("distributed", Uses(*_COLLECTIVES, *_DDP), r"\.(?:cuda|to)\(|device ?="),
+    triggers=("distributed", Uses(*_COLLECTIVES, *_DDP), Uses("cuda", "to", "device")),
     check=check,
     since="2.15",
 )
