@@ -60,8 +60,9 @@ class Inspection(NamedTuple):
 
     def holds(self) -> list[str]:
         found = [f"{kind} nested tensors" for kind in self.nested_tensors]
-        found += ["RUNS CODE"] * bool(self.runs_code)
-        return found + [f"{len(self.unreviewed)} unreviewed"] * bool(self.unreviewed)
+        if self.runs_code:
+            found.append("RUNS CODE")
+        return found + ([f"{len(self.unreviewed)} unreviewed"] if self.unreviewed else [])
 
     def details(self) -> Iterator[tuple[str, str]]:
         """Lines for a reader, each with its tone."""

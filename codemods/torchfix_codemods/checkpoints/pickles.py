@@ -108,7 +108,7 @@ class Pickle:
             given_state=list(map(Made, names("given_state"), codes)),
             appended_to=set(names("appended_to")),
             given_items=set(names("given_items")),
-            persistent_ids=[("module",)] * summary["has_source"],
+            persistent_ids=[("module",)] if summary["has_source"] else [],
         )
 
 

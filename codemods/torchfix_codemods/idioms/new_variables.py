@@ -10,7 +10,7 @@ def new_variable(module: Module, context: Context, wanted: str, at: ast.AST) -> 
     """None in a class, where it would be a member, and where all variables are read at once."""
     tree = module.tree
     scope = tree.body_scope(at)
-    listings = ("locals", "vars", *["globals"] * (scope is tree.root))
+    listings = ("locals", "vars", *(["globals"] if scope is tree.root else []))
     calls = module.calls(*(f"builtins.{name}" for name in listings))
     if isinstance(scope, ast.ClassDef) or any(
         not call.args and (tree.body_scope(call) is scope or call.func in module.uses("globals"))

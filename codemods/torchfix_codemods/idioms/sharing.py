@@ -17,7 +17,9 @@ def is_shared(module: Module, node: ast.AST, takers: Collection[ast.AST]) -> boo
         match statement := tree.statement(current):
             case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
                 scope, neighbours = tree.scope(statement), module.neighbours
-                is_offered = scope is tree.root and neighbours and neighbours.is_taken(name)
+                is_offered = (
+                    scope is tree.root and neighbours and neighbours.is_used_by_importers(name)
+                )
                 if is_offered or isinstance(scope, ast.ClassDef):
                     return True
                 reads = (use for use in module.uses(name) if tree.contains(scope, use))

@@ -37,7 +37,9 @@ def python_of(requirement: Requirement) -> Python | None:
         None if is_simple else f"rewrite `{requirement.specifier}` to ask for a newer one",
         is_floor=requirement.dialect != "conda" and clause.operator not in ("<", "<="),
         limits=others,
-        ending=".0" if is_narrow else ".*" * (is_exact and not clause.version.text.endswith("*")),
+        ending=".0"
+        if is_narrow
+        else (".*" if is_exact and not clause.version.text.endswith("*") else ""),
     )
 
 

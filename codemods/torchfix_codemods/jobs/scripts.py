@@ -66,7 +66,7 @@ def assign(job: Job, word: Located) -> bool:
 
 def _spaced(words: list[Located]) -> Iterator[Located]:
     for position, word in enumerate(words):
-        yield Located(" " * bool(position))
+        yield Located(" " if position else "")
         yield word
 
 

@@ -28,7 +28,7 @@ def settings(file: TextFile, name: str) -> Iterator[Setting]:
         before = code[max(match.start() - 20, 0) : match.start()]
         if re.search(_ONLY_MENTIONS, before):
             continue
-        separator = _SEPARATOR + r"|[ \t]+" * bool(re.search(_SETS_WITH_A_SPACE, before))
+        separator = _SEPARATOR + (r"|[ \t]+" if re.search(_SETS_WITH_A_SPACE, before) else "")
         given = re.compile(f"(?:{separator}){_VALUE}").match(code, match.end())
         value = given[given.lastgroup or 0] if given else None
         if default := re.fullmatch(r"\$\{\w+:?[-=]([^}]*)\}?", value or ""):

@@ -54,7 +54,7 @@ class Change(NamedTuple):
 
 def _release_name(name: str, torch: str) -> str:
     package = name.partition(".")[0]
-    earlier = " or earlier" * (torch == index.releases()[0])
+    earlier = " or earlier" if torch == index.releases()[0] else ""
     if version := index.companion(package, torch):
         return f"{package} {version}{earlier}"
     return f"PyTorch {torch}{earlier}"

@@ -63,7 +63,7 @@ class Moved(NamedTuple):
     callables: tuple[str, ...]
     position: int  # Of the first that moved, from 0.
     keywords: tuple[str, ...]  # In their old order.
-    is_taken: bool = True  # By another parameter, which is no flag, and which a caller may mean.
+    has_successor: bool = True  # In that position: no flag, and one that a caller may mean.
 
 
 class Default(NamedTuple):
@@ -128,7 +128,7 @@ DROPPED = (
 PASSED_ON = {"torchvision.utils.save_image": "torchvision.utils.make_grid"}
 
 MOVED = (
-    Moved("2.5", ("torch.onnx.export",), 3, tuple(_ONNX_OPTIONS.split()), is_taken=False),
+    Moved("2.5", ("torch.onnx.export",), 3, tuple(_ONNX_OPTIONS.split()), has_successor=False),
     Moved("2.15", ("torch.cuda.graph", "torch.cuda.graphs.graph"), 5, ("check_input_liveness",)),
     # Only the module that 2.14 had: a caller of the new one knows the new order.
     Moved(
@@ -136,7 +136,7 @@ MOVED = (
         (f"{_DCP}._fsspec_filesystem.FsspecWriter",),
         5,
         ("overwrite", "_extensions", "serialization_format"),
-        is_taken=False,
+        has_successor=False,
     ),
 )
 

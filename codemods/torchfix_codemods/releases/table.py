@@ -81,7 +81,9 @@ class Torch(NamedTuple):
 
     @property
     def rocm_choice(self) -> str:
-        dropped = "; gfx900 and gfx906 have to stay on 2.14" * reaches(self.latest, since="2.15")
+        dropped = (
+            "; gfx900 and gfx906 have to stay on 2.14" if reaches(self.latest, since="2.15") else ""
+        )
         return " or ".join(self.builds_for("rocm")) + dropped
 
     @property

@@ -24,7 +24,7 @@ _VERBS: dict[Kind, str] = {
 }
 
 
-class Hold(NamedTuple):
+class HeldBack(NamedTuple):
     """What keeps a sub-project on 2.14 or older, even if it is installed afresh."""
 
     place: Place
@@ -87,23 +87,25 @@ class Exchange:
         return place._replace(text=text)
 
 
-def _home(survey: Survey, holds: Mapping[Survey, Hold]) -> Survey:
+def _home(survey: Survey, holds: Mapping[Survey, HeldBack]) -> Survey:
     """The sub-project whose torch it runs on. Those that share one move together."""
     return _home(survey.within, holds) if survey.within and survey not in holds else survey
 
 
-def _hold(survey: Survey, evidence: Evidence) -> Hold | None:
+def _hold(survey: Survey, evidence: Evidence) -> HeldBack | None:
     for path, line, requirement in survey.torch:
         if stops_before(requirement, FIRST_WRITER):
             verb = "locks" if path.suffix == ".lock" else "asks for"
             cause = f"`{evidence.name(path)}:{line}` {verb} `{requirement.text}`"
-            return Hold(Place(path, line, ""), cause, True)
+            return HeldBack(Place(path, line, ""), cause, True)
     if survey.is_on(FIRST_WRITER):
         return None
     # For a later target, a pin that is reported may well be 2.15.
     pins = ("TOR602", "TOR603") if str(survey.target) == FIRST_WRITER else ()
     for place in survey.found(*pins) or survey.found("TOR601", "TOR604"):
-        return Hold(place, f"`{evidence.name(place.path)}:{place.line}` can keep it on 2.14", False)
+        return HeldBack(
+            place, f"`{evidence.name(place.path)}:{place.line}` can keep it on 2.14", False
+        )
     return None
 
 

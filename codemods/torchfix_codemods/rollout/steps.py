@@ -157,7 +157,7 @@ class Steps:
             notes.append(f"Upgrade {self._names(earlier)} first.")
         if mutual:
             notes.append(f"Upgrade this together with {self._names(mutual)}: both read and write.")
-        said = [advice.READERS, *[advice.OTHER_READERS] * exchange.writes(own)]
+        said = [advice.READERS, *([advice.OTHER_READERS] if exchange.writes(own) else [])]
         check = advice.torch_check(FIRST_WRITER)
         return Step("Readers before writers", _verify_if(places), places, [check], said, notes)
 

@@ -121,7 +121,7 @@ def _is_python(command: str) -> bool:
 def in_conftest(path: Path, module: Module) -> Iterator[Setting]:
     for call in module.calls("warnings.simplefilter", "warnings.filterwarnings"):
         is_simple = last_name(call.func) == "simplefilter"
-        given = bind(call, ["action", *["message"] * (not is_simple), "category"])
+        given = bind(call, ["action", *(["message"] if not is_simple else []), "category"])
         action, message = (string(given.get(key)) or "" for key in ("action", "message"))
         category = ast.unparse(given["category"]) if "category" in given else ""
         yield Setting(path, call.lineno, "code", f"{action}:{message}:{category}".rstrip(":"))

@@ -87,7 +87,7 @@ class Survey:
         return "{}.{}".format(*found.oldest), _reason(found).format(place)
 
     def where(self, place: Place) -> str:
-        return self._name(place.path) + f":{place.line}" * bool(place.line)
+        return self._name(place.path) + (f":{place.line}" if place.line else "")
 
     def crosses(self, version: str) -> bool:
         """A raised pin does not show that the steps were taken, so only `from` rules one out."""
@@ -147,7 +147,8 @@ def survey(evidence: Evidence) -> list[Survey]:
         except RecursionError:
             own.unread.append(Place(path, None, "nested too deeply"))
     for place in launching.launcher_facts(project, readable):
-        owner(place.path).launchers += [place] * owner(place.path).crosses(_STEPS_ARE_FOR)
+        if owner(place.path).crosses(_STEPS_ARE_FOR):
+            owner(place.path).launchers.append(place)
     return list(surveys.values())
 
 

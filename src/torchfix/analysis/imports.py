@@ -245,7 +245,11 @@ def _is_used_unseen(module: Module, alias: ast.alias) -> bool:
     if looks_up_by_text(module):
         return True
     neighbours = module.neighbours
-    return scope is module.tree.root and neighbours is not None and neighbours.is_taken(name)
+    return (
+        scope is module.tree.root
+        and neighbours is not None
+        and neighbours.is_used_by_importers(name)
+    )
 
 
 def needless_imports(before: Module, after: Module) -> list[SourceEdit]:

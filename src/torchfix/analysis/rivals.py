@@ -42,7 +42,7 @@ def _between(
 ) -> Rival | None:
     if not (neighbours := module.neighbours):
         return None
-    found = [Rival(Certainty.SEEN, "a submodule")] * neighbours.has_submodule(name)
+    found = [Rival(Certainty.SEEN, "a submodule")] if neighbours.has_submodule(name) else []
     for statement, star in module.fact(_stars):
         if first <= start(statement) and (not last or start(statement) < last):
             if certainty := neighbours.rebinding(star, name, meaning):

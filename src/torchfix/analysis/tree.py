@@ -180,7 +180,9 @@ class Tree:
                 isinstance(link.parent, Function | ast.Lambda) and link.field == "body"
             ):
                 return [link] if link else []
-            steps = [link] * (type(link.parent) is not ast.If) + self.links_besides_ifs(link.parent)
+            steps = ([link] if type(link.parent) is not ast.If else []) + self.links_besides_ifs(
+                link.parent
+            )
             if type(node) is not ast.If:
                 return steps
             self._besides_ifs[node] = steps

@@ -18,7 +18,7 @@ def describe(rules: Iterable[AnyRule]) -> str:
     for rule in rules:
         first = first_with.setdefault(rule.doc, rule.name)
         text = rule.doc.strip() if first == rule.name else f"It is described under `{first}`."
-        advice = "Advice: it runs only when selected.\n\n" * rule.advice
+        advice = "Advice: it runs only when selected.\n\n" if rule.advice else ""
         sections.append(f"## {rule.code}: {rule.name}\n\n{advice}{text}\n")
     return "\n".join(sections)
 

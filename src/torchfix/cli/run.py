@@ -151,12 +151,13 @@ class Run:
         outcome = self._gate.sift(target, outcome, source)
         self.reporter.add(target, outcome)
         findings = outcome.findings if self._mode == "check" else outcome.fixed
-        self._roots_changed.update([target.root] * bool(outcome.fixed))
+        if outcome.fixed:
+            self._roots_changed.add(target.root)
         self._fixable += [(target, finding) for finding in findings if finding.fixable]
 
     def _remarks(self, thorough: bool) -> list[str]:
         if self._mode == "add-noqa":
-            return [_KEEP_NOQA] * any(map(_may_lose_noqa, self._roots_changed))
+            return [_KEEP_NOQA] if any(map(_may_lose_noqa, self._roots_changed)) else []
         closing = closing_remarks(self._rules, self._fixable) if thorough else ()
         return [*tallied(self._noted), *closing]
 

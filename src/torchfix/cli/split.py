@@ -219,7 +219,7 @@ def _list_groups(groups: Sequence[Group], stream: Stream) -> None:
         items = (f"[{item}]" for subject in group.subject.chain() for item in subject.items)
         stream.line(" ".join([_heading(group), *items]))
         for file in group.files:
-            stream.line(f"  {file.name}{' (by hand)' * (file.new is None)}")
+            stream.line(f"  {file.name}{' (by hand)' if file.new is None else ''}")
 
 
 def _warn(

@@ -61,7 +61,8 @@ def upgrade(
         _require_clean(path, dirty)
     result = Rounds(discovery, folder, dirty or [], jobs).run(test)
     flags = ["--target", result.target, "--wrap-loads", "auto"]
-    flags += ["--no-baseline"] * any(baselines)
+    if any(baselines):
+        flags.append("--no-baseline")
     flags += ["--from", options["from"]] if options["from"] else []
     listings = [
         shlex.join(["torchfix", *flags, "--from", release, *map(display_name, paths)])

@@ -31,7 +31,9 @@ class Patterns(NamedTuple):
         base = self.base if path.is_relative_to(self.base) else found_under
         if path == base or not path.is_relative_to(base):
             return False
-        return _spec(self.lines).match_file(path.relative_to(base).as_posix() + "/" * is_directory)
+        return _spec(self.lines).match_file(
+            path.relative_to(base).as_posix() + ("/" if is_directory else "")
+        )
 
 
 @cache

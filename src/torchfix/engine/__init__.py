@@ -119,7 +119,7 @@ def _for_rules(source: bytes, context: Context) -> list[_Reader]:
     is_named_so = source_suffix(path, source) == ".py" or (context.from_stdin and not path.suffix)
     is_in_doubt = is_swept or path.name.endswith(OF_ANOTHER_FORMAT)
     if readers == [PythonPass] and is_in_doubt and not is_named_so:
-        readers *= is_python(source, context.project.library.name)
+        readers = readers if is_python(source, context.project.library.name) else []
     if not is_swept:
         return readers
     from torchfix.engine.sweep import SweepPass

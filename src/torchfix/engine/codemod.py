@@ -38,7 +38,9 @@ class CodemodPass(Pass):
             self.problems.append(f"{codemod.name}: {error}")
 
     def _transform(self) -> None:
-        before = self._parsed.text + "\n" * self.source.endswith(b"\r")  # Decoding drops that one.
+        before = self._parsed.text + (
+            "\n" if self.source.endswith(b"\r") else ""
+        )  # Decoding drops that one.
         text, self._note = self._codemod.transform(before, self.context)
         if text == before:
             return
@@ -64,9 +66,8 @@ class CodemodPass(Pass):
         line, count = self._changes[0], len(self._changes)
         # A `noqa` that was written for a linter must not leave a file out of a rename.
         if not Suppressions(self._module, by_code_only=True).cover(self._codemod.code, line):
-            message = (
-                f"`{self._codemod.name}` changes {count} place{'s' * (count > 1)} in this file"
-            )
+            places = "places" if count > 1 else "place"
+            message = f"`{self._codemod.name}` changes {count} {places} in this file"
             text = self._module.lines[line - 1]
             extent = Extent(line, len(text) - len(text.lstrip()) + 1, line, len(text) + 1, text)
             yield self._codemod, Report(Span(0, 0), message, Fix([], note=self._note)), extent

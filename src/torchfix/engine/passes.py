@@ -126,7 +126,7 @@ class Pass(ABC):
             for rule, report, extent in self._reported
             if type(report.fix) is not Remark
         )
-        found = (each for each in found if not self._is_lived_with(each.finding))
+        found = (each for each in found if not self._changed_before_the_start(each.finding))
         ordered = sorted(
             _without_repeats([*found]), key=lambda candidate: candidate.finding.order()
         )
@@ -225,7 +225,7 @@ class Pass(ABC):
                 before = after
         return chosen
 
-    def _is_lived_with(self, finding: Finding) -> bool:
+    def _changed_before_the_start(self, finding: Finding) -> bool:
         """Whether `from` says that its results had changed already."""
         return bool(self.context.settings.start) and self._has_changed(finding)
 

@@ -104,7 +104,9 @@ def text_with_noqa(file: TextFile, codes: Iterable[str]) -> ReplaceText:
         line = f"// {line}"
     elif name == ".python-version" or not takes_hash:
         raise SourceError("not all tools allow a comment in this file; use per-file-ignores")
-    return ReplaceText(Span(len(file.text), len(file.text)), "\n" * bool(file.lines[-1]) + line)
+    return ReplaceText(
+        Span(len(file.text), len(file.text)), ("\n" if file.lines[-1] else "") + line
+    )
 
 
 def text_covers(file: TextFile, code: str, line: int) -> bool:

@@ -113,7 +113,7 @@ class CodeCells(_Saved):
 
     def with_last_line(self, number: int, line: str) -> bytes:
         text = self._texts[number]
-        return self._with_sources({number: text + "\n" * (not text.endswith("\n")) + line})
+        return self._with_sources({number: text + ("\n" if not text.endswith("\n") else "") + line})
 
 
 class Notebook(_Saved):
@@ -129,13 +129,13 @@ class Notebook(_Saved):
                 code = re.sub(_PROMPT, lambda prompt: " " * len(prompt[0]), code)
             code = self._magics.hide(code)
             read_only = apart or bool(re.match(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]", code))
-            part = _as_function(code, 4 * apart) if read_only else f"{_BOUNDARY}\n{code}\n"
+            part = _as_function(code, 4 if apart else 0) if read_only else f"{_BOUNDARY}\n{code}\n"
             try:
                 parse(_encoded(part))
             except SourceError as error:
                 self.broken.append(f"cell {number}: {_within_cell(str(error), heading)}")
                 continue
-            self.cells.append(Cell(number, heading, body, line + 1, read_only, 4 * apart))
+            self.cells.append(Cell(number, heading, body, line + 1, read_only, 4 if apart else 0))
             self._numbers.append(number)
             parts.append(f"{part}{_BOUNDARY}\n")
             line += part.count("\n") + 1

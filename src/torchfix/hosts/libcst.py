@@ -45,7 +45,7 @@ def _hosted(script: Script, cls: type) -> Codemod:
     options = _options(script, cls)
     is_codemod = issubclass(cls, codemod.Codemod)
     try:
-        inspect.signature(cls).bind(*[None] * is_codemod, **options)
+        inspect.signature(cls).bind(*([None] if is_codemod else []), **options)
     except TypeError as error:
         raise SourceError(f"cannot make a {cls.__name__}: {error}") from error
 

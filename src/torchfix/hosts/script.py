@@ -84,5 +84,5 @@ def find_script(given: str) -> Script:
     if not spec or not spec.origin:
         raise UsageError(f"--codemod {name}: there is no module {entry.module}")
     # `runpy` would look for a package's `__main__`.
-    module = entry.module + ".__init__" * bool(spec.submodule_search_locations)
+    module = entry.module + (".__init__" if spec.submodule_search_locations else "")
     return Script(name, Path(spec.origin), module, member or entry.attr or "", arguments)

@@ -97,5 +97,5 @@ def _word(offset: int, old: bytes, new: bytes) -> int:
         None, before, after, False
     ).get_opcodes():
         if first <= index < last:
-            return len(b"".join(after[: new_first + (index - first) * (step == "equal")]))
+            return len(b"".join(after[: new_first + (index - first if step == "equal" else 0)]))
     return len(new)

@@ -32,7 +32,8 @@ def _matches(whole_old: Sequence[_Line], whole_new: Sequence[_Line]) -> Iterator
     gaps = [(0, 0, whole_old, whole_new)]
     for a, b, old, new in gaps:
         if old == new:
-            yield from [Match(a, b, len(old))] * bool(old)
+            if old:
+                yield Match(a, b, len(old))
         elif len(old) + len(new) > _FEW and (anchors := _in_order(_rarest(old, new))):
             yield from (Match(a + i, b + j, 1) for i, j in anchors)
             starts = [(0, 0), *((i + 1, j + 1) for i, j in anchors)]

@@ -60,6 +60,6 @@ def abridged(names: Sequence[str], limit: int) -> str:
 def tallied(remarks: Iterable[str]) -> list[str]:
     """Each remark once, with its number filled in."""
     return [
-        text.replace("{count}", str(number)).replace("{s}", "s" * (number > 1))
+        text.replace("{count}", str(number)).replace("{s}", "s" if number > 1 else "")
         for text, number in Counter(remarks).items()
     ]

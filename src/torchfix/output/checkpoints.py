@@ -32,7 +32,7 @@ def print_checkpoints(rows: Sequence[Row], file: TextIO) -> None:
         table.add_row(
             Text(encodable(row.name, file.encoding)),
             row.format,
-            Text(", ".join(row.holds) or "-", _STYLES["danger"] * is_dangerous),
+            Text(", ".join(row.holds) or "-", _STYLES["danger"] if is_dangerous else ""),
             *(Text(status.replace("-", " "), _COLOURS[status]) for status in row.statuses.values()),
         )
         if row.details:

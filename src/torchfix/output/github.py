@@ -34,7 +34,8 @@ def sarif_log(
         kept = [findings[index] for index in sorted(ranked[:limit])]
         left_out = Counter(findings[index][1].code for index in ranked[limit:])
         counts = [f"{n} {code}" for code, n in left_out.most_common()]
-        counts += [f"{len(errors) - limit} errors"] * (len(errors) > limit)
+        if len(errors) > limit:
+            counts.append(f"{len(errors) - limit} errors")
         warning = None
         if counts:
             warning = (

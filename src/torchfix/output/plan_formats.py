@@ -46,7 +46,7 @@ def _text(line: Line, width: int) -> list[str]:
         case "paragraph":
             return ["", *_wrap(line.text, width, "")]
         case "place":
-            return [f"{_INDENT}- {line.name}{': ' * bool(line.name)}{line.text}"]
+            return [f"{_INDENT}- {line.name}{': ' if line.name else ''}{line.text}"]
         case "command":
             return [f"{_INDENT}$ {line.text}"]
         case _:
@@ -91,7 +91,9 @@ def _markdown(line: Line) -> str:
         case "note":
             return f"> {prose(line.text)}"
         case "place":
-            return f"- {f'{code(line.name)}: ' * bool(line.name)}{prose(line.text)}"
+            return (
+                f"- {code(line.name)}: {prose(line.text)}" if line.name else f"- {prose(line.text)}"
+            )
         case "command":
             return f"```sh\n{printable(line.text)}\n```"  # One line cannot close the fence.
         case _:

@@ -20,7 +20,7 @@ def html_page(plan: Plan, name: str, commit: str) -> str:
     record = plan_record(plan) | {"columns": plan.columns}
     return Template(page).substitute(
         title=escape(plan.title),
-        subject=escape(printable(name) + f", checked out at {commit}" * bool(commit)),
+        subject=escape(printable(name) + (f", checked out at {commit}" if commit else "")),
         # Nothing else may run or be fetched, whatever the data holds.
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=style,

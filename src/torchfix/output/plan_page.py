@@ -43,7 +43,7 @@ def page(plan: Plan, full: bool) -> Iterator[Block]:
         yield Line("paragraph", "Upgrade the sub-projects in this order.")
         has_owners = plan.codeowners is not None
         rows = [_row(own, has_owners) for own in _cut(busy, _MAX_ROWS, full)]
-        yield Table(("Sub-project", *plan.columns, *["Owners"] * has_owners), rows)
+        yield Table(("Sub-project", *plan.columns, *(["Owners"] if has_owners else [])), rows)
     said: set[str] = set()
     detailed = _cut(busy, _MAX_DETAILED, full)
     outer = {directory for own in busy for directory in own.directory.parents}
@@ -63,7 +63,7 @@ def _label(own: SubProject) -> str:
 
 def _row(own: SubProject, has_owners: bool) -> list[str]:
     statuses = ("-" if step.status == "none found" else step.status for step in own.steps)
-    return [_label(own), *statuses, *[_owners(own.owners, 1)] * has_owners]
+    return [_label(own), *statuses, *([_owners(own.owners, 1)] if has_owners else [])]
 
 
 def _owners(owners: Sequence[str], limit: int) -> str:
@@ -89,7 +89,7 @@ def _sub_project(
     for kind, places in holds.items():
         first = min(places, key=lambda place: not (place.finding and place.finding.reason))
         more = f" (and {len(places) - 1} more)" if places[1:] else ""
-        where = display_name(first.path) + f":{first.line}" * bool(first.line)
+        where = display_name(first.path) + (f":{first.line}" if first.line else "")
         yield Line("note", f"Held back by {kind} at `{where}`{more}: {first.text}.")
     if own.unread:
         yield Line("paragraph", "Not read, so the steps may lack places:")
@@ -117,7 +117,7 @@ def _places(places: Sequence[Place], full: bool) -> Iterator[Line]:
     shown = places if full or len(places) <= _MAX_PLACES + 1 else _sample(places)
     for place in shown:
         finding, name = place.finding, display_name(place.path)
-        mark = f"{finding.code} {'[*] ' * finding.fixable}" if finding else ""
+        mark = f"{finding.code} {'[*] ' if finding.fixable else ''}" if finding else ""
         line = f"cell {place.cell}:{place.line}" if place.cell else place.line
         yield Line("place", mark + place.text, f"{name}:{line}" if line else name)
     if hidden := Counter(map(_code, places)) - Counter(map(_code, shown)):

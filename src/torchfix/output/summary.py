@@ -73,7 +73,7 @@ def left_alone_line(outcomes: Mapping[str, Outcome]) -> str:
     """For the generated and vendored files that have findings or cannot be read, by name."""
     findings = [finding for outcome in outcomes.values() for finding in outcome.findings]
     unread = sum(not outcome.findings for outcome in outcomes.values())
-    held = ", ".join(filter(None, [by_severity(findings), f"{unread} unread" * bool(unread)]))
+    held = ", ".join(filter(None, [by_severity(findings), f"{unread} unread" if unread else ""]))
     files = count(len(outcomes), "generated or vendored file")
     names = abridged(sorted(outcomes), _MAX_NAMES)
     return f"Left alone {files} ({held}): {names}. Name one to check it."

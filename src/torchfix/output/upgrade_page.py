@@ -58,7 +58,8 @@ def _verdict(upgrade: Upgrade) -> str:
         "changed result": upgrade.count_left("changes-results"),
     }
     reasons = [f"{count(number, name)} left" for name, number in numbers.items() if number]
-    reasons += [f"{count(len(upgrade.errors), 'file')} not processed"] * bool(upgrade.errors)
+    if upgrade.errors:
+        reasons.append(f"{count(len(upgrade.errors), 'file')} not processed")
     if in_doubt := upgrade.in_doubt():
         reasons.append(f"{count(in_doubt, 'generated or vendored file')} may break")
     if tests and tests.status:
@@ -114,9 +115,9 @@ def _failure(event: Event) -> str:
     places = [f"{display_name(place.path)}:{place.line}" for place in event.stack]
     where = f"{places[0]}: " if places else ""
     message = _COLOUR.sub("", event.facts["message"] or "").partition("\n")[0].strip()
-    message = message[:_MAX_MESSAGE] + "..." * (len(message) > _MAX_MESSAGE)
-    inside = f" in `{event.through}`" * bool(event.through)
-    return f"{where}{event.facts['error']}{inside}{': ' * bool(message)}{message}"
+    message = message[:_MAX_MESSAGE] + ("..." if len(message) > _MAX_MESSAGE else "")
+    inside = f" in `{event.through}`" if event.through else ""
+    return f"{where}{event.facts['error']}{inside}{': ' if message else ''}{message}"
 
 
 def _unrun(tests: TestRun) -> Iterator[Line]:
@@ -178,8 +179,11 @@ def _group(group: Sequence[_Placed], fails: bool) -> str:
     same = [f"{display_name(p)}:{f.place}" for p, f in group if f.message == first.message]
     effect = "Fails the tests" if fails else _EFFECTS[first.severity]
     text = f"{effect} at {_some(same)}: {first.code} {described(first)}"
-    text += ". A further run of this command fixes it." * first.fixable
-    return text + f" The file has {len(group) - len(same)} more." * (len(group) > len(same))
+    if first.fixable:
+        text += ". A further run of this command fixes it."
+    return text + (
+        f" The file has {len(group) - len(same)} more." if len(group) > len(same) else ""
+    )
 
 
 def _entries(texts: Sequence[str]) -> Iterator[Line]:

@@ -26,7 +26,7 @@ class Answers:
         self._project, self._store, self._began = project, store, began
         self.scans = Scans(store, began, project.searcher.python_names)
         self._answer = lru_cache(_REMEMBERED_ANSWERS)(self._find_answer)
-        self._voucher = lru_cache(_REMEMBERED_ANSWERS)(self._find_voucher)
+        self._file_stamps = lru_cache(_REMEMBERED_ANSWERS)(self._find_file_stamps)
         self._holds: dict[str, bool] = {}
 
     def bundle(self, questions: Iterable[Question]) -> str:
@@ -39,7 +39,7 @@ class Answers:
         return self._stored(own)
 
     def _stored(self, questions: list[Question]) -> str:
-        rows = [[*each, self._voucher(each), self._answer(each)] for each in sorted(questions)]
+        rows = [[*each, self._file_stamps(each), self._answer(each)] for each in sorted(questions)]
         if not self._holds.get(name := digest(rows)):
             self._store.keep(name, rows)
             self._holds[name] = True
@@ -51,9 +51,9 @@ class Answers:
             with contextlib.suppress(Unsettled):
                 rows = self._store.recall(bundle)
                 self._holds[bundle] = rows is not None and all(
-                    (voucher and voucher == self._voucher((*question,)))
+                    (file_stamps and file_stamps == self._file_stamps((*question,)))
                     or answer == self._answer((*question,))
-                    for *question, voucher, answer in rows
+                    for *question, file_stamps, answer in rows
                 )
         return self._holds[bundle]
 
@@ -75,7 +75,7 @@ class Answers:
                     reads.replace([("bundle", bundle)])
         return value
 
-    def _find_voucher(self, question: Question) -> str:
+    def _find_file_stamps(self, question: Question) -> str:
         """For the questions that take longer to answer than their files take to look at."""
         if question[0] in _OF_A_FILE:
             stamps = stamp(question[1], self._began)

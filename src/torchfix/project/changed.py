@@ -38,7 +38,7 @@ def _base(root: Path, ref: str) -> str | None:
                 recorded = outer and git(str(parent), "rev-parse", "--verify", f"{outer}:{name}")
                 return _commit(here, recorded.decode().strip()) if recorded else None
     if not (commit := _commit(here, ref)):
-        hint = "; put paths before --changed" * os.path.exists(ref)
+        hint = "; put paths before --changed" if os.path.exists(ref) else ""
         raise UsageError(f"--changed: git knows no commit {ref!r} in {root}{hint}")
     # What the ref has gained since this branch left it is not this branch's change.
     # A shallow clone may not reach that far back.

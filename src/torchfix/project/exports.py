@@ -19,7 +19,7 @@ _LOADERS = r"import_module|__import__|exec\(|run_path|run_module|spec_from_file|
 _LOOK_UPS = r"getattr|__dict__|vars\("
 
 
-def is_taken(project: Project, path: Path, name: str) -> bool:
+def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
     """It reads the whole project, and errs towards yes."""
     holders = [path]
     for holder in holders:

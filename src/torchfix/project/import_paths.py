@@ -122,7 +122,7 @@ class ImportPaths:
         if not self._is_inside(directory):
             return []
         parts = absolute.split(".")
-        package = [Step(os.path.join(directory, INIT), parts)] * self.is_package(directory)
+        package = [Step(os.path.join(directory, INIT), parts)] if self.is_package(directory) else []
         return package + self.walk(directory, parts)
 
     def _bases(self, directory: str, package: str) -> list[str]:

@@ -92,11 +92,11 @@ class Neighbours(NamedTuple):
                 if any(other.tree.parent(inner) is other.tree.root for inner in further.imports):
                     yield ImportedFile(further.module, imports)
 
-    def is_taken(self, name: str) -> bool:
+    def is_used_by_importers(self, name: str) -> bool:
         """Whether a file that imports or runs this one uses `name` from it."""
-        from torchfix.project.exports import is_taken
+        from torchfix.project.exports import is_used_by_importers
 
-        return self.project.kept(is_taken, self.path, name)
+        return self.project.kept(is_used_by_importers, self.path, name)
 
     def rebinding(self, star: str, name: str, meaning: str) -> Certainty | None:
         return star_imports.rebinding(self.project, self.path, star, name, meaning)

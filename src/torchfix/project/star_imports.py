@@ -59,7 +59,8 @@ def would_overwrite(project: Project, path: Path, name: str, meaning: str) -> bo
             found = _bound(project, importer, name, {(path, name)})
             if any(m.name not in wanted and m.certainty > Certainty.UNKNOWN for m in found):
                 return True
-            holders += [importer] * (importer not in holders)
+            if importer not in holders:
+                holders.append(importer)
     return False
 
 
@@ -144,7 +145,7 @@ def _globals(project: Project, path: Path) -> _Globals:
             names.setdefault(name, []).append(found)
     imported = module.scopes.imported_by.items()
     stars = [_Meaning(full[:-1], certainty(alias)) for alias, full in imported if alias.name == "*"]
-    return _Globals(names, stars + [_ANYTHING] * bool(module.global_writers), _listed(module))
+    return _Globals(names, stars + ([_ANYTHING] if module.global_writers else []), _listed(module))
 
 
 def _is_for_scripts(module: Module, node: ast.AST) -> bool:

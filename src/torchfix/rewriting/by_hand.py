@@ -87,7 +87,7 @@ def _first_item(line: Line, bracket: int) -> int:
 def _hanging(line: Line, bracket: int, unit: str) -> Line:
     code = [token.text for token in line.tokens if not token.text.startswith("#")]
     is_header = code[-1] == ":" and line.margin(bracket) == line.indent  # Or it looks like a body.
-    margin = line.margin(bracket) + unit * (1 + is_header)
+    margin = line.margin(bracket) + unit * (2 if is_header else 1)
     laid = _with_break(line, bracket + 1, margin)
     for index, token in enumerate(line.tokens):
         if token.starts_line and token.bracket == bracket:
@@ -108,7 +108,7 @@ def _first_beyond(line: Line, first: int, limit: int) -> int | None:
     column = 0
     for index, token in enumerate(line.tokens):
         text = (token.gap + token.text).expandtabs(4)
-        column = len(text.rpartition("\n")[2]) + column * ("\n" not in text)
+        column = len(text.rpartition("\n")[2]) + (0 if "\n" in text else column)
         if column > limit and index >= first:
             return index
     return None

@@ -83,7 +83,8 @@ def move_imports(
     ]
     kept = comments_in(lines[0], *(_beside(alias) for _, alias in moved))
     homeless = on_own_lines([c for c in comments_in(statement, trailing) if c not in kept])
-    homeless += [SEAM] * bool(homeless)
+    if homeless:
+        homeless.append(SEAM)
     lines[-1] = lines[-1].with_changes(leading_lines=[*lines[-1].leading_lines, *homeless])
     return lines
 

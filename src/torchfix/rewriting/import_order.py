@@ -69,7 +69,7 @@ class ImportOrder:
     def name_key(self, alias: ast.alias) -> _Key:
         name = alias.name
         kind = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
-        kind *= self.settings.by_type
+        kind = kind if self.settings.by_type else 0
         return name != "*", kind, _natural(name.lower()), name, alias.asname or ""
 
     def is_single_line(self, statement: Import) -> bool:

@@ -240,4 +240,4 @@ class _Run:
     def _border(self, first: _Entry) -> list[cst.EmptyLine]:
         """The lines above the first import of a section."""
         is_joined = self._order.section(first.node).name in self._order.settings.no_lines_before
-        return [BLANK] * (self._parts_sections and not is_joined)
+        return [BLANK] if self._parts_sections and not is_joined else []

@@ -150,7 +150,7 @@ def _around(line: Line) -> tuple[str, str]:
     code = [token.text for token in line.tokens if not token.text.startswith("#")]
     if code[0] == "@":
         return "", "def _():\n    _\n"
-    return _LEADS.get(code[0], ""), "    _\n" * (code[-1] == ":")
+    return _LEADS.get(code[0], ""), ("    _\n" if code[-1] == ":" else "")
 
 
 def _is_same(one: Line, other: Line) -> bool:

@@ -145,7 +145,7 @@ class StatementEditor:
         """At the top of a file, blank lines set off a statement that takes more than a line."""
         codes = (code_of(line.with_changes(leading_lines=[])).strip() for line in new.body)
         is_long = any("\n" in code or len(code) > self._order.line_length for code in codes)
-        return [BLANK] * (is_long and not self._room.indent)
+        return [BLANK] if is_long and not self._room.indent else []
 
 
 class _NewBlocks(cst.CSTTransformer):
@@ -201,7 +201,7 @@ def _passing_comment(old: Statement, new: Statement) -> tuple[Statement, Stateme
 def _gap_for(statement: Statement) -> cst.SimpleStatementLine:
     lines = _left_behind(statement)
     leaves_comments = is_import(statement) and len(lines) > len(statement.leading_lines)
-    return cst.SimpleStatementLine([Gap()], [*[SEAM] * leaves_comments, *lines])
+    return cst.SimpleStatementLine([Gap()], [*([SEAM] if leaves_comments else []), *lines])
 
 
 def _left_behind(node: Statement | cst.Decorator) -> list[cst.EmptyLine]:

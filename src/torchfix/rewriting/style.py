@@ -35,7 +35,7 @@ def usual_line_length(module: Module) -> int:
 def needs_new_python(string: cst.FormattedString | cst.TemplatedString) -> bool:
     """Whether a field holds what none could before Python 3.12."""
     fields = [part for part in string.parts if isinstance(part, cst.FormattedStringExpression)]
-    barred = [string.quote, "\\", *["\n"] * (len(string.quote) == 1)]
+    barred = [string.quote, "\\", *(["\n"] if len(string.quote) == 1 else [])]
     return bool(comments_in(*fields)) or any(
         text in code_of(field.expression) for field in fields for text in barred
     )

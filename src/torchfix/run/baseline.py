@@ -28,7 +28,7 @@ class Baseline:
         except OSError as error:
             is_missing = isinstance(error, FileNotFoundError)
             if not (is_missing and may_be_new):
-                hint = "; --write-baseline makes one" * is_missing
+                hint = "; --write-baseline makes one" if is_missing else ""
                 raise UsageError(
                     f"{path}: cannot read this baseline: {error.strerror}{hint}"
                 ) from error
@@ -169,7 +169,7 @@ class Baseline:
 
         if top == folder or held(usual) == len(self._by_name):
             return usual
-        return max([usual, *around, *[here] * (not top)], key=held)
+        return max([usual, *around, *([here] if not top else [])], key=held)
 
     def _name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._base)).as_posix()

@@ -196,7 +196,8 @@ class Discovery:
         except OSError:
             return  # Nothing says that it matters.
         if not self._signs.are_in(source, target.settings):
-            self.without_signs += [target] * bool(target.settings.baseline)
+            if target.settings.baseline:
+                self.without_signs.append(target)
         elif not is_python(source, self.rules.library.name):
             yield target
 

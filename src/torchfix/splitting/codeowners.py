@@ -91,7 +91,7 @@ def _github_entries(lines: list[str]) -> Iterator[_Entry]:
         if pattern.startswith(("!", "\\#")) or not all(map(_OWNER.fullmatch, owners)):
             continue  # GitHub skips a line that it cannot read.
         anchored = "/" in pattern.rstrip("/")
-        segments = ("**",) * (not anchored) + _segments(pattern.strip("/"), ranges=False)
+        segments = (("**",) if not anchored else ()) + _segments(pattern.strip("/"), ranges=False)
         if not pattern.endswith(("/", "/**")):
             yield _Entry(segments, owners)
         if not pattern.endswith("/*"):  # Any other pattern covers what is in a directory.
@@ -106,7 +106,8 @@ def _gitlab_entries(lines: list[str]) -> Iterator[_Entry]:
         elif not line.startswith(("[", "^[")):
             pattern, rest = _pattern_and_rest(line.removeprefix("!"))
             whole = pattern if pattern.startswith("/") else f"/**/{pattern}"
-            whole += "**/*" * whole.endswith("/")
+            if whole.endswith("/"):
+                whole += "**/*"
             # In Ruby's `fnmatch`, `**` spans directories only when a slash follows it.
             segments = _segments(re.sub(r"\*\*$", "*", whole[1:]), ranges=True)
             yield _Entry(segments, _OWNER.findall(rest or defaults), section, line[0] == "!")

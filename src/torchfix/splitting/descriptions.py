@@ -104,7 +104,7 @@ def _description(group: Group, docs: Docs, preamble: str, limit: int | None) -> 
     if changed:
         alone = _reservation(group) or "It can be merged alone."
         if group.conditions:
-            alone = 'See "Before merging".' + f" {MAY_DEPEND}" * group.has_users_codemod
+            alone = 'See "Before merging".' + (f" {MAY_DEPEND}" if group.has_users_codemod else "")
         blocks += [
             f"Files changed: {changed}. Findings fixed: {fixed}. Left to do by hand: {left}.",
             f"{alone} torchfix made this change to the files {_subject(group)}.",
@@ -173,7 +173,7 @@ def _left(group: Group, docs: Docs, limit: int | None) -> Iterator[str]:
     explained = {finding.name for file in group.files for finding in file.outcome.fixed}
     if left:
         effect = f"On the new release: {by_severity(f for _, f in left)}."
-        yield effect + " Line numbers are those of this branch." * bool(group.changed)
+        yield effect + (" Line numbers are those of this branch." if group.changed else "")
     for heading, name, found in _by_rule(left):
         why = "" if name in explained else _opening(docs[name])
         alike = len({finding.message for _, finding in found}) == 1

@@ -45,7 +45,10 @@ class Repository:
         self.branch = self.git("branch", "--show-current").strip()  # Empty if HEAD is detached.
 
     def git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
-        settings = [*_SETTINGS, *["core.sparseCheckout=false"] * ("GIT_INDEX_FILE" in variables)]
+        settings = [
+            *_SETTINGS,
+            *(["core.sparseCheckout=false"] if "GIT_INDEX_FILE" in variables else []),
+        ]
         try:
             result = subprocess.run(
                 [

@@ -49,7 +49,7 @@ def with_titles(
         )
         titles.append(printable(title).strip())
     uses = Counter(titles)
-    endings = (f" ({g.name})" * (uses[t] > 1) for g, t in zip(groups, titles, strict=True))
+    endings = (f" ({g.name})" if uses[t] > 1 else "" for g, t in zip(groups, titles, strict=True))
     return [
         group._replace(title=title[: _MAX_TITLE - len(ending)] + ending)
         for group, title, ending in zip(groups, titles, endings, strict=True)
@@ -77,5 +77,5 @@ def _short(path: str) -> str:
 
 
 def _listed(items: Sequence[str], limit: int) -> str:
-    shown = [*items[:limit], *["more"] * (len(items) > limit)]
+    shown = [*items[:limit], *(["more"] if len(items) > limit else [])]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

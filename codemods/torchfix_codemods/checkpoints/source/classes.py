@@ -110,7 +110,8 @@ def _called(member: ast.AST) -> Iterator[ast.expr]:
     """Also the factories, converters and validators that a field names."""
     for call in (node for node in ast.walk(member) if isinstance(node, ast.Call)):
         given = [each.value for each in call.keywords if each.arg in _CALLED_KEYWORDS]
-        given += call.args * (last_name(call.func) == "Factory")
+        if last_name(call.func) == "Factory":
+            given += call.args
         yield from (each for each in [call.func, *given] if not isinstance(each, ast.Lambda))
 
 
@@ -131,7 +132,7 @@ def entries_of(files: Files, definition: Code, name: str) -> Iterator[Needed]:
     if not modules and not is_script(module):
         modules = module_names(files.project, path)[:1]
     if not modules or (is_script(module) and "save" in module.text):
-        modules = [*modules, "__main__", *["__mp_main__"] * ("spawn" in module.text)]
+        modules = [*modules, "__main__", *(["__mp_main__"] if "spawn" in module.text else [])]
     hazard = hazard_of(files, definition)
     return (Needed(f"{each}.{name}", hazard, path) for each in modules)
 
@@ -172,4 +173,4 @@ def imported_as(files: Files, path: Path) -> list[str]:
         top = spelling.partition(".")[0]
         if files.matches(top, rf"(?m)^[ \t]*(from|import) +{re.escape(top)}\b"):
             return [spelling]
-    return spellings[:1] * ("" in tops)
+    return spellings[:1] if "" in tops else []

@@ -26,7 +26,8 @@ def from_inspection(
     if any(pickled.startswith("exceptions.") for pickled in found.allowlist):
         return checkpoint._replace(dead_ends=frozenset([_EXCEPTION]))
     names = [pickled for pickled in found.allowlist if pickled not in NESTED]
-    names += [DTENSOR] * ("torch.distributed.tensor" in found.imports)
+    if "torch.distributed.tensor" in found.imports:
+        names.append(DTENSOR)
     return checkpoint._replace(
         needed=frozenset(_entry(files, pickled, reader) for pickled in names),
         has_nested_tensors=bool(found.nested_tensors),

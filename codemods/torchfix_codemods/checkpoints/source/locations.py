@@ -66,13 +66,15 @@ def spellings(files: Files, code: Code, steps: int = _MAX_STEPS) -> set[str]:
         case ast.FormattedValue():
             return joined([node.value], "")
         case ast.BinOp(op=ast.Add() | ast.Div()):
-            return joined([node.left, node.right], "/" * isinstance(node.op, ast.Div))
+            return joined([node.left, node.right], "/" if isinstance(node.op, ast.Div) else "")
         case ast.BinOp(op=ast.Mod(), left=template) | ast.Call(
             ast.Attribute(template, "format")
         ) if form := string(template):
             return {_PLACEHOLDER.sub("*", form)}
         case ast.Call(args=[_, *_]) if last_name(node.func) in _JOINS:
-            receiver = [getattr(node.func, "value", node)] * (last_name(node.func) == "joinpath")
+            receiver = (
+                [getattr(node.func, "value", node)] if last_name(node.func) == "joinpath" else []
+            )
             return joined([*receiver, *node.args], "/")
     if "__file__" in map(last_name, ast.walk(node)):
         return {"."}  # The file's own folder, or one above it.

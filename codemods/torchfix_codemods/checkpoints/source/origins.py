@@ -221,7 +221,7 @@ class Origins:
         if kind == "display":
             return self._entries(whole)
         if kind != "made":
-            return [Origin("unknown", code.at(code.module.tree.root))] * (kind == "unknown")
+            return [Origin("unknown", code.at(code.module.tree.root))] if kind == "unknown" else []
         if isinstance(of, Code):
             found = [origin for field in self.fields(whole) for origin in self.of(field)]
         else:
@@ -247,7 +247,8 @@ class Origins:
                 found += (_without(origin, frozenset(later)) for origin in origins)
             elif key not in later:
                 found += origins
-                later.update([key] * isinstance(key, str))
+                if isinstance(key, str):
+                    later.add(key)
         return found
 
     def items(self, code: Code, whole: Iterable[Origin], key: object) -> list[Origin]:
@@ -268,7 +269,8 @@ class Origins:
             elif kind == "fields":
                 found += self._attribute(code, self.of(inner), str(key)) if key else [origin]
             elif kind == "made" and of == library.KNOWN_ARGUMENTS:
-                found += [origin._replace(of=library.ARGUMENTS)] * (key == 0)
+                if key == 0:
+                    found.append(origin._replace(of=library.ARGUMENTS))
             elif kind == "plain" or of in ("builtins.range", library.STATE_DICT):
                 found.append(Origin("plain", code))
             elif kind == "made" and isinstance(of, str) and library.is_numpy(of):
@@ -368,7 +370,8 @@ class Origins:
                 continue  # That is another parser.
             for keyword in call.keywords if not name or name in names else ():
                 if last_name(call.func) == "set_defaults":
-                    found += self.of(file.at(keyword.value)) * (name in (None, keyword.arg))
+                    if name in (None, keyword.arg):
+                        found += self.of(file.at(keyword.value))
                 elif keyword.arg == "type":
                     found += self._called(file.at(keyword.value), file.at(keyword.value))
                 elif keyword.arg in ("default", "const"):
@@ -533,7 +536,8 @@ class Origins:
         arguments = getattr(code.node, "args", [])
         for kind, _, target, _ in self.of(callee):
             if kind != "itself" or target is None:
-                found += [Origin("unknown", code)] * (kind not in ("plain", "added"))
+                if kind not in ("plain", "added"):
+                    found.append(Origin("unknown", code))
             elif isinstance(target, Code) and isinstance(target.node, Function):
                 found += self._returns(target, Frame(target.node, code, 0))
             elif isinstance(target, Code):
@@ -543,7 +547,8 @@ class Origins:
                 given = frozenset(k.arg for k in getattr(code.node, "keywords", []) if k.arg)
                 found += (_without(origin, given) for origin in copied)
                 is_dict = target.lower().endswith("dict")
-                found += [Origin("display", code)] * (is_dict or not arguments)
+                if is_dict or not arguments:
+                    found.append(Origin("display", code))
             elif target in library.AS_DICT and arguments:
                 found.append(Origin("fields", code.at(arguments[0])))
             elif target == "dataclasses.field":

@@ -28,7 +28,8 @@ def saves_read_back(module: Module, load: ast.Call) -> list[ast.Call]:
         if isinstance(holder, ast.Call) and called in SAVE:
             if bind(holder, ["obj", "f"]).get("f") is not use:
                 return []
-            saves += [holder] * (start(holder) < start(load))
+            if start(holder) < start(load):
+                saves.append(holder)
         elif called not in LOAD and not _is_harmless(module, holder):
             return []
     return saves

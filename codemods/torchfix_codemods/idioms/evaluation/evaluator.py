@@ -197,7 +197,9 @@ class Evaluator(Expressions):
             return Value(True)
         uses = self.module.uses(name)
         is_dead = uses and all(Value(False, True) in (g() for g in self._gates(u)) for u in uses)
-        if is_dead and not (self.module.neighbours and self.module.neighbours.is_taken(name)):
+        if is_dead and not (
+            self.module.neighbours and self.module.neighbours.is_used_by_importers(name)
+        ):
             return Value(False, True)
         return Value(True)
 

@@ -100,7 +100,9 @@ def _moved(module: Module, context: Context) -> Iterator[tuple[str, Report]]:
             if not 0 < len(late) <= len(row.keywords) or isinstance(late[0], ast.Dict):
                 continue
             is_flag = isinstance(getattr(late[0], "value", None), bool)
-            is_old = is_flag or not row.is_taken or runs_before(module, context, call, row.since)
+            is_old = (
+                is_flag or not row.has_successor or runs_before(module, context, call, row.since)
+            )
             if is_old is False:
                 continue
             last = row.keywords[len(late) - 1]

@@ -75,7 +75,7 @@ def _warnings(module: Module, context: Context) -> Iterator[Report]:
     for node, event in traced_here(module, context, "warning"):
         if not event.through:
             text = " ".join(event.facts["text"].split()).rstrip(".")
-            message = f"PyTorch gave a {event.facts['category']} here{': ' * bool(text)}{text}"
+            message = f"PyTorch gave a {event.facts['category']} here{': ' if text else ''}{text}"
             yield Report(node, message, _silencing(module, node, text))
 
 

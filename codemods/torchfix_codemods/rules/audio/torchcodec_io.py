@@ -94,7 +94,10 @@ def _check_arguments(module: Module, context: Context) -> Iterator[Report]:
             if name == _LOAD:
                 normalize = module.value(given.get("normalize", call))
                 is_off = isinstance(normalize, ast.Constant) and not normalize.value
-                ignored, advice = ["normalize"] * is_off, "scale the samples back to integers"
+                ignored, advice = (
+                    (["normalize"] if is_off else []),
+                    "scale the samples back to integers",
+                )
             else:
                 ignored = [
                     key for key in parameters[4:] if key in given and not is_none(given[key])

@@ -62,7 +62,8 @@ def _compiled(module: Module, cls: ast.ClassDef) -> list[ast.AST]:
             if isinstance(node, ast.Attribute) and dotted(node.value) == "self":
                 called = method(module, cls, node.attr)
                 if called and called not in found and called.name != "__init__":
-                    found += [called] * marks(called).isdisjoint(_SKIPS)
+                    if marks(called).isdisjoint(_SKIPS):
+                        found.append(called)
     return found
 
 

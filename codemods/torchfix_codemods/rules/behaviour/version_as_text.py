@@ -68,7 +68,7 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
     aliases = (a for s in block if isinstance(s, ast.Import | ast.ImportFrom) for a in s.names)
     names = {module.scopes.imported_by.get(alias, ""): alias for alias in aliases}
     gone = (alias for name, alias in names.items() if index.exists(name, module.target) is False)
-    failing = [*map(module.tree.statement, gone), *block[-1:] * stops(block)]
+    failing = [*map(module.tree.statement, gone), *(block[-1:] if stops(block) else [])]
     return bool(failing) and ends_the_program(module, failing[0])
 
 

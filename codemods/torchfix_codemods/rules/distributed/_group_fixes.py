@@ -137,7 +137,8 @@ class Fixer:
         self._edits.clear()
         self._relocator.doubt = None
         guards = self._backend.guard(self._relocator, [], self._or_none)
-        guards += [f"{TORCH}.cuda.is_available()"] * self._or_none
+        if self._or_none:
+            guards.append(f"{TORCH}.cuda.is_available()")
         device = f'{TORCH}.device("cuda", {TORCH}.cuda.current_device())'
         doubt = "one process was traced; check that every rank has selected its GPU by now"
         return _doubted(self._finish(_guarded(device, guards)), doubt if traced_gpus == 1 else None)

@@ -183,7 +183,7 @@ class Values:
         others: list[Module] | None = []
         if neighbours and self._is_wide:
             others = importing(module, name)
-        elif is_method or not neighbours or neighbours.is_taken(name):
+        elif is_method or not neighbours or neighbours.is_used_by_importers(name):
             others = None
         if others is None or set(map(last_name, function.decorator_list)) - {"record"}:
             yield module, None
@@ -228,7 +228,9 @@ def _as_started(module: Module, function: ast.expr) -> ast.Call | None:
         rest: list[ast.expr] = [ast.Starred(UNSEEN, ast.Load())]
     else:
         rest = arguments.elts
-    return ast.Call(function, [*[PROCESS_INDEX] * (last_name(call.func) in _SPAWNERS), *rest], [])
+    return ast.Call(
+        function, [*([PROCESS_INDEX] if last_name(call.func) in _SPAWNERS else []), *rest], []
+    )
 
 
 def is_option(node: ast.AST) -> bool:

@@ -193,7 +193,8 @@ class Launcher:
                 if not is_set:
                     continue
                 if not INTERPRETER.fullmatch(f"${name}"):
-                    yield from [f"{name}="] * (step.program[:1] in _NOT_EXPORTING)
+                    if step.program[:1] in _NOT_EXPORTING:
+                        yield f"{name}="
                 elif "-m" in options or not INTERPRETER.fullmatch(program_name(head)):
                     yield name
 

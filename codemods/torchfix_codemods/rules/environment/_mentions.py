@@ -57,7 +57,7 @@ def _computed_names(text: str) -> Iterator[re.Match[str]]:
     """Only the lines that can have one are searched."""
     for sign in re.finditer(r"\.py\b|-m\s", text):
         first = max(text.rfind("\n", 0, sign.start()) + 1, sign.start() - 200)
-        yield from _COMPUTED.finditer(text, first, sign.end() + 200 * (sign[0] != ".py"))
+        yield from _COMPUTED.finditer(text, first, sign.end() + (0 if sign[0] == ".py" else 200))
 
 
 class Mentions:

@@ -116,7 +116,7 @@ def _text(module: Module, node: ast.expr) -> str:
             )
         case ast.BinOp(left, ast.Add() | ast.Div() as op, right):
             is_list = any(isinstance(module.value(side), ast.List) for side in (left, right))
-            joint = "/" if isinstance(op, ast.Div) else " " * is_list
+            joint = "/" if isinstance(op, ast.Div) else (" " if is_list else "")
             return _text(module, left) + joint + _text(module, right)
         case ast.BinOp(template, ast.Mod()) | ast.Call(ast.Attribute(template, "format")):
             return _text(module, template)

@@ -46,7 +46,7 @@ class Part(NamedTuple):
     line: int = 0  # No fix adds a line, so this also holds for what a first pass wrote.
 
 
-class Hold(NamedTuple):
+class Obstacle(NamedTuple):
     """What stays, and so keeps others where they are."""
 
     what: str
@@ -68,7 +68,7 @@ class Moves:
     ) -> None:
         self.codes: dict[Part, set[str]] = defaultdict(set)
         self.needs: dict[Part, set[Part]] = defaultdict(set)
-        self.holds: dict[Part, Hold] = {}
+        self.holds: dict[Part, Obstacle] = {}
         # A new Python works by itself, but is of no use to a job whose torch has to stay.
         self._serves: dict[Part, set[Part]] = defaultdict(set)
         self._project, self._wanted = project, wanted
@@ -129,7 +129,7 @@ class Moves:
         self.codes[part].add(code)
         line = file.position(place.start)[0]
         if isinstance(fix, NoFix) or text_covers(file, code, line):
-            self.holds.setdefault(part, Hold(what, file.path, line))
+            self.holds.setdefault(part, Obstacle(what, file.path, line))
 
     def _add_swept(self, file: TextFile) -> None:
         """A pin that only the sweep finds has no fix, so the others of its file stay."""
@@ -137,7 +137,7 @@ class Moves:
         for each in swept(file, self._project, self._wanted) if self.codes.get(whole) else ():
             if each.pin:
                 line = file.position(each.place.start)[0]
-                self.holds.setdefault(whole, Hold(f"`{each.pin}`", file.path, line))
+                self.holds.setdefault(whole, Obstacle(f"`{each.pin}`", file.path, line))
 
     def _add_pins(self, file: TextFile, job: Job) -> None:
         old = [r for r in job.requirements if r.name in FAMILY and self._is_old(r)]
@@ -168,13 +168,13 @@ class Moves:
             paths = [path for path in paths if path == file.path or path.name == "requirements.txt"]
             members &= {file.path, *(r.origin for r in old if r.origin in paths and not r.group)}
             moving &= members
-        self._ring(moving, members - moving)
+        self._tie_together(moving, members - moving)
         if moving and (hold := next(self._obstacles(file, job, old, paths), None)):
             self.holds.setdefault(Part(min(moving)), hold)
         if file.path in members and (hold := self._in_text(file, job, file.path)):
             self.holds.setdefault(Part(file.path), hold)
 
-    def _ring(self, exact: set[Path], caps: set[Path]) -> None:
+    def _tie_together(self, exact: set[Path], caps: set[Path]) -> None:
         """Each needs the next, and so all of them."""
         parts = list(map(Part, sorted(exact)))
         for part, following in zip(parts, parts[1:] + parts[:1], strict=True):
@@ -191,23 +191,23 @@ class Moves:
 
     def _obstacles(
         self, file: TextFile, job: Job, old: list[Requirement], paths: list[Path]
-    ) -> Iterator[Hold]:
+    ) -> Iterator[Obstacle]:
         if bound := file.fact(bound_to_torch, job, self._wanted):
             if (holder := bound[0].origin or file.path) in paths:
-                yield Hold(f"`{bound[0].text}`", holder, why=bound[1])
+                yield Obstacle(f"`{bound[0].text}`", holder, why=bound[1])
         if machine := old_machine(job, self._wanted):
-            yield Hold(machine[0], file.path, machine[1] and file.position(machine[1].start)[0])
+            yield Obstacle(machine[0], file.path, machine[1] and file.position(machine[1].start)[0])
         for found in old if _is_one_environment(file) else ():
             if (found.origin or found.written.is_here) and not self._is_reported(found, file):
-                yield Hold(
+                yield Obstacle(
                     f"`{found.text}`", found.origin or file.path, why="it is meant to be old"
                 )
         yield from filter(None, (self._in_text(file, job, path) for path in paths))
         for found in job.requirements:
             if (found.origin or file.path) in paths and re.search(self._old_cuda, found.name):
-                yield Hold(f"`{found.text}`", found.origin or file.path)
+                yield Obstacle(f"`{found.text}`", found.origin or file.path)
 
-    def _in_text(self, file: TextFile, job: Job, path: Path) -> Hold | None:
+    def _in_text(self, file: TextFile, job: Job, path: Path) -> Obstacle | None:
         """Python source may name a CUDA version for any reason."""
         if path not in self._files or source_suffix(path) == ".py":
             return None
@@ -215,7 +215,7 @@ class Moves:
         is_part = path == file.path and kind_of(file) in ("github", "gitlab")
         extent = job.extent if is_part else Span(0, len(holder.text))
         left = holder.fact(left_behind, extent, self._pins[path].places, self._wanted)
-        return left and Hold(left[0], path, left[1])
+        return left and Obstacle(left[0], path, left[1])
 
     def _add_pythons(self, file: TextFile, job: Job) -> None:
         wanted = self._wanted
@@ -239,7 +239,9 @@ class Moves:
                 if self._is_reported(found, file):
                     self.needs[part].add(Part(found.origin or file.path))
                 else:
-                    self.holds.setdefault(part, Hold(f"`{found.text}`", found.origin or file.path))
+                    self.holds.setdefault(
+                        part, Obstacle(f"`{found.text}`", found.origin or file.path)
+                    )
 
     def _add_range(
         self, file: TextFile, python: Python, declared: Requirement, package: TextFile
@@ -251,7 +253,9 @@ class Moves:
         if stops_before(declared, self._wanted.oldest_python):
             self.needs[part := _python_part(file, python)].update(floors)
             if not floors:
-                self.holds.setdefault(part, Hold(f"Python `{declared.specifier}`", package.path))
+                self.holds.setdefault(
+                    part, Obstacle(f"Python `{declared.specifier}`", package.path)
+                )
 
     def _pythons_of(self, file: TextFile) -> list[Part]:
         try:
@@ -266,7 +270,9 @@ class Moves:
             self.needs[part].add(other)
         else:
             line = other.line if python.place.is_here else None
-            self.holds.setdefault(part, Hold(f"Python {dotted(python.version)}", file.path, line))
+            self.holds.setdefault(
+                part, Obstacle(f"Python {dotted(python.version)}", file.path, line)
+            )
 
     def _spread_holds(self) -> None:
         needed_by = defaultdict(list)

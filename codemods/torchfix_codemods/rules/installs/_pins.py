@@ -38,7 +38,7 @@ def code_of_pin(requirement: Requirement) -> str:
 
 def message(found: Requirement, wanted: Torch, text: str) -> str:
     if found.name == "torch":
-        channel = " from the `pytorch` channel" * (found.source == "pytorch")
+        channel = " from the `pytorch` channel" if found.source == "pytorch" else ""
         return f"`{text}`{channel} excludes torch {wanted}"
     needed = f"{found.name} {wanted.first(found.name)}"
     return f"`{text}` holds torch back: torch {wanted} needs {needed} or newer"
@@ -187,7 +187,7 @@ def _raised(clause: Clause, new: str, wanted: Torch) -> Iterator[tuple[Located, 
     public, _, label = clause.version.text.partition("+")
     major, minor, _ = release(new)
     if clause.operator == "<":
-        new = f"{major}.{minor + 1}" + ".0" * (public.count(".") > 1)
+        new = f"{major}.{minor + 1}" + (".0" if public.count(".") > 1 else "")
     elif public.endswith("*"):
         new = f"{major}.{minor}.*"
     elif clause.operator == "~=" and public.count(".") == 1:

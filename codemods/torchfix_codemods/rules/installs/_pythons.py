@@ -74,7 +74,8 @@ def _own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, 
                 if any(python.place.offsets[0] in offsets for offsets in tags):
                     continue  # The finding about the image's torch asks for a new tag already.
                 found.setdefault(python.place.span, (job, python))
-                old_legs[job.extent].update([python.version] * job.is_leg)
+                if job.is_leg:
+                    old_legs[job.extent].add(python.version)
                 too_old[python.place.span] += file.fact(_too_old, job, python.version, oldest)
             if job.is_leg:
                 newest[job.extent] = max(python.version, newest.get(job.extent, ()))

@@ -198,7 +198,7 @@ class _Reader:
         """There is no line where it comes from a script or an action that the file runs."""
         file = file or self._file
         line = file.position(text.span.start)[0] if text and text.is_here else None
-        place = self._project.label(file.path) + f":{line}" * bool(line)
+        place = self._project.label(file.path) + (f":{line}" if line else "")
         return found._replace(place=place, path=file.path, line=line)
 
 
@@ -239,7 +239,7 @@ def _version_for(package: str, torch: str, last: bool = False) -> str:
         return row.pin(package) if last else row.first(package)
     major, minor, _ = release(torch)
     before_the_table = {"torchvision": f"0.{major * minor + 1}", "torchaudio": f"0.{major * minor}"}
-    return f"{before_the_table.get(package, torch)}.{99 * last}"
+    return f"{before_the_table.get(package, torch)}.{99 if last else 0}"
 
 
 def _last_for(python: Release) -> Release | None:

@@ -7,7 +7,7 @@ from torchfix_codemods.jobs.kinds import GUIDES
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
 from torchfix_codemods.releases.table import Torch, target_of
 from torchfix_codemods.rules.installs._indexes import Index, own_indexes
-from torchfix_codemods.rules.installs._moves import Hold, Moves, Part
+from torchfix_codemods.rules.installs._moves import Moves, Obstacle, Part
 from torchfix_codemods.rules.installs._pins import Pin, own_pins
 from torchfix_codemods.rules.installs._pythons import OldPython, own_pythons
 from torchfix_codemods.rules.installs._requirements import FAMILY
@@ -96,11 +96,11 @@ def _lock_of(file: TextFile) -> str | None:
     return next((name for name in names if exists(file.path.with_name(name))), None)
 
 
-def _told(hold: Hold, file: TextFile, project: Project) -> NoFix:
+def _told(hold: Obstacle, file: TextFile, project: Project) -> NoFix:
     where = f"in `{project.label(hold.path)}{f':{hold.line}' if hold.line else ''}`"
     if hold.path == file.path:
         where = f"on line {hold.line}" if hold.line else "in this file"
-    return NoFix(f"{hold.what} {where} has to move with it" + f": {hold.why}" * bool(hold.why))
+    return NoFix(f"{hold.what} {where} has to move with it" + (f": {hold.why}" if hold.why else ""))
 
 
 def _moves_for(file: TextFile, context: Context) -> Moves:

@@ -43,13 +43,15 @@ def switches_in(module: Module) -> list[ast.AST]:
     """Where it lifts the restriction, by the variable or by replacing `torch.load`."""
     sites: list[ast.AST] = []
     for name, statement in assignments(module, "setattr$") if ".load =" in module.text else ():
-        sites += [statement] * (name in LOAD and "weights_only" in module.text)
+        if name in LOAD and "weights_only" in module.text:
+            sites.append(statement)
     for node in module.tree.all(ast.Constant) if SWITCH in module.text else ():
         match module.tree.statement(node):
             case ast.Assign([ast.Subscript(slice=key)], value) | ast.Expr(
                 ast.Call(ast.Attribute(attr="setdefault"), [key, value])
             ) if key is node and node.value == SWITCH:
-                sites += [node] * ((string(value) or "").lower() in ("1", "y", "yes", "true"))
+                if (string(value) or "").lower() in ("1", "y", "yes", "true"):
+                    sites.append(node)
     return sites
 
 
@@ -165,7 +167,9 @@ def _run_by(files: Files, main: Path, wanted: frozenset[Path], *imported: str) -
         if missing.isdisjoint(project.program(path, as_script=True, limit=_MAX_PROGRAM)):
             continue
         file = None if path == main else files.open(path)
-        for name in _imported_at_once(file.module, None) if file else imported * (path == main):
+        for name in (
+            _imported_at_once(file.module, None) if file else (imported if path == main else [])
+        ):
             new = [s.file for s in project.paths.likeliest(name, str(path)) if s.file not in seen]
             run += map(Path, new)
             seen.update(new)

@@ -56,8 +56,9 @@ def listed(files: Files, call: Code) -> frozenset[str]:
         names = {last_name(call.node.func), NESTED, *(each.rpartition(".")[2] for each in given)}
         return frozenset(names | (_OF_NUMPY if "numpy" in given else set()))
     value = call.module.value(call.node.args[0]) if call.node.args else None
-    for item in getattr(value, "elts", [value] * isinstance(value, ast.expr)):
-        words.update([COMPUTED] * _is_computed(files, call.at(item)))
+    for item in getattr(value, "elts", [value] if isinstance(value, ast.expr) else []):
+        if _is_computed(files, call.at(item)):
+            words.add(COMPUTED)
     return frozenset(words - {""})
 
 

@@ -35,7 +35,8 @@ class TracedFiles:
                 self.uncalled[node] = self._checkpoint(event)
             for load in own or called[:1]:
                 self.read_by.setdefault(load, []).append(self._checkpoint(event))
-                self.hidden += [load] * (load not in (*loads, *self.hidden))
+                if load not in (*loads, *self.hidden):
+                    self.hidden.append(load)
 
     def completed(self, saved: Checkpoint) -> Checkpoint:
         """A save of the source, with what it was seen to write."""

@@ -179,7 +179,8 @@ def current_gpu_use(module: Module, within: ast.AST) -> str | None:
             is_use = last_name(user.func) in ("device", "to") and not indexed(module, user)
         else:
             is_use = isinstance(user, ast.Assign | ast.IfExp) or getattr(user, "arg", 0) == "device"
-        uses += [name] * is_use
+        if is_use:
+            uses.append(name)
     line = min((use.lineno for use in uses if tree.contains(within, use)), default=None)
     return f"line {line} uses the current GPU; check that it is this one" if line else None
 

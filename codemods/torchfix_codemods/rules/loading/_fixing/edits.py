@@ -106,9 +106,9 @@ class Allowing:
                 *(AddImport(place, line) for line in imports),
                 InsertBefore(place, code),
             ]
-        test = "# PyTorch 2.6 or later.\n" * (probe == _SINCE_2_6)
+        test = "# PyTorch 2.6 or later.\n" if probe == _SINCE_2_6 else ""
         test += f'if hasattr({serialization}, "{probe}"):'
-        code = "\n    ".join([test, *imports, *[""] * bool(imports), code])
+        code = "\n    ".join([test, *imports, *([""] if imports else []), code])
         return [*edits, InsertBefore(place, code)]
 
     def _probe(self, entries: Sequence[Entry]) -> str | None:

@@ -99,7 +99,7 @@ class Speller:
             yield self._reference("pathlib", name)._replace(names=names)
         else:
             yield self._reference(module, name)._replace(
-                names=(needed.name,) * needed.is_pickled_so
+                names=(needed.name,) if needed.is_pickled_so else ()
             )
 
     def _defined_here(self, name: str, names: tuple[str, ...]) -> Iterator[Entry]:
@@ -112,7 +112,7 @@ class Speller:
             raise Unprovable(f"`{name}` is not always defined; allow it where it is")
         is_early = may_be_called_before(module, load, after)
         entry = Entry(
-            name, after=after, doubt=f"the load may run before `{name}` exists" * is_early
+            name, after=after, doubt=f"the load may run before `{name}` exists" if is_early else ""
         )
         # A script's class goes by whichever name its module has in this process.
         is_script = any(each.startswith(MAIN) for each in names)
@@ -161,7 +161,7 @@ class Speller:
             and self._is_free(local)
             and not self._may_clash(local, package)
         ):
-            line = f"import {package}" + f" as {local}" * (local != package)
+            line = f"import {package}" + (f" as {local}" if local != package else "")
             return Entry(local + full.removeprefix(package), imports=(Import(line),))
         # Not dynamo: at the load, it would be imported in each worker, and under a test's patches.
         is_there = is_open or package in ("numpy", "torch")
@@ -175,7 +175,7 @@ class Speller:
             or self._chosen.setdefault(local, full) != full
         ):
             local = f"{local}_"
-        line = f"from {source} import {name}" + f" as {local}" * (local != name)
+        line = f"from {source} import {name}" + (f" as {local}" if local != name else "")
         is_recent = source.startswith("torch.") and not source.startswith("torch.nn")
         return Entry(local, imports=(Import(line, is_late, is_recent),))
 

@@ -80,7 +80,7 @@ class Fixes:
         return fix, wanted._replace(needed=wanted.needed - taken, has_nested_tensors=False)
 
     def _entries(self, load: ast.expr, wanted: Wanted) -> list[Entry]:
-        needed = [*wanted.needed, *map(Needed, NESTED * wanted.has_nested_tensors)]
+        needed = [*wanted.needed, *map(Needed, NESTED if wanted.has_nested_tensors else ())]
         speller = Speller(self._files, self._file.at(load), self._context)
         return list(speller.entries(needed))
 

@@ -95,7 +95,8 @@ class NamedHelper:
             return existing, []
         name = self._free_name
         line = f"from {self._package} import {self._function}"
-        line += f" as {name}" * (name != self._function)
+        if name != self._function:
+            line += f" as {name}"
         if self._top_place:
             insert, place = self._top_place
             return name, [insert(place, line)]

@@ -43,7 +43,7 @@ def owner_of(file: str) -> tuple[str, str]:
             is_own = path.startswith(_ROOT) and not path.startswith(_STANDARD + os.sep)
             folder, suffix = os.path.dirname(path), os.path.splitext(path)[1].lower()
             is_own = is_own and (suffix in (".py", ".pyw") if suffix else folder != _PROGRAMS)
-            _owners[file] = path[len(_ROOT) :].replace(os.sep, "/") * is_own, ""
+            _owners[file] = (path[len(_ROOT) :].replace(os.sep, "/") if is_own else ""), ""
     return _owners[file]
 
 

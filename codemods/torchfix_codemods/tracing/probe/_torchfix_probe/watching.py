@@ -63,7 +63,7 @@ def _wrapper_for(code: CodeType, name: str) -> str:
     named = [next(names) for _ in range(code.co_kwonlyargcount)]
     rest = [f"*{next(names)}"] if code.co_flags & _TAKES_ARGUMENTS else []
     others = [f"**{next(names)}"] if code.co_flags & _TAKES_KEYWORDS else []
-    parameters = [*positional, *(rest or ["*"] * bool(named)), *named, *others]
+    parameters = [*positional, *(rest or (["*"] if named else [])), *named, *others]
     if code.co_posonlyargcount:
         parameters.insert(code.co_posonlyargcount, "/")
     return _WRAPPER.format(
