@@ -37,6 +37,8 @@ sys.exit(7)
 def started(directory, *command):
     """In a group of its own, once it has said that it is ready."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "start_new_session": True}
+    # A suite that is started in the background ignores it, and would pass that on.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, cwd=directory, env=environment(), **options) as process:
         try:
             assert b"ready\n" in process.stdout
