@@ -204,3 +204,13 @@ def test_time_is_no_keyword_to_sh(tmp_path, shell, is_fixed):
     files = {"train.py": MAIN, "run.sh": "#!/bin/bash\ntime python train.py\n"}
     (record,) = findings(repository(tmp_path, files | {"submit.sh": f"{shell} run.sh\n"}))
     assert bool(record["fix"]) == is_fixed
+
+
+@pytest.mark.parametrize(
+    ("before", "is_fixed"),
+    [("yes | ", False), ("yes |\n  ", False), ("2>&1 ", False), ("a || ", True), ("a >b; ", True)],
+)
+def test_time_is_a_keyword_only_at_the_start_of_a_pipeline(tmp_path, before, is_fixed):
+    files = {"train.py": MAIN, "run.sh": f"#!/bin/bash\n{before}time python train.py\n"}
+    (record,) = findings(repository(tmp_path, files))
+    assert bool(record["fix"]) == is_fixed

@@ -77,6 +77,16 @@ UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "a wrapper forwards the new method": (
+        "TOR560",
+        beside(
+            SUBSET, "class Wrapper:\n    def __getattr__(s, n): 0\n    def __getitem__(s, i): 0"
+        ),
+    ),
+    "a test expects the refusal": (
+        "TOR553",
+        beside(SCHEDULER, "import a, pytest\nwith pytest.raises(AssertionError): a.step(1)"),
+    ),
     "a parser's flags are read": ("TOR552", beside(PARSER, "first = action.option_strings[0]")),
     "an error's text is read": (
         "TOR001",

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import cast
 
 from torchfix.api import Function, Module, callers, dotted, last_name
-from torchfix_codemods.idioms.handlers import caught
+from torchfix_codemods.idioms.handlers import caught, expectations
 
 _STOPS = ("exit", "quit", "sys.exit", "os._exit")
+_RECOVERS = "except|suppress|raises|assertRaises|assertRaisesRegex"
 _OWN = "?"  # Any class that is not built in.
 _FAILURES = {"AttributeError", "ImportError", "RuntimeError", "TypeError", "ValueError"}
 
@@ -35,7 +36,7 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
         return False
     if not (classes := _raised(module, statement)):
         return True
-    others = module.neighbours.importing("except|suppress") if module.neighbours else []
+    others = module.neighbours.importing(_RECOVERS) if module.neighbours else []
     is_in_function = module.tree.body_scope(statement) is not module.tree.root
     return others is not None and not any(
         part is statement or _may_lead_here(each, part, is_in_function, each is not module)
@@ -79,7 +80,7 @@ def _recovering(module: Module, classes: set[str]) -> Iterator[list[ast.stmt]]:
     for handler in module.tree.all(ast.ExceptHandler):
         if wanted & (caught(module, handler.type) or {_OWN}) and not _always_stops(handler):
             yield cast(ast.Try, module.tree.parent(handler)).body
-    for call in module.calls("contextlib.suppress"):
+    for call in (*module.calls("contextlib.suppress"), *expectations(module)):
         if any(wanted & (caught(module, kind) or {_OWN}) for kind in call.args):
             yield getattr(module.tree.statement(call), "body", [])
 

@@ -58,7 +58,18 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 fix = fix._replace(safe=False, note="loaders then use it again")
             if isinstance(fix, Fix) and (cls := enclosing_class(module, node)):
                 fix = minding_mixins(module, context, cls, fix)
+            if isinstance(fix, Fix) and (wrapper := _forwarding_dataset(context)):
+                note = f"a dataset in {wrapper} may forward `__getitems__`, and so be bypassed"
+                fix = fix._replace(safe=False, note=note)
             yield Report(node, f"since PyTorch {since} {problem}", fix, since=since)
+
+
+def _forwarding_dataset(context: Context) -> str | None:
+    project = context.project
+    for path in project.search(project.sub_project(context.path), "__getattr(?:ibute)?__"):
+        if project.mentions(path, ("__getitem__",)):
+            return project.label(path)
+    return None
 
 
 _Found = Iterator[tuple[ast.AST, str, Fix | NoFix]]

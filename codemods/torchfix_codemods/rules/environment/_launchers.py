@@ -35,6 +35,7 @@ _ONLY_READ = {
     *("[", "[[", "cat", "chmod", "cp", "curl", "diff", "echo", "git", "grep", "ln", "ls", "mv"),
     *("pkill", "printf", "rm", "rsync", "scp", "sed", "tar", "test", "wget"),
 }
+_LOOK_BACK = 200  # Characters.
 _LIMITED_EXPORT = re.compile(r"--export[= ]+(?![\"']?ALL)|SLURM_EXPORT_ENV")
 
 
@@ -92,6 +93,11 @@ class Launcher:
         self._limits_export = bool(_LIMITED_EXPORT.search(self._text))
         self._steps = list(self._read())
 
+    def _starts_a_pipeline(self, word: Word) -> bool:
+        """After a pipe or a redirection, not even bash takes `time` for a keyword."""
+        before = self._text[max(word.offset - _LOOK_BACK, 0) : word.offset]
+        return not re.search(r"(?:(?<!\|)\|&?(?:#.*\n|[\s\\])*|[<>]&? *[^\s;&|]+[ \t]+)\Z", before)
+
     def _is_run_by_sh(self) -> bool:
         """Which takes no notice of its shebang. It matters only for `time`."""
         if not re.search(r"\btime\s", self._text):
@@ -106,7 +112,9 @@ class Launcher:
         directory: str | None = ""
         directories: dict[int, str | None] = {-1: ""}  # Of each subshell.
         for command in shell_commands(self._text):
-            words = command.words[bool(time_is_keyword and command.words[0].raw == "time") :]
+            first, *rest = words = command.words
+            if time_is_keyword and first.raw == "time" and self._starts_a_pipeline(first):
+                words = rest
             program = list(dropwhile(lambda word: _ASSIGNMENT.match(word.raw), words))
             head = PurePosixPath(program[0].text).name if program else ""
             copy = command.output or (program[-1] if head in _COPIERS else None)
