@@ -68,7 +68,8 @@ def new_names(module: Module, fix: Fix) -> Iterator[tuple[ast.AST, str]]:
 
 def _is_skipped(module: Module, function: Function, place: ast.AST) -> bool:
     """The compiler passes over a branch that asks whether it is scripting."""
-    facts = (fact for branch in module.control.branches(place) for fact in branch.facts())
+    branches = module.control.branches(place) if module.uses("is_scripting") else []
+    facts = (fact for branch in branches for fact in branch.facts())
     return _is_marked(module, function, _SKIPS) or any(
         not holds and last_name(getattr(test, "func", test)) == "is_scripting"
         for test, holds in facts

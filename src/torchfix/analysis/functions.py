@@ -23,8 +23,12 @@ def definition(module: Module, node: ast.expr) -> Function | ast.ClassDef | None
 
 def enclosing_class(module: Module, node: ast.AST) -> ast.ClassDef | None:
     """The innermost class around `node`."""
-    parents = (link.parent for link in module.tree.links(node))
-    return next((parent for parent in parents if isinstance(parent, ast.ClassDef)), None)
+    while links := module.tree.links_besides_ifs(node):
+        for link in links:
+            if isinstance(link.parent, ast.ClassDef):
+                return link.parent
+        node = links[-1].parent
+    return None
 
 
 def lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:

@@ -154,12 +154,14 @@ class Evaluator(Expressions):
                 continue
             if not refusal(module, test, holds):
                 yield partial(self._passes, test, holds)
-        for child, parent, field, position in tree.links(node):
+        has_exits = module.fact(_has_exiting_attempts)
+        links = tree.links(node) if has_exits else tree.links_besides_ifs(node)
+        for child, parent, field, position in links:
             if type(parent) is ast.If and not position:
                 continue
             if is_try(parent) and field != "finalbody":
                 yield partial(self._reaches, cast(ast.Try, parent), field, position)
-            if isinstance(child, ast.stmt) and module.fact(_has_exiting_attempts):
+            if isinstance(child, ast.stmt) and has_exits:
                 for earlier in filter(_exits_unless_it_fails, tree.block(child)[:position]):
                     yield partial(self._fails, cast(ast.Try, earlier))
             if isinstance(parent, Function | ast.Lambda | ast.ClassDef) and field == "body":

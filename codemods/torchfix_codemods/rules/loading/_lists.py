@@ -90,7 +90,7 @@ def _behind(files: Files, name: Code) -> Iterator[Code | str]:
         else:
             tree = found.module.tree
             yield found.at(tree.statement(found.node))
-            grown = changes(found.module, last_name(found.node), tree.scope(found.node))
+            grown = found.module.fact(changes, last_name(found.node), tree.scope(found.node))
             yield from (found.at(change) for _, change, _ in grown)
     for binding in module.reaching(node).bindings:
         if isinstance(module.tree.parent(binding.node), ast.AugAssign):

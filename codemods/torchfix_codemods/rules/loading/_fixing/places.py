@@ -100,7 +100,8 @@ class Places:
     def _above(self, loads: Sequence[ast.expr]) -> ast.stmt:
         """The innermost statement from which control comes to all of them."""
         tree = self._tree
-        blocks = ({(link.parent, link.field) for link in tree.links(each)} for each in loads)
+        ends = min(loads, key=start), max(loads, key=start)  # A block with these has the rest.
+        blocks = ({(link.parent, link.field) for link in tree.links(each)} for each in ends)
         shared = set.intersection(*blocks)
         return next(
             child
