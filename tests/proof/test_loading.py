@@ -65,28 +65,42 @@ def test_in_a_newly_started_interpreter(saved, tmp_path):
     assert [shell(release, "python main.py", after) for release in RELEASES] == [f"{ROWS}\n"] * 3
 
 
+def test_a_load_imports_nothing_under_a_tests_patch(torches, saved, tmp_path):
+    """The patch forgets what was imported under it, and dynamo cannot be imported twice."""
+    _, after = before_and_after(tmp_path, READER)
+    program = f"""
+import sys
+from unittest import mock
+import reader
+
+result = 0
+for _ in range(2):
+    with mock.patch.dict(sys.modules, wandb=mock.Mock()):
+        reader.read({str(saved / f"jagged-{OLD}.pt")!r})
+        result += 1
+"""
+    assert {run.value for run in torches.on_each(program, after).values()} == {2}
+
+
 @FORMS
 @pytest.mark.parametrize("own_entries", ["[Namespace]", "[Namespace, NestedTensor, _rebuild_njt]"])
 def test_allowlist_loses_nothing(torches, saved, tmp_path, minimum, own_entries):
     _, after = before_and_after(tmp_path, READER, "--min-torch", minimum)
     program = f"""
-import sys
 from argparse import Namespace
 import torch
 import reader
 from torch.nested._internal.nested_tensor import NestedTensor, _rebuild_njt
 
-early = "torch._dynamo" in sys.modules
-import torch._dynamo
 torch.serialization.add_safe_globals({own_entries})
 old, random_state = set(torch.serialization.get_safe_globals()), torch.get_rng_state()
 reader.read({str(saved / f"jagged-{OLD}.pt")!r})
 new = set(torch.serialization.get_safe_globals())
-result = early, len(old - new), new == old, torch.equal(random_state, torch.get_rng_state())
+result = len(old - new), new == old, torch.equal(random_state, torch.get_rng_state())
 """
     for run in torches.on_each(program, after).values():
-        early, lost, is_as_before, same_random_state = run.value
-        assert (early, lost, same_random_state) == (False, 0, True)
+        lost, is_as_before, same_random_state = run.value
+        assert (lost, same_random_state) == (0, True)
         assert is_as_before or minimum == "2.4"
 
 
