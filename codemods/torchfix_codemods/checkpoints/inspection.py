@@ -50,10 +50,6 @@ class Inspection(NamedTuple):
     recipe: str | None
     notes: list[str]
 
-    @property
-    def needs_nested_tensors(self) -> bool:
-        return self.loader == "torch.load" and bool(self.nested_tensors)
-
     def on(self, target: str) -> Verdict:
         """The releases before the first that has a verdict count as that one."""
         return self.verdicts.get(target) or self.verdicts[RELEASES[0]]

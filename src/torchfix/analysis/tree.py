@@ -180,9 +180,8 @@ class Tree:
                 isinstance(link.parent, Function | ast.Lambda) and link.field == "body"
             ):
                 return [link] if link else []
-            steps = ([link] if type(link.parent) is not ast.If else []) + self.links_besides_ifs(
-                link.parent
-            )
+            above = self.links_besides_ifs(link.parent)
+            steps = [*above] if type(link.parent) is ast.If else [link, *above]
             if type(node) is not ast.If:
                 return steps
             self._besides_ifs[node] = steps

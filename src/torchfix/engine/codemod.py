@@ -38,9 +38,8 @@ class CodemodPass(Pass):
             self.problems.append(f"{codemod.name}: {error}")
 
     def _transform(self) -> None:
-        before = self._parsed.text + (
-            "\n" if self.source.endswith(b"\r") else ""
-        )  # Decoding drops that one.
+        ending = "\n" if self.source.endswith(b"\r") else ""  # Decoding drops that one.
+        before = self._parsed.text + ending
         text, self._note = self._codemod.transform(before, self.context)
         if text == before:
             return

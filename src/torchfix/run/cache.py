@@ -38,7 +38,6 @@ class Cache:
         return None
 
     def fixed(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
-        source = cache(source)
         if row := self._valid(f"{target.path}{_FIXED}", target, source):
             findings, skipped, remarks, fixed, remaining, patch, needed = row
             new = patched(source(), [Hunk(*hunk) for hunk in patch])

@@ -33,7 +33,7 @@ def run_reusing(action: Action, targets: Sequence[Target], jobs: int) -> Iterato
 
     def known(target: Target) -> Outcome | None:
         with contextlib.suppress(SourceError):
-            cache, source = cache_of(target), partial(read_source, target.path)
+            cache, source = cache_of(target), lru_cache(partial(read_source, target.path))
             found = cache.checked(target, source)
             if action is engine.check or (found and not _is_fixable(found)):
                 return found

@@ -140,8 +140,9 @@ def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | N
 
 def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
     """The stand-ins for `init_process_group` that a new argument would upset."""
-    others = in_program(module, _START)
-    for each in [module, *((importing(module, _START) or []) if others is None else others)]:
+    if (others := in_program(module, _START)) is None:  # Too many to read.
+        others = importing(module, _START) or []
+    for each in [module, *others]:
         if node := each.fact(_first_strict_mock):
             yield f"a mock {place(context, each, node)} expects the old arguments; update it"
     project = context.project

@@ -98,23 +98,22 @@ class Launcher:
         before = self._text[max(word.offset - _LOOK_BACK, 0) : word.offset]
         return not re.search(r"(?:(?<!\|)\|&?(?:#.*\n|[\s\\])*|[<>]&? *[^\s;&|]+[ \t]+)\Z", before)
 
-    def _is_run_by_sh(self) -> bool:
-        """Which takes no notice of its shebang. It matters only for `time`."""
-        if not re.search(r"\btime\s", self._text):
+    @cached_property
+    def _has_time_keyword(self) -> bool:
+        """In plain sh, which takes no notice of a shebang, `time` is a program."""
+        if not re.match(r"#!.*(ba|z)sh", self._text):
             return False
         started = rf"\bsh +(?:-\w+ +)*\S*{re.escape(self._path.name)}"
         scripts = self._project.fact(shell_scripts)
-        return any(self._project.mentions(path, (started,)) for path in scripts)
+        return not any(self._project.mentions(path, (started,)) for path in scripts)
 
     def _read(self) -> Iterator[_Step]:
-        # In plain sh, `time` is a program, and would take the assignment for its command.
-        time_is_keyword = re.match(r"#!.*(ba|z)sh", self._text) and not self._is_run_by_sh()
         directory: str | None = ""
         directories: dict[int, str | None] = {-1: ""}  # Of each subshell.
         for command in shell_commands(self._text):
             first, *rest = words = command.words
-            if time_is_keyword and first.raw == "time" and self._starts_a_pipeline(first):
-                words = rest
+            if first.raw == "time" and self._has_time_keyword and self._starts_a_pipeline(first):
+                words = rest  # The program would take an assignment for its command.
             program = list(dropwhile(lambda word: _ASSIGNMENT.match(word.raw), words))
             head = PurePosixPath(program[0].text).name if program else ""
             copy = command.output or (program[-1] if head in _COPIERS else None)
