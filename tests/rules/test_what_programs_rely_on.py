@@ -77,6 +77,14 @@ UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "flag shortened in the file": ("TOR552", extended(PARSER, "parser.parse_args(['--loc', '1'])")),
+    "constant patched in its own script": (
+        "TOR550",
+        extended(
+            {"a.py": "V = torch.__version__[:3]\ndef new(): return V >= '2.2'", **pinned("2.4.1")},
+            "from unittest import mock\nwith mock.patch('__main__.V', '1.9'): new()",
+        ),
+    ),
     "a wrapper forwards the new method": (
         "TOR560",
         beside(

@@ -41,7 +41,8 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
     for name, local in dict.fromkeys(_names(module, fix)):
         # `patch("train.amp")` replaces this file's own name for it.
         own = [local, local.partition(".")[0]] if local else []
-        endings = [name, *(f"{owner}.{each}" for owner in (holder, UNKNOWN) for each in own)]
+        owners = holder, UNKNOWN, "__main__"
+        endings = [name, *(f"{owner}.{each}" for owner in owners for each in own)]
         if not name.startswith(ANY) and _has_one_of(module.fact(_replaced), endings):
             return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
         # Where the source shows only the owner, or only the member.

@@ -40,7 +40,8 @@ from torchfix_codemods.idioms.sharing import is_shared
 _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
 _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
 _LAUNCH = re.compile(rb"distributed\.launch\b(?:\\\r?\n|.)*")
-_SHORTENED = re.compile(rb"python(?:\\\r?\n|.)*? --(?:l|lo|loc|loca|local)[ =][\d$]")
+_STARTS = ("--l", "--lo", "--loc", "--loca", "--local")  # Each fits both flags.
+_SHORTENED = re.compile(rb"python(?:\\\r?\n|.)*? (?:%b)[ =][\d$]" % "|".join(_STARTS).encode())
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
 _HOLD_COMMANDS = ("", ".sh", ".bash", ".slurm", ".sbatch", ".sub", ".md", ".rst", ".yml", ".yaml")
 
@@ -130,7 +131,8 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         is_usual = is_method and name == "add_argument"
         if not is_shown and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
-    if project.fact(_is_shortened):
+    texts = {string(node) for node in module.tree.all(ast.Constant)}
+    if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
         return f"a command shortens `{_OLD}`, which then fits two flags"
     if project.search(project.sub_project(context.path), "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
