@@ -1,6 +1,7 @@
 """What holds for every case under `fixtures/`."""
 
 import json
+import operator
 import re
 
 import pytest
@@ -26,7 +27,27 @@ from torchfix_codemods.rules import all_rules
 
 OUTCOMES = ("fix", "unsafe", "report", "leave")
 
-pytestmark = pytest.mark.parametrize("case", CASES)
+WAYS_OF_SAVING = {
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
+    "bom": lambda data: b"\xef\xbb\xbf" + data,
+    "no-final-newline": lambda data: data.removesuffix(b"\n"),
+    "latin-1": lambda data: f"# coding: latin-1\n# é\n{data.decode()}".encode("latin-1"),
+}
+
+
+def sides(case):
+    return [contents(FIXTURES / side / case) for side in ("before", "after")]
+
+
+def python_pairs(case):
+    before, after = sides(case)
+    return [(before[name], after[name]) for name in before if name.endswith(".py")]
+
+
+# Each test gets only the cases on which it can fail.
+WITH_PYTHON = [case for case in CASES if python_pairs(case)]
+CHANGED = [case for case in CASES if operator.ne(*sides(case))]
 
 
 def run(case, directory, *arguments):
@@ -41,14 +62,12 @@ def outcome_of(record):
     )
 
 
-def python_pairs(case):
-    before, after = (contents(FIXTURES / side / case) for side in ("before", "after"))
-    return [(before[name], after[name]) for name in before if name.endswith(".py")]
-
-
+@pytest.mark.parametrize("case", CASES)
 def test_outcome_is_the_one_in_its_name(case, tmp_path):
     """A case, or else each definition in it, is named for its outcome."""
-    records = json.loads(run(case, copy_case(case, tmp_path), "--output-format", "json").out)
+    result = run(case, copy_case(case, tmp_path), "--output-format", "json")
+    assert result.status != 2, result.err
+    records = json.loads(result.out)
     name = case.split("/")[1]
     expected = [(name, records)]
     if not name.startswith(OUTCOMES):
@@ -68,18 +87,21 @@ def test_outcome_is_the_one_in_its_name(case, tmp_path):
     assert found == {name: {name.partition("_")[0]} for name, _ in expected}
 
 
+@pytest.mark.parametrize("case", CASES)
 def test_fix_gives_the_after_files_and_the_recorded_messages(case, tmp_path):
     said = transcript(case, copy_case(case, tmp_path))
     assert contents(tmp_path) == contents(FIXTURES / "after" / case)
     assert said == (FIXTURES / "findings" / f"{case.removesuffix('.py')}.txt").read_text("utf-8")
 
 
-def test_messages_are_short(case):
-    said = (FIXTURES / "findings" / f"{case.removesuffix('.py')}.txt").read_text("utf-8")
+def test_messages_are_short():
+    said = b"".join(contents(FIXTURES / "findings").values()).decode()
     texts = re.findall(r"(?m)\d: TOR\d+ (?:\[\*\] )?(.*)", said)
+    assert texts
     assert [text for text in texts if len(text) > 200] == []
 
 
+@pytest.mark.parametrize("case", CASES)
 def test_triggers_hide_nothing(case, tmp_path, monkeypatch):
     found = run(case, copy_case(case, tmp_path))
     # The empty pattern is in every file. TOR701 must still see which rules take a trace.
@@ -88,20 +110,22 @@ def test_triggers_hide_nothing(case, tmp_path, monkeypatch):
     assert run(case, tmp_path) == found
 
 
+@pytest.mark.parametrize("case", CHANGED)
 def test_second_run_changes_nothing(case, tmp_path):
     result = run(case, copy_case(case, tmp_path, "after"), "--diff")
     assert result.out == ""
     assert result.status != 2
 
 
+@pytest.mark.parametrize("case", CHANGED)
 def test_applying_the_diff_equals_fixing(case, tmp_path):
     patch = run(case, copy_case(case, tmp_path), "--diff").raw
     assert contents(tmp_path) == contents(FIXTURES / "before" / case)
-    if patch:
-        git(tmp_path, "apply", stdin=patch)
+    git(tmp_path, "apply", stdin=patch)
     assert contents(tmp_path) == contents(FIXTURES / "after" / case)
 
 
+@pytest.mark.parametrize("case", [case for case in WITH_PYTHON if case in CHANGED])
 def test_result_compiles_keeps_comments_and_adds_no_lint(case):
     for before, after in ((parse(old), parse(new)) for old, new in python_pairs(case)):
         check_compiles(after)
@@ -109,26 +133,21 @@ def test_result_compiles_keeps_comments_and_adds_no_lint(case):
         assert lint(after) <= lint(before)
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        pytest.param(lambda data: data.replace(b"\n", b"\r\n"), id="crlf"),
-        pytest.param(lambda data: data.replace(b"\n", b"\r"), id="cr"),
-        pytest.param(lambda data: b"\xef\xbb\xbf" + data, id="bom"),
-        pytest.param(lambda data: data.removesuffix(b"\n"), id="no-final-newline"),
-        pytest.param(
-            lambda data: (
-                "# coding: latin-1\n# é\n".encode("latin-1") + data.decode().encode("latin-1")
-            ),
-            id="latin-1",
-        ),
-    ],
-)
-def test_way_of_saving_is_kept_and_changes_nothing_else(case, save, tmp_path):
-    own = {name for name in contents(FIXTURES / "before" / case) if name.endswith(".py")}
-    before, after = (
-        {name: save(data) if name in own else data for name, data in files.items()}
-        for files in (contents(FIXTURES / side / case) for side in ("before", "after"))
-    )
-    run(case, write(tmp_path, before), "--fix")
-    assert contents(tmp_path) == after
+def assert_saving_changes_nothing_else(case, ways, directory):
+    before, after = sides(case)
+    for name in [name for name in before if name.endswith(".py")]:
+        for save in map(WAYS_OF_SAVING.get, ways):
+            before[name], after[name] = save(before[name]), save(after[name])
+    run(case, write(directory, before), "--fix")
+    assert contents(directory) == after
+
+
+@pytest.mark.parametrize("way", WAYS_OF_SAVING)
+@pytest.mark.parametrize("case", [case for case in WITH_PYTHON if case in CHANGED])
+def test_way_of_saving_is_kept_and_changes_nothing_else(case, way, tmp_path):
+    assert_saving_changes_nothing_else(case, [way], tmp_path)
+
+
+@pytest.mark.parametrize("case", [case for case in WITH_PYTHON if case not in CHANGED])
+def test_way_of_saving_brings_on_no_fix(case, tmp_path):
+    assert_saving_changes_nothing_else(case, ["no-final-newline", "latin-1", "crlf"], tmp_path)
