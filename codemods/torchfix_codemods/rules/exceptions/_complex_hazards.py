@@ -4,7 +4,16 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from torchfix.api import Function, argument_values, definition, dotted, is_try, last_name, string
+from torchfix.api import (
+    Function,
+    Module,
+    argument_values,
+    definition,
+    dotted,
+    is_try,
+    last_name,
+    string,
+)
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
 from torchfix_codemods.rules.exceptions._dtypes import MAX_CALL_DEPTH, Dtypes, Kind, operation
@@ -18,6 +27,20 @@ class Hazard(NamedTuple):
     old_exception: str = "RuntimeError"
     on_real: bool = False
     opaque: bool = False
+
+    @property
+    def message(self) -> str:
+        place = f"`{self.name}` on line {self.line}"
+        if self.opaque:
+            return f"{place} gets a complex tensor, and may raise TypeError in PyTorch 2.15"
+        tensor = "a real tensor" if self.on_real else "a complex tensor"
+        return f"{place} raises TypeError for {tensor} in PyTorch 2.15, not {self.old_exception}"
+
+
+def hazards(module: Module, guarded: Sequence[ast.AST], unknown_is_complex: bool) -> list[Hazard]:
+    """The sure ones first."""
+    found = HazardFinder(module.fact(Dtypes), unknown_is_complex).within(guarded)
+    return sorted(found, key=lambda hazard: hazard.opaque)
 
 
 class HazardFinder:

@@ -1,13 +1,24 @@
-"""Whether a handler can take `TypeError` too, without taking it from other code.
-
-It can if its block raises none today, or if nothing in the program catches one.
-"""
+"""Adding a class to a handler, and whether that takes a `TypeError` from other code."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, Module, NoFix, executed, is_exit, last_name, start, string
+from torchfix.api import (
+    AddArgument,
+    Context,
+    ExtendTuple,
+    Fix,
+    Module,
+    NoFix,
+    executed,
+    is_exit,
+    last_name,
+    start,
+    string,
+)
+from torchfix_codemods.idioms.handlers import widening_obstacle
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
+from torchfix_codemods.rules.exceptions._catchers import Catcher
 from torchfix_codemods.rules.exceptions._dtypes import operation
 
 # The classes, and what lets a program go on after an error without naming its class.
@@ -32,13 +43,20 @@ _ONLY_CONTROL = (
 )
 
 
-def weighed(
-    module: Module, context: Context, classes: ast.expr, guarded: Sequence[ast.AST], fix: Fix
-) -> Fix | NoFix:
-    """`fix` widens `classes`, which guard those statements or expressions."""
+def widened(module: Module, context: Context, catcher: Catcher, new: str) -> Fix | NoFix:
+    """`TypeError` is safe to add if the block raises none today, or if nothing catches one."""
+    classes = catcher.place
+    assert classes
+    if obstacle := widening_obstacle(module, classes, new):
+        return obstacle
+    fix = Fix([ExtendTuple(classes, new)])
+    if isinstance(classes, ast.Call) and classes is catcher.node:  # `suppress`
+        fix = Fix([AddArgument(classes, new)])
+    if new != "TypeError":
+        return fix
     if line := _class_test(module, classes):
         return NoFix(f"line {line} tests the class too; add TypeError in both places")
-    nodes = list(executed(*guarded))
+    nodes = list(executed(*catcher.guarded))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}  # Judged with the call.
     unknown = (node for node in nodes if node not in called and not _is_understood(module, node))
     if line := next((start(node)[0] for node in unknown), None):

@@ -48,30 +48,13 @@ projects.
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterator
 
-from torchfix.api import (
-    AddArgument,
-    Context,
-    ExtendTuple,
-    Fix,
-    Module,
-    NoFix,
-    Option,
-    Report,
-    Rule,
-    bind,
-    is_try,
-    last_name,
-    string,
-)
-from torchfix_codemods.idioms.handlers import caught, expectations, widening_obstacle
+from torchfix.api import Context, Fix, Module, NoFix, Option, Report, Rule, last_name, string
+from torchfix_codemods.rules.exceptions._catchers import Catcher, all_catchers, catchers_around
+from torchfix_codemods.rules.exceptions._complex_hazards import Hazard, hazards
 from torchfix_codemods.rules.exceptions._complex_tables import REWORDED
-
-if TYPE_CHECKING:
-    from torchfix_codemods.rules.exceptions._complex_hazards import Hazard
+from torchfix_codemods.rules.exceptions._widening import widened
 
 COMPLEX_TENSORS = Option(
     "complex-tensors",
@@ -79,30 +62,69 @@ COMPLEX_TENSORS = Option(
     "What TOR503 assumes of tensors of unknown dtype; always means that they are complex.",
 )
 
-_CATCH_ALL = {"Exception", "BaseException"}
 _ABOUT_DTYPE = r"(?i)complex|imag\b|dtype|view_as_|not (implemented|support)"
 _ABOUT_MEMORY = r"(?i)out.?of.?memory|empty_cache|(?<![a-z])oom"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    checker = _Checker(module, context, context.settings.choice(COMPLEX_TENSORS) == "always")
-    attempts = dict.fromkeys(map(module.tree.parent, module.tree.all(ast.ExceptHandler)))
-    for attempt in filter(is_try, attempts):
-        yield from checker.handlers(cast(ast.Try, attempt))
-    for call in expectations(module):
-        yield from checker.expectation(call)
-    for call in module.calls("contextlib.suppress"):
-        yield from checker.suppression(call)
+    unknown_is_complex = context.settings.choice(COMPLEX_TENSORS) == "always"
+    losing = {
+        catcher.node: (catcher, hazard)
+        for catcher in all_catchers(module)
+        if (hazard := _lost_hazard(module, catcher, unknown_is_complex))
+    }
+    for catcher, hazard in losing.values():
+        assert catcher.place
+        fix = widened(module, context, catcher, "TypeError")
+        for other in _handlers_beside(module, catcher):
+            if other.node in losing or "TypeError" in other.classes:
+                fix = NoFix(f"merge this handler with the one on line {other.node.lineno}")
+                break
+        if isinstance(fix, Fix) and catcher.pattern and (hazard.name in REWORDED or hazard.opaque):
+            fix = fix._replace(
+                note=fix.note or "the message may have changed too; check the pattern"
+            )
+        yield Report(catcher.place, hazard.message, fix, "warns" if hazard.opaque else None)
 
 
-def _catches(classes: set[str], exception: str) -> bool:
-    # NotImplementedError is a kind of RuntimeError.
-    bases = {"RuntimeError"} if exception == "NotImplementedError" else set()
-    return not classes.isdisjoint({exception, *bases, *_CATCH_ALL})
+def _lost_hazard(module: Module, catcher: Catcher, unknown_is_complex: bool) -> Hazard | None:
+    """The surest one whose error it gets today, and will not get as a `TypeError`."""
+    is_narrow = catcher.catches("NotImplementedError") and not catcher.catches("TypeError")
+    if not is_narrow or not catcher.guarded or _is_unrelated(module, catcher.node):
+        return None
+    found = hazards(module, catcher.guarded, unknown_is_complex)
+    if catcher.pattern and not re.search(_ABOUT_DTYPE, module.code(catcher.pattern)):
+        found = [hazard for hazard in found if not hazard.opaque]
+    earlier = [c for c in _handlers_beside(module, catcher) if c.node.lineno < catcher.node.lineno]
+    for hazard in found:
+        old = hazard.old_exception
+        if catcher.catches(old) and not any(other.catches(old) for other in earlier):
+            return hazard
+    return None
 
 
-def _is_narrow(classes: set[str]) -> bool:
-    return _catches(classes, "NotImplementedError") and not _catches(classes, "TypeError")
+def _handlers_beside(module: Module, catcher: Catcher) -> Iterator[Catcher]:
+    """The others of its `try`, and those around it that are for a `TypeError`."""
+    if isinstance(catcher.node, ast.ExceptHandler):
+        for other in catchers_around(module, catcher.guarded[0]):
+            is_for_it = other.classes & {"TypeError", "RuntimeError"} == {"TypeError"}
+            if isinstance(other.node, ast.ExceptHandler) and other != catcher:
+                if other.guarded is catcher.guarded or is_for_it:
+                    yield other
+
+
+def _is_unrelated(module: Module, handler: ast.AST) -> bool:
+    """Whether it looks for some other message, or deals with a lack of memory."""
+    if not isinstance(handler, ast.ExceptHandler):
+        return False
+    nodes = [node for statement in handler.body for node in ast.walk(statement)]
+    for node in nodes:
+        if handler.name and isinstance(node, ast.If | ast.IfExp | ast.Assert):
+            parts = list(module.sources(node.test))
+            texts = " ".join(filter(None, map(string, parts)))
+            if texts and handler.name in map(last_name, parts):
+                return not re.search(_ABOUT_DTYPE, texts) and not _lets_matches_through(node)
+    return any(re.search(_ABOUT_MEMORY, string(node) or last_name(node)) for node in nodes)
 
 
 def _lets_matches_through(test: ast.AST) -> bool:
@@ -111,127 +133,6 @@ def _lets_matches_through(test: ast.AST) -> bool:
         case ast.If(test=ast.Compare(ops=[ast.In()]), body=[ast.Raise(exc=None)]):
             return True
     return False
-
-
-def _message(hazard: "Hazard") -> str:
-    place = f"`{hazard.name}` on line {hazard.line}"
-    if hazard.opaque:
-        return f"{place} gets a complex tensor, and may raise TypeError in PyTorch 2.15"
-    dtype = "real" if hazard.on_real else "complex"
-    return (
-        f"{place} raises TypeError for a {dtype} tensor in PyTorch 2.15, not {hazard.old_exception}"
-    )
-
-
-class _Checker:
-    def __init__(self, module: Module, context: Context, unknown_is_complex: bool) -> None:
-        self._module = module
-        self._context = context
-        self._classes = partial(caught, module)
-        self._unknown_is_complex = unknown_is_complex
-
-    def _hazards(self, guarded: Sequence[ast.AST]) -> list["Hazard"]:
-        """The sure ones first."""
-        from torchfix_codemods.rules.exceptions._complex_hazards import HazardFinder
-        from torchfix_codemods.rules.exceptions._dtypes import Dtypes
-
-        found = HazardFinder(self._module.fact(Dtypes), self._unknown_is_complex).within(guarded)
-        return sorted(found, key=lambda hazard: hazard.opaque)
-
-    def handlers(self, attempt: ast.Try) -> Iterator[Report]:
-        classes = {handler: self._classes(handler.type) for handler in attempt.handlers}
-        if not any(map(_is_narrow, classes.values())):
-            return
-        losing: dict[ast.ExceptHandler, Hazard] = {}
-        for hazard in self._hazards(attempt.body):
-            first = next((h for h in classes if _catches(classes[h], hazard.old_exception)), None)
-            if first and _is_narrow(classes[first]) and not self._is_unrelated(first):
-                losing.setdefault(first, hazard)
-        for handler, hazard in losing.items():
-            assert handler.type
-            rivals = [h for h in classes if "TypeError" in classes[h] or h in losing]
-            rivals += [
-                outer
-                for _, parent, field, _ in self._module.tree.links_in_function(attempt)
-                for outer in (getattr(parent, "handlers", ()) if field == "body" else ())
-                if self._classes(outer.type) & {"TypeError", "RuntimeError"} == {"TypeError"}
-            ]
-            rival = next((h for h in rivals if h is not handler), None)
-            fix = self._widen(handler.type)
-            if rival:
-                fix = NoFix(f"merge this handler with the one on line {rival.lineno}")
-            yield self._report(handler.type, attempt.body, hazard, fix)
-
-    def _report(
-        self, node: ast.expr, guarded: Sequence[ast.AST], hazard: "Hazard", fix: Fix | NoFix
-    ) -> Report:
-        from torchfix_codemods.rules.exceptions._widening import weighed
-
-        if isinstance(fix, Fix):
-            fix = weighed(self._module, self._context, node, guarded, fix)
-        return Report(node, _message(hazard), fix, "warns" if hazard.opaque else None)
-
-    def _is_unrelated(self, handler: ast.ExceptHandler) -> bool:
-        nodes = [node for statement in handler.body for node in ast.walk(statement)]
-        for node in nodes:
-            if handler.name and isinstance(node, ast.If | ast.IfExp | ast.Assert):
-                parts = list(self._module.sources(node.test))
-                texts = " ".join(filter(None, map(string, parts)))
-                if texts and handler.name in map(last_name, parts):
-                    return not re.search(_ABOUT_DTYPE, texts) and not _lets_matches_through(node)
-        return any(re.search(_ABOUT_MEMORY, string(node) or last_name(node)) for node in nodes)
-
-    def _widen(self, classes: ast.expr, note: str | None = None) -> Fix | NoFix:
-        obstacle = widening_obstacle(self._module, classes, "TypeError")
-        return obstacle or Fix([ExtendTuple(classes, "TypeError")], note=note)
-
-    def _guarded_by(self, call: ast.Call) -> list[ast.stmt]:
-        item = self._module.tree.parent(call)
-        return (
-            cast(ast.With, self._module.tree.parent(item)).body
-            if isinstance(item, ast.withitem)
-            else []
-        )
-
-    def suppression(self, call: ast.Call) -> Iterator[Report]:
-        classes = set[str]().union(*map(self._classes, call.args))
-        if _is_narrow(classes) and self._module.is_builtin("TypeError", call):
-            for hazard in self._hazards(guarded := self._guarded_by(call)):
-                if _catches(classes, hazard.old_exception):
-                    yield self._report(call, guarded, hazard, Fix([AddArgument(call, "TypeError")]))
-                    return
-
-    def expectation(self, call: ast.Call) -> Iterator[Report]:
-        has_pattern = "Regex" in last_name(call.func)
-        given = bind(call, ("expected_exception", "expected_regex" if has_pattern else ""))
-        expected = given.get("expected_exception")
-        if expected is None or not _is_narrow(classes := self._classes(expected)):
-            return
-        pattern = given.get("expected_regex") or given.get("match")
-        guarded = self._guarded_by(call) or self._deferred(call, 1 + has_pattern)
-        for hazard in self._hazards(guarded):
-            if (
-                hazard.opaque
-                and pattern
-                and not re.search(_ABOUT_DTYPE, self._module.code(pattern))
-            ):
-                continue
-            if _catches(classes, hazard.old_exception):
-                reworded = pattern and (hazard.name in REWORDED or hazard.opaque)
-                note = "the message may have changed too; check the pattern" if reworded else None
-                yield self._report(expected, guarded, hazard, self._widen(expected, note))
-                return
-
-    def _deferred(self, call: ast.Call, position: int) -> list[ast.expr]:
-        """What `assertRaises(Error, function, *arguments)` runs."""
-        if len(call.args) <= position:
-            return []
-        function = call.args[position]
-        if isinstance(function, ast.Lambda):
-            return [function.body]
-        return [
-            ast.copy_location(ast.Call(function, call.args[position + 1 :], call.keywords), call)
-        ]
 
 
 rule = Rule(
