@@ -129,6 +129,26 @@ def test_a_save_in_a_folder_beside_needs_a_link_to_trouble_a_load(
     assert [record["severity"] for record in records(write(tmp_path, files))] == severities
 
 
+@pytest.mark.parametrize(
+    ("imported", "use", "names"),
+    [("os", "", [RANGE]), ("lib.nets", "", []), ("lib.nets", ".state_dict()", [RANGE])],
+)
+def test_a_save_in_an_imported_package_rivals_a_nearer_one(tmp_path, imported, use, names):
+    files = {
+        "lib/nets.py": "",
+        "lib/train.py": HEAD + "torch.save({'model': torch.ones(1)}, p)",
+        "tools/shrink.py": HEAD + "torch.save({'model': range(1)}, p)",
+        "tools/resume.py": f"import torch, {imported}\ntorch.load(p)['model']{use}\n",
+    }
+    assert allowed(tmp_path, files, "tools/resume.py") == names
+
+
+@pytest.mark.parametrize(("name", "names"), [("a.pth", [RANGE]), ("a.ckpt", [])])
+def test_of_two_saves_with_the_key_one_of_another_name_is_no_evidence(tmp_path, name, names):
+    files = SAVES_PLAIN | {"b.py": HEAD + "torch.save({'x': range(1)}, f'{n}.pth')"}
+    assert allowed(tmp_path, files | {"resume.py": f"{HEAD}torch.load('{name}')['x']\n"}) == names
+
+
 def test_bytes_that_are_sent_are_no_checkpoint(tmp_path):
     send = f"buffer = io.BytesIO()\ntorch.save({{'x': {PARSED}}}, buffer)\nsend(buffer)"
     assert allowed(tmp_path, SAVES_PLAIN | {"send.py": HEAD + send}) == []

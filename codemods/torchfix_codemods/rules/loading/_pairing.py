@@ -107,12 +107,24 @@ class Pairing:
             s for s in fitting if may_be_same(reading.location, s.location) or reading.tells(s)
         ]
         most = max((len(reading.shares(saved)) for saved in alike), default=0)
-        best = self._nearest([s for s in alike if most and len(reading.shares(s)) == most])
-        agree = all(map(Checkpoint.needs_something, best))
+        rivals = [saved for saved in alike if most and len(reading.shares(saved)) == most]
+        best = self._nearest(rivals)
+        # A save in a package that the load's file imports is as likely as one that lies nearer.
+        likely = [*best, *(s for s in rivals if not reading.tells(s) and self._is_imported(s))]
+        agree = all(map(Checkpoint.needs_something, likely))
         for saved in best:
             is_named_so = may_be_same(reading.location, saved.location)
-            if reading.tells(saved) or (agree and self._is_near(saved)):
-                yield Evidence(saved, agree and is_named_so and reading.tells(saved))
+            if reading.tells(saved) and (agree or is_named_so):
+                yield Evidence(saved, agree and is_named_so)
+            elif agree and self._is_near(saved):
+                yield Evidence(saved, False)
+
+    def _is_imported(self, saved: Checkpoint) -> bool:
+        if not saved.saver or saved.saver == self._context.path:
+            return False
+        package = saved.saver.parts[: len(self._shared_with(saved).parts) + 1]
+        imported = self._project.imported_by_text(self._context.path)
+        return any(each.parts[: len(package)] == package for each in imported)
 
     def _only_kind(self, fitting: list[Checkpoint]) -> Iterator[Evidence]:
         """With no link, only what every save nearby needs is taken."""

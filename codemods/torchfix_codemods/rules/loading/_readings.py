@@ -17,6 +17,7 @@ _MAX_CALLS = 30  # Of one wrapper. The others count as one that shows nothing.
 _MAX_HANDOVERS = 3
 # Anyone's checkpoint may have one of these, so alone it does not show whose is read.
 _COMMON_KEYS = {"model", "model_state_dict", "module", "net", "params", "state_dict", "weights"}
+_OF_A_MODEL = {"eval", "modules", "parameters", "state_dict"}  # No tensor or dict has these.
 
 
 class Reading(NamedTuple):
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
     keys: frozenset[str] = frozenset()  # That it cannot do without,
     optional_keys: frozenset[str] = frozenset()  # and that it asks for.
     uses: frozenset[str] = frozenset()  # "dict", "state-dict", "object", "returned", "other".
+    holds_model: bool = False  # Under one of its keys.
 
     def shares(self, saved: Checkpoint) -> frozenset[str]:
         return (self.keys | self.optional_keys) & saved.keys
@@ -39,6 +41,8 @@ class Reading(NamedTuple):
     def rules_out(self, saved: Checkpoint) -> bool:
         uses = self.uses - {"returned"}
         if saved.location.is_in_memory and not self.location.is_in_memory:
+            return True
+        if self.holds_model and not saved.needs_something():
             return True
         if uses == {"state-dict"}:
             return bool(saved.keys) or saved.shapes == {"object"}
@@ -88,12 +92,13 @@ def _chained(frames: list[Frame]) -> Frame | None:
 
 def _with_uses(origins: Origins, result: Code, earlier: Reading) -> Reading:
     keys, optional = set(earlier.keys), set(earlier.optional_keys)
-    uses = set(earlier.uses - {"returned"})
+    uses, holds_model = set(earlier.uses - {"returned"}), earlier.holds_model
     for use in _holders(origins, result, _MAX_HANDOVERS):
         module = use.module
         match parent := module.tree.parent(use.node):
             case ast.Subscript(value=use.node, ctx=ast.Load()) if key := string(parent.slice):
                 keys.add(key)
+                holds_model |= getattr(module.tree.parent(parent), "attr", "") in _OF_A_MODEL
                 uses.add("dict")
             case ast.Compare(left, [ast.In() | ast.NotIn()], [use.node]) if key := string(left):
                 optional.add(key)
@@ -122,7 +127,11 @@ def _with_uses(origins: Origins, result: Code, earlier: Reading) -> Reading:
             case _:
                 uses.add("other")
     return Reading(
-        earlier.location, frozenset(keys - optional), frozenset(optional), frozenset(uses)
+        earlier.location,
+        frozenset(keys - optional),
+        frozenset(optional),
+        frozenset(uses),
+        holds_model,
     )
 
 
