@@ -121,9 +121,14 @@ class Speller:
             yield entry._replace(names=spawned, is_renamed=True)
 
     def _own(self, home: Path, name: str, names: tuple[str, ...]) -> Entry:
-        module = self._module
-        in_main = any(each.startswith(MAIN) for each in names)
-        for local, binding in module.scopes.imports:
+        if not (entry := self.already_imported(home, name)):
+            source, is_late, doubt = class_import(self._files, self._load, home)
+            entry = self.imported(source, name, is_late)._replace(doubt=doubt)
+        return entry._replace(names=names, is_renamed=any(n.startswith(MAIN) for n in names))
+
+    def already_imported(self, home: Path, name: str) -> Entry | None:
+        """What another file defines, by an import that has run at the load."""
+        for local, binding in self._module.scopes.imports:
             for full, code in (
                 (f"{binding.imported}", local),
                 (f"{binding.imported}.{name}", f"{local}.{name}"),
@@ -131,10 +136,8 @@ class Speller:
                 if full.endswith(f".{name}") and self._has_run(local, binding):
                     found = self._files.lookup(full, self._context.path)
                     if [getattr(each, "path", None) for each in found] == [home]:
-                        return self._bound(code, binding)._replace(names=names, is_renamed=in_main)
-        source, is_late, doubt = class_import(self._files, self._load, home)
-        entry = self._imported(source, name, is_late)
-        return entry._replace(names=names, is_renamed=in_main, doubt=doubt)
+                        return self._bound(code, binding)
+        return None
 
     def _reference(self, source: str, name: str) -> Entry:
         module, full = self._module, f"{source}.{name}"
@@ -165,9 +168,9 @@ class Speller:
             return Entry(local + full.removeprefix(package), imports=(Import(line),))
         # Not dynamo: at the load, it would be imported in each worker, and under a test's patches.
         is_there = is_open or package in ("numpy", "torch")
-        return self._imported(source, name, not is_there or source.startswith("torch.distributed"))
+        return self.imported(source, name, not is_there or source.startswith("torch.distributed"))
 
-    def _imported(self, source: str, name: str, is_late: bool) -> Entry:
+    def imported(self, source: str, name: str, is_late: bool) -> Entry:
         local, full = name, f"{source}.{name}"
         while (
             not self._is_free(local)

@@ -24,11 +24,8 @@ class Wanted(NamedTuple):
 
 class Fixes:
     def __init__(self, assessor: Assessor, context: Context, helper: str) -> None:
-        self._files, self._file, self._allowlists = (
-            assessor.files,
-            assessor.file,
-            assessor.allowlists,
-        )
+        self._files, self._file = assessor.files, assessor.file
+        self._allowlists = assessor.allowlists
         self._module, self._context, self._helper = assessor.file.module, context, helper
 
     def for_all(self, wanted: Mapping[ast.expr, Wanted]) -> dict[ast.expr, Fix | NoFix]:
@@ -36,7 +33,7 @@ class Fixes:
             return {}
         module, context = self._module, self._context
         is_old = bool(context.support_before("2.6")) or serves_old_torch(module)
-        helper = NamedHelper(module, context, self._helper, [*wanted]) if self._helper else None
+        helper = self._helper and NamedHelper(self._files, self._file, context, self._helper)
         fixes: dict[ast.expr, Fix | NoFix] = {}
         batches: dict[object, dict[ast.expr, list[Entry]]] = defaultdict(dict)
         for load, each in wanted.items():
