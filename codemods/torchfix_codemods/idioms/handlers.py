@@ -2,13 +2,28 @@
 
 import ast
 import builtins
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from torchfix.api import Module, NoFix, bind, is_try, last_name, words
+from torchfix.api import Module, NoFix, bind, last_name, words
 
 _ASSERTIONS = ("assertRaises", "assertRaisesRegex", "assertRaisesRegexp")
+_SUPPRESS = "contextlib.suppress"
 _EXPECTING = {"raise": {"raises"}, "warn": {"deprecated", "warns"}}
+
+
+class Catcher(NamedTuple):
+    """An `except` clause, `contextlib.suppress`, or a test's `raises`."""
+
+    node: ast.ExceptHandler | ast.Call
+    place: ast.expr | None  # Where it names its classes. For `suppress`, that is the whole call.
+    classes: set[str]
+    guarded: Sequence[ast.AST]
+    pattern: ast.expr | None = None  # What a test expects of the message.
+
+    def catches(self, exception: str) -> bool:
+        bases = {"RuntimeError"} if exception == "NotImplementedError" else set()
+        return not self.classes.isdisjoint({exception, *bases, "Exception", "BaseException"})
 
 
 class LosingHandler(NamedTuple):
@@ -30,16 +45,56 @@ def caught(module: Module, node: ast.expr | None) -> set[str]:
     return {name.removeprefix("builtins.")} if name.startswith("builtins.") else set()
 
 
+def all_catchers(module: Module) -> list[Catcher]:
+    nodes = [*module.tree.all(ast.ExceptHandler), *expectations(module), *module.calls(_SUPPRESS)]
+    return [catcher for node in nodes if (catcher := _catcher(module, node))]
+
+
+def catchers_around(module: Module, node: ast.AST) -> Iterator[Catcher]:
+    """What an error from `node` meets in its function, in order."""
+    for _, parent, field, _ in module.tree.links_besides_ifs(node):
+        if field == "body":
+            managers = [item.context_expr for item in reversed(getattr(parent, "items", ()))]
+            found = (_catcher(module, each) for each in getattr(parent, "handlers", managers))
+            yield from filter(None, found)
+
+
+def _catcher(module: Module, node: ast.AST) -> Catcher | None:
+    holder = module.tree.parent(node)
+    if isinstance(node, ast.ExceptHandler):
+        return Catcher(node, node.type, caught(module, node.type), getattr(holder, "body", ()))
+    if not isinstance(node, ast.Call):
+        return None
+    block = (
+        getattr(module.tree.parent(holder), "body", ()) if isinstance(holder, ast.withitem) else ()
+    )
+    if module.resolve(node.func) == _SUPPRESS:
+        return Catcher(node, node, {c for each in node.args for c in caught(module, each)}, block)
+    parameters = ["expected_exception"]
+    if "Regex" in last_name(node.func):
+        parameters.append("expected_regex")
+    given = bind(node, parameters)
+    if not expects_exception(module, node) or not (expected := given.get("expected_exception")):
+        return None
+    guarded = block or _deferred(node, node.args[len(parameters) :])
+    pattern = given.get("expected_regex") or given.get("match")
+    return Catcher(node, expected, caught(module, expected), guarded, pattern)
+
+
+def _deferred(call: ast.Call, rest: list[ast.expr]) -> list[ast.expr]:
+    """What `assertRaises(Error, function, *arguments)` runs."""
+    match rest:
+        case [ast.Lambda(body=body), *_]:
+            return [body]
+        case [function, *arguments]:
+            return [ast.copy_location(ast.Call(function, arguments, call.keywords), call)]
+    return []
+
+
 def first_handler(module: Module, node: ast.AST, exception: str) -> ast.ExceptHandler | None:
-    """Where an exception from `node` lands, within its function."""
-    wanted = {exception, "Exception", "BaseException"}
-    return next((h for h in _handlers(module, node) if wanted & caught(module, h.type)), None)
-
-
-def _handlers(module: Module, node: ast.AST) -> Iterator[ast.ExceptHandler]:
-    for _, parent, field, _ in module.tree.links_in_function(node):
-        if is_try(parent) and field == "body":
-            yield from getattr(parent, "handlers", ())
+    """The `except` clause in which an exception from `node` lands, within its function."""
+    catching = (each.node for each in catchers_around(module, node) if each.catches(exception))
+    return next((each for each in catching if isinstance(each, ast.ExceptHandler)), None)
 
 
 def losing_handler(module: Module, node: ast.AST, old: str, new: str) -> LosingHandler | None:

@@ -3,11 +3,9 @@
 import ast
 import builtins
 import sys
-from collections.abc import Iterator
-from typing import cast
 
 from torchfix.api import Function, Module, callers, dotted, last_name
-from torchfix_codemods.idioms.handlers import caught, expectations
+from torchfix_codemods.idioms.handlers import Catcher, all_catchers, catchers_around, caught
 
 _STOPS = ("exit", "quit", "sys.exit", "os._exit")
 _RECOVERS = "except|suppress|raises|assertRaises|assertRaisesRegex"
@@ -41,18 +39,18 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
     return others is not None and not any(
         part is statement or _may_lead_here(each, part, is_in_function, each is not module)
         for each in (module, *others)
-        for block in _recovering(each, classes)
-        for guarded in block
+        for catcher in all_catchers(each)
+        if _recovers(catcher, classes)
+        for guarded in catcher.guarded
         for part in ast.walk(guarded)
     )
 
 
 def is_swallowed(module: Module, node: ast.AST) -> bool:
     """Whether the file goes on after a usual error in `node`, or in its calls of that function."""
-    guarded = {statement for block in _recovering(module, _FAILURES) for statement in block}
-    places = [node] if guarded else []
+    places = [node]
     for place in places:
-        if any(link.child in guarded for link in module.tree.links_in_function(place)):
+        if any(_recovers(each, _FAILURES) for each in catchers_around(module, place)):
             return True
         if isinstance(function := module.tree.body_scope(place), Function):
             places += [call for call in callers(module, function) if call not in places]
@@ -74,19 +72,12 @@ def _raised(module: Module, statement: ast.stmt) -> set[str]:
     return set()
 
 
-def _recovering(module: Module, classes: set[str]) -> Iterator[list[ast.stmt]]:
-    """The blocks after whose error, of one of these classes, the program may go on."""
-    wanted = {"BaseException", "Exception", *classes}
-    for handler in module.tree.all(ast.ExceptHandler):
-        if wanted & (caught(module, handler.type) or {_OWN}) and not _always_stops(handler):
-            yield cast(ast.Try, module.tree.parent(handler)).body
-    for call in (*module.calls("contextlib.suppress"), *expectations(module)):
-        if any(wanted & (caught(module, kind) or {_OWN}) for kind in call.args):
-            yield getattr(module.tree.statement(call), "body", [])
-
-
-def _always_stops(handler: ast.ExceptHandler) -> bool:
-    return stops(handler.body) and not _may_leave(handler.body)
+def _recovers(catcher: Catcher, classes: set[str]) -> bool:
+    """Whether the program may go on after it meets an error of one of these classes."""
+    if (catcher.classes or {_OWN}).isdisjoint({"BaseException", "Exception", *classes}):
+        return False
+    block = getattr(catcher.node, "body", [])
+    return not stops(block) or _may_leave(block)
 
 
 def _may_leave(block: list[ast.stmt]) -> bool:

@@ -2,10 +2,10 @@
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
-from torchfix.api import Context, Fix, Module, is_try, last_name, release, string
-from torchfix_codemods.idioms.handlers import caught, enclosing_contexts
+from torchfix.api import Context, Fix, Module, last_name, release, string
+from torchfix_codemods.idioms.handlers import Catcher, catchers_around, expects_exception
 from torchfix_codemods.idioms.refusals import stops
 from torchfix_codemods.releases.table import RELEASES
 
@@ -26,23 +26,23 @@ def evaluator(module: Module, on: str) -> "Evaluator":
 
 
 def _outcomes(module: Module, node: ast.AST, on: str | None = None) -> list["Value"]:
+    """Of the tests of torch on the way to `node`."""
     return module.fact(evaluator, on or module.target).outcomes(node)
 
 
 def is_dead(module: Module, node: ast.AST, on: str | None = None) -> bool:
     """Whether a test of torch surely keeps `node` from running on the target, or on `on`."""
-    return any(found.is_false and found.by_release for found in _outcomes(module, node, on))
+    return any(found.is_false for found in _outcomes(module, node, on))
 
 
 def depends_on_version(module: Module, node: ast.AST) -> bool:
     """Whether `node` is dead on the target, or under a test of torch that we cannot work out."""
-    outcomes = _outcomes(module, node)
-    return any(found.by_release and found.content is not True for found in outcomes)
+    return any(found.content is not True for found in _outcomes(module, node))
 
 
 def may_depend_on_version(module: Module, node: ast.AST) -> bool:
     """Whether `node` is under any test of torch, whichever way that goes."""
-    return any(found.by_release for found in _outcomes(module, node))
+    return bool(_outcomes(module, node))
 
 
 def is_guarded(module: Module, node: ast.AST, *names: str) -> bool:
@@ -70,36 +70,34 @@ def _probed(module: Module, test: ast.expr) -> Iterator[str | None]:
 
 def _has_fallback(module: Module, node: ast.AST) -> bool:
     """Whether the exception that `node` raises on the target is expected, and the run goes on."""
-    for kinds, is_short in _expected(module, node):
+    for catcher in _going_on(module, node):
         failure = module.fact(evaluator, module.target).failure(node)
+        if failure & catcher.classes:
+            return True
         # A catch-all around a computation is there for other errors.
-        if failure & kinds or (failure and is_short and kinds & {"Exception", "BaseException"}):
+        if failure and catcher.catches("Exception") and _is_probe(module, node, catcher):
             return True
     return False
 
 
-def _expected(module: Module, node: ast.AST) -> Iterator[tuple[set[str], bool]]:
-    """The exceptions that are swallowed around `node`, and whether it is there only as a probe."""
-    for _, parent, field, _ in module.tree.links_in_function(node):
-        if is_try(parent) and field == "body":
-            attempt = cast(ast.Try, parent)
-            for handler in attempt.handlers:
-                if not stops(handler.body):
-                    yield caught(module, handler.type), _is_probe(module, node, attempt, handler)
-    for manager in enclosing_contexts(module, node):
-        if isinstance(manager, ast.Call) and module.resolve(manager.func) == "contextlib.suppress":
-            kinds = set().union(*(caught(module, kind) for kind in manager.args))
-            yield kinds, isinstance(node, ast.alias)
+def _going_on(module: Module, node: ast.AST) -> Iterator[Catcher]:
+    """What swallows errors around `node`, other than a test."""
+    for catcher in catchers_around(module, node):
+        if not stops(getattr(catcher.node, "body", None)):
+            if not expects_exception(module, catcher.node):
+                yield catcher
 
 
-def _is_probe(module: Module, node: ast.AST, attempt: ast.Try, handler: ast.ExceptHandler) -> bool:
+def _is_probe(module: Module, node: ast.AST, catcher: Catcher) -> bool:
     """An import, a mere look at a name, or one step that the handler takes another way."""
-    statement = module.tree.statement(node)
+    statement, handler = module.tree.statement(node), catcher.node
+    if not isinstance(handler, ast.ExceptHandler):
+        return isinstance(node, ast.alias)
     if not any(isinstance(part, ast.Call) for part in ast.walk(statement)):
         return True
     uses = (module.resolve(part) or "" for part in ast.walk(handler))
     again = {last_name(part) for part in ast.walk(handler)} & {last_name(node)} - {""}
-    return len(attempt.body) == 1 and not again and any(use.startswith("torch") for use in uses)
+    return len(catcher.guarded) == 1 and not again and any(use.startswith("torch") for use in uses)
 
 
 def runs_before(module: Module, context: Context, node: ast.AST, change: str) -> bool | None:
@@ -126,6 +124,6 @@ def for_branch(module: Module, context: Context, node: ast.AST, fix: Fix) -> Fix
 
 def _is_for_several_releases(module: Module, node: ast.AST, oldest: str) -> bool:
     if isinstance(node, ast.Import | ast.ImportFrom):
-        if any(kinds & _ABSENCE for kinds, _ in _expected(module, node)):
+        if any(catcher.classes & _ABSENCE for catcher in _going_on(module, node)):
             return True
     return may_depend_on_version(module, node) or is_dead(module, node, oldest)

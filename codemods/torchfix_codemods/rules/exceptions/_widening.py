@@ -16,9 +16,8 @@ from torchfix.api import (
     start,
     string,
 )
-from torchfix_codemods.idioms.handlers import widening_obstacle
+from torchfix_codemods.idioms.handlers import Catcher, widening_obstacle
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
-from torchfix_codemods.rules.exceptions._catchers import Catcher
 from torchfix_codemods.rules.exceptions._dtypes import operation
 
 # The classes, and what lets a program go on after an error without naming its class.

@@ -51,7 +51,7 @@ import re
 from collections.abc import Iterator
 
 from torchfix.api import Context, Fix, Module, NoFix, Option, Report, Rule, last_name, string
-from torchfix_codemods.rules.exceptions._catchers import Catcher, all_catchers, catchers_around
+from torchfix_codemods.idioms.handlers import Catcher, all_catchers, catchers_around
 from torchfix_codemods.rules.exceptions._complex_hazards import Hazard, hazards
 from torchfix_codemods.rules.exceptions._complex_tables import REWORDED
 from torchfix_codemods.rules.exceptions._widening import widened

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from torchfix.api import TRACED, Context, Event, Module, NoFix, Report, Rule, traced_line
+from torchfix_codemods.idioms.handlers import catchers_around
 from torchfix_codemods.idioms.traced import on_line
-from torchfix_codemods.rules.exceptions._catchers import catchers_around
 from torchfix_codemods.rules.exceptions._widening import widened
 
 _DOC = """A [trace](trace.md) shows a handler for an error that is a `{new}` from PyTorch {since}.
