@@ -63,6 +63,12 @@ FOLLOWED = {
         "one.py": passing_on("two"),
         "two.py": COMPLEX,
     },
+    "three levels": {
+        "app/a.py": sorting("from one import made"),
+        "one.py": passing_on("two"),
+        "two.py": passing_on("three"),
+        "three.py": COMPLEX,
+    },
     "another sub-project": {
         "app/a.py": sorting("from lib import made"),
         "libs/lib/pyproject.toml": PACKAGED,
@@ -81,11 +87,6 @@ FOLLOWED = {
 NOT_FOLLOWED = {
     "real": {"lib.py": REAL},
     "no torch": {"lib.py": "def made(complex_x):\n    return complex_x * 1j\n"},
-    "three levels": {
-        "lib.py": passing_on("two"),
-        "two.py": passing_on("three"),
-        "three.py": COMPLEX,
-    },
     "cycle": {"lib.py": passing_on("two"), "two.py": passing_on("lib")},
     "cycle of re-exports": {"lib.py": "from two import made", "two.py": "from lib import made"},
     "defined twice": {"lib.py": COMPLEX + "if flag:\n    made = other\n"},
@@ -226,7 +227,7 @@ def test_each_file_gets_the_same_alone_as_in_the_whole_tree(tmp_path):
     alone = [r for name in sorted(files) if name.endswith(".py") for r in found(tmp_path, name)]
     assert whole == alone == found(tmp_path, "-j", "2")
     tally = [(record["code"], bool(record["fix"])) for record in whole]
-    expected = {("TOR501", True): 3, ("TOR502", True): 3, ("TOR502", False): 3, ("TOR503", True): 6}
+    expected = {("TOR501", True): 3, ("TOR502", True): 3, ("TOR502", False): 3, ("TOR503", True): 9}
     assert {key: tally.count(key) for key in expected} == expected
 
 

@@ -37,11 +37,35 @@ class Certainty(IntEnum):
     SURE = 3
 
 
-class Definition(NamedTuple):
-    path: Path
-    name: str
+class Code(NamedTuple):
+    """A node, in its file."""
+
     module: "Module"
-    binding: Binding
+    node: ast.AST
+
+    @property
+    def path(self) -> Path:
+        return self.module.path
+
+    def at(self, node: ast.AST) -> "Code":
+        """Another node of the same file."""
+        return Code(self.module, node)
+
+    @property
+    def name(self) -> str:
+        """What the node binds, if it is a `def`, a `class`, a parameter or a target."""
+        return dotted(self.node) or getattr(self.node, "name", "") or getattr(self.node, "arg", "")
+
+    @property
+    def binding(self) -> Binding:
+        """The same, with the value that it is assigned."""
+        is_target = isinstance(self.node, ast.Name | ast.Attribute)
+        rivals = self.module.scopes.visible(self.name, self.node) if is_target else []
+        return next((each for each in rivals if each.node is self.node), Binding(self.node))
+
+
+# What a name leads to: a node in the project, a dotted name outside it, or None if that is unknown.
+Referent = Code | str | None
 
 
 class ImportedFile(NamedTuple):
@@ -56,7 +80,10 @@ class Surroundings(Protocol):
     def path(self) -> Path: ...
     @property
     def aliases(self) -> Mapping[str, str]: ...
-    def definition(self, name: str) -> Definition | None: ...
+    def open(self, path: Path) -> "Module | None": ...
+    def lookup(self, name: str) -> list[Referent]: ...
+    def starred(self, module: "Module", name: str) -> list[Referent]: ...
+    def definition(self, name: str) -> Code | None: ...
     def holder(self, name: str) -> tuple["Module", Sequence[str]] | None: ...
     def alias_of(self, module: "Module", node: ast.expr) -> str | None: ...
     def run_by_imports(self, module: "Module", *patterns: str) -> Iterator[ImportedFile]: ...
@@ -65,8 +92,8 @@ class Surroundings(Protocol):
     def has_submodule(self, name: str) -> bool: ...
     def would_overwrite(self, name: str, meaning: str) -> bool: ...
     def is_ignored(self, path: Path) -> bool: ...
-    def importing(self, words: str) -> list["Module"] | None: ...
-    def in_program(self, words: str, as_script: bool = False) -> list["Module"] | None: ...
+    def importing(self, *words: str) -> list["Module"] | None: ...
+    def in_program(self, *words: str, as_script: bool = False) -> list["Module"] | None: ...
 
 
 class Module(Facts):
@@ -78,9 +105,11 @@ class Module(Facts):
         neighbours: Surroundings | None = None,
         library: Library = NO_LIBRARY,
         find_target: Callable[[], str] | None = None,
+        path: Path = Path("source.py"),
     ) -> None:
         super().__init__()
         self.neighbours = neighbours
+        self.path = neighbours.path if neighbours else path
         self.text = parsed.text
         self.library = library
         self._find_target = find_target
@@ -238,8 +267,8 @@ class Module(Facts):
         # `from common import *` usually passes on modules under their own names.
         return name if name in (self.library.name, "os") else self.scopes.star_imports[-1] + name
 
-    def imported(self, node: ast.expr) -> Definition | None:
-        """Where another file of the project defines what `node` names, two imports away at most."""
+    def imported(self, node: ast.expr) -> Code | None:
+        """The one place where another file of the project binds what `node` names."""
         name = self.resolve(node)
         return self.neighbours.definition(name) if name and self.neighbours else None
 

@@ -47,6 +47,11 @@ class Scopes:
             for binding in bindings:
                 yield name, binding
 
+    def of(self, scope: ast.AST) -> Iterator[tuple[str, Binding]]:
+        for (owner, name), bindings in self._bindings.items():
+            if owner is scope:
+                yield from ((name, binding) for binding in bindings)
+
     @cached_property
     def imports(self) -> list[tuple[str, Binding]]:
         return [(name, binding) for name, binding in self.all() if binding.imported]

@@ -9,6 +9,7 @@ from torchfix.analysis.arguments import (
     unpacked,
 )
 from torchfix.analysis.control import Condition, always_exits, is_exit
+from torchfix.analysis.definitions import Ancestry, ancestry, defined, definitions
 from torchfix.analysis.functions import (
     callers,
     definition,
@@ -28,7 +29,7 @@ from torchfix.analysis.imports import (
     move_import,
     spell,
 )
-from torchfix.analysis.module import Module, words
+from torchfix.analysis.module import Code, Module, Referent, words
 from torchfix.analysis.scopes import Binding, bound_name
 from torchfix.analysis.traced import traced_line
 from torchfix.analysis.tree import (
@@ -82,6 +83,7 @@ from torchfix.model.severities import Severity
 from torchfix.model.traces import Event, TracedPlace
 from torchfix.model.versions import Declaration, Library, Release, release
 from torchfix.project.listing import list_files
+from torchfix.project.neighbours import open_file
 from torchfix.project.project import Project
 
 __all__ = [
@@ -89,7 +91,9 @@ __all__ = [
     "TRACED",
     "AddArgument",
     "AddImport",
+    "Ancestry",
     "Binding",
+    "Code",
     "Condition",
     "Context",
     "Declaration",
@@ -113,6 +117,7 @@ __all__ = [
     "OwnImage",
     "PrependArgument",
     "Project",
+    "Referent",
     "Release",
     "Remark",
     "RemoveDecorator",
@@ -141,13 +146,16 @@ __all__ = [
     "abridged",
     "add_import",
     "always_exits",
+    "ancestry",
     "argument_values",
     "arms",
     "bind",
     "bound_name",
     "callers",
     "default_of",
+    "defined",
     "definition",
+    "definitions",
     "dotted",
     "enclosing_class",
     "end",
@@ -168,6 +176,7 @@ __all__ = [
     "list_files",
     "method",
     "move_import",
+    "open_file",
     "passed",
     "positional_names",
     "release",

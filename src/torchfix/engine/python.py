@@ -38,7 +38,8 @@ class PythonPass(Pass):
     def __init__(self, source: bytes, context: Context) -> None:
         super().__init__(source, context)
         self._parsed = Parsed(source)
-        neighbours = Neighbours(context.project, context.path, context.settings.aliases)
+        neighbours = Neighbours(context.project, context.path, context.settings.aliases, {})
+        self._neighbours = neighbours
         self._module = Module(
             self._parsed, neighbours, context.project.library, lambda: context.target
         )
@@ -49,6 +50,7 @@ class PythonPass(Pass):
 
     def reports(self) -> Iterator[tuple[Rule, Report, Extent]]:
         module, settings = self._module, self.context.settings
+        self._neighbours.opened[module.path] = module
         is_traced = self.context.path in settings.evidence.get("trace", ())
         vocabulary = Vocabulary(module.text, settings.aliases, is_traced, module.words)
         for rule in self.context.rules():
@@ -60,7 +62,7 @@ class PythonPass(Pass):
                         self.suppressed[rule.code, report.message] += 1
                     elif kept := vetted(module, report):
                         yield rule, kept, extent
-        module.forget()
+        self._neighbours.forget()
         _ = self._parsed.root  # A broken file must not pass for clean.
 
     def observe(self, observer: Observer) -> list[Observation]:

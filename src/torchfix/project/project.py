@@ -19,7 +19,7 @@ from torchfix.model.reads import note, remembered
 from torchfix.model.versions import NO_LIBRARY, Declaration, Library
 from torchfix.project.declarations import oldest_declaration
 from torchfix.project.listing import git_root
-from torchfix.project.searching import Searcher, read
+from torchfix.project.searching import Searcher, Words, read, search_for, whole_words
 
 if TYPE_CHECKING:  # Few runs follow an import, and the others need not load these.
     from torchfix.project.import_paths import ImportPaths
@@ -114,6 +114,18 @@ class Project(Facts):
         note("read", path)
         return read(path, limit)
 
+    def files_with(self, directory: Path, *wanted: Words) -> list[Path]:
+        """The Python files under a directory that have all of these whole words.
+
+        Of a tuple, one word is enough. Name the rarest first.
+        """
+        found = self.search(directory, whole_words(wanted[0]))
+        return [path for path in found if not wanted[1:] or self.has_words(path, *wanted[1:])]
+
+    def has_words(self, path: Path | str, *wanted: Words) -> bool:
+        """The same for one file, of any kind."""
+        return self.mentions(path, tuple(map(whole_words, wanted)))
+
     def search(self, directory: Path, pattern: str) -> list[Path]:
         """The Python files under a directory whose text has the regular expression."""
         return list(map(Path, self.matches(directory, pattern, "")))
@@ -164,7 +176,7 @@ class Project(Facts):
 
     def _parse(self, path: Path) -> Module | None:
         try:
-            module = Module(parse(self.read(path)), library=self.library)
+            module = Module(parse(self.read(path)), library=self.library, path=path)
             return module if module.tree else None  # Indexing it may find it too deep.
         except SourceError:
             return None
@@ -241,16 +253,7 @@ class Project(Facts):
 
 def _has_all(name: str, patterns: tuple[str, ...]) -> bool:
     source = read(name)
-    return all(_search_for(pattern)(source) for pattern in patterns)
-
-
-@lru_cache(256)
-def _search_for(pattern: str) -> Callable[[bytes], object]:
-    """A choice of plain words is found many times quicker one by one."""
-    if not re.fullmatch(r"[\w|]+", pattern):
-        return re.compile(os.fsencode(pattern)).search
-    words = os.fsencode(pattern).split(b"|")
-    return lambda source: any(word in source for word in words)
+    return all(search_for(pattern)(source) for pattern in patterns)
 
 
 def _files(project: Project) -> list[Path]:

@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from torchfix.project.scans import Part, Scans
 
 _Found = TypeVar("_Found")
+
+Words = str | tuple[str, ...]
 
 MANY_FILES = 2000  # The text of fewer is kept for the next search.
 _LISTINGS_BEFORE_WHOLE = 8
@@ -50,7 +52,7 @@ class Searcher:
         if self._searched[0] != directory and not self.is_large(directory):
             self._searched = directory, cache(_with_line_feeds)
         text_of = self._searched[1] if self._searched[0] == directory else _with_line_feeds
-        has, takes = re.compile(os.fsencode(pattern)).search, re.compile(wanted.encode()).findall
+        has, takes = search_for(pattern), re.compile(wanted.encode()).findall
 
         def taken(name: str) -> list[str] | None:
             if not has(source := text_of(name)):
@@ -72,6 +74,25 @@ class Searcher:
     def _find_imports_in(self, directory: str, part: "Part") -> dict[str, str]:
         assert self.scans
         return self.scans.over(part, ascii((directory, "imports")), _imports_of)
+
+
+def whole_words(words: Words) -> str:
+    """A pattern for any one of them."""
+    return rf"\b(?:{words if isinstance(words, str) else '|'.join(words)})\b"
+
+
+@lru_cache(256)
+def search_for(pattern: str) -> Callable[[bytes], object]:
+    """A choice of plain words is found many times quicker one by one."""
+    choice = pattern.removeprefix(r"\b(?:").removesuffix(r")\b")
+    if not re.fullmatch(r"[\w|]+", choice):
+        return re.compile(os.fsencode(pattern)).search
+    words = os.fsencode(choice).split(b"|")
+    if choice == pattern:
+        return lambda source: any(word in source for word in words)
+    # Only a pattern that starts with its letters is searched for quickly.
+    whole = [re.compile(rb"%s(?<!\w%s)(?!\w)" % (word, word)).search for word in words]
+    return lambda source: any(search(source) for search in whole)
 
 
 def _merged(parts: Iterable[dict[str, _Found]]) -> dict[str, _Found]:

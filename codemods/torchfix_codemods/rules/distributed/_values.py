@@ -54,7 +54,8 @@ def importing(module: Module, words: str) -> list[Module] | None:
 
 def in_program(module: Module, words: str) -> list[Module] | None:
     """The same for those that may run in one process with it."""
-    return module.neighbours.in_program(words, module.fact(_is_script)) if module.neighbours else []
+    neighbours = module.neighbours
+    return neighbours.in_program(words, as_script=module.fact(_is_script)) if neighbours else []
 
 
 def _is_script(module: Module) -> bool:
