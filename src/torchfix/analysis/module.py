@@ -64,8 +64,8 @@ class Code(NamedTuple):
         return next((each for each in rivals if each.node is self.node), Binding(self.node))
 
 
-# What a name leads to: a node in the project, a dotted name outside it, or None if that is unknown.
 Referent = Code | str | None
+"""What a name leads to: a node in the project, a dotted name outside it, or None if unknown."""
 
 
 class ImportedFile(NamedTuple):
