@@ -14,7 +14,7 @@ def definitions(code: Code) -> list[Referent]:
     what cannot be seen. The list is never empty.
     """
     found: list[Referent] = []
-    pending = [code]
+    pending = [Code(code.module, code.node)]
     for current in pending:
         for each in _referents(current):
             value = each.binding.value if isinstance(each, Code) else None
@@ -28,7 +28,7 @@ def definitions(code: Code) -> list[Referent]:
 
 
 def _referents(code: Code) -> list[Referent]:
-    module, node = code
+    module, node = code.module, code.node
     if not isinstance(node, ast.Name):
         return [each for name in sorted(module.meanings(node), key=str) for each in _in(code, name)]
     found: list[Referent] = []
@@ -84,7 +84,7 @@ class Ancestry(NamedTuple):
 
 def ancestry(cls: Code) -> Ancestry:
     """For a `class` statement."""
-    return Ancestry(_linearised(cls, (), {}))
+    return Ancestry(_linearised(Code(cls.module, cls.node), (), {}))
 
 
 def _linearised(

@@ -8,6 +8,7 @@ import re
 import tokenize
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
-from torchfix.analysis.tree import Tree, arms, dotted, end, is_none, last_name, start
+from torchfix.analysis.tree import Function, Tree, arms, dotted, end, is_none, last_name, start
 from torchfix.analysis.triggers import words_in
 from torchfix.model.facts import Facts
 from torchfix.model.versions import NO_LIBRARY, Library
@@ -42,6 +43,7 @@ class Code(NamedTuple):
 
     module: "Module"
     node: ast.AST
+    frame: "Frame | None" = None  # The call of its function through which a value was followed.
 
     @property
     def path(self) -> Path:
@@ -49,7 +51,7 @@ class Code(NamedTuple):
 
     def at(self, node: ast.AST) -> "Code":
         """Another node of the same file."""
-        return Code(self.module, node)
+        return Code(self.module, node, self.frame)
 
     @property
     def name(self) -> str:
@@ -62,6 +64,23 @@ class Code(NamedTuple):
         is_target = isinstance(self.node, ast.Name | ast.Attribute)
         rivals = self.module.scopes.visible(self.name, self.node) if is_target else []
         return next((each for each in rivals if each.node is self.node), Binding(self.node))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One call of a function."""
+
+    function: Function
+    call: Code
+    skipped: int = 0  # Parameters that the call does not spell out, such as `self`.
+    outer: "Frame | None" = None  # For a method, that of the object's `__init__`.
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.call, self.outer))
 
 
 Referent = Code | str | None

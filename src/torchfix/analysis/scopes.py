@@ -19,6 +19,12 @@ class Binding(NamedTuple):
     value: ast.expr | None = None  # The assigned expression, where there is exactly one.
     imported: str | None = None  # The dotted name; a relative one keeps its leading dots.
 
+    @property
+    def source(self) -> ast.AST:
+        """Its node, or for `x += 1` the sum, in which `x` stands for the earlier value."""
+        is_augmented = isinstance(self.value, ast.BinOp) and self.value.left is self.node
+        return self.value if self.value and is_augmented else self.node
+
 
 class Scopes:
     def __init__(self, tree: Tree) -> None:
@@ -99,9 +105,7 @@ class Scopes:
         if isinstance(parent, _ASSIGNMENTS):
             return parent.value
         if isinstance(parent, ast.AugAssign):
-            combined = ast.copy_location(ast.BinOp(target, parent.op, parent.value), parent)
-            self._tree.adopt(combined, parent, "value")
-            return combined
+            return self._tree.made_up(ast.BinOp(target, parent.op, parent.value), parent)
         if isinstance(parent, ast.Tuple | ast.List):
             whole = self._assigned(parent)
             if isinstance(whole, ast.Tuple | ast.List) and len(whole.elts) == len(parent.elts):

@@ -125,9 +125,10 @@ class Tree:
                     children.append(value)
         return children
 
-    def adopt(self, node: ast.AST, parent: ast.AST, field: str) -> None:
-        """Place a made-up node, so that names in it are looked up from there."""
-        self._links[node] = (parent, field, 0)
+    def made_up(self, node: _Node, parent: ast.AST) -> _Node:
+        """Places a node that the file does not have, so that its names are looked up from there."""
+        self._links[node] = (parent, "value", 0)
+        return ast.copy_location(node, parent)
 
     def all(self, *types: type[_Node]) -> list[_Node]:
         """Every node of these types, in source order."""

@@ -44,6 +44,9 @@ from torchfix.analysis.tree import (
     string,
 )
 from torchfix.analysis.triggers import TRACED, Uses
+from torchfix.analysis.values.answers import Values, argument, values
+from torchfix.analysis.values.model import Value
+from torchfix.analysis.values.options import destination
 from torchfix.api.rules import STALE_NOQA, Context, Rule, TextRule
 from torchfix.config.forms import Option
 from torchfix.config.images import OwnImage
@@ -141,12 +144,15 @@ __all__ = [
     "Unwrap",
     "UseSquareBrackets",
     "Uses",
+    "Value",
+    "Values",
     "WrapInCall",
     "WrapInWith",
     "abridged",
     "add_import",
     "always_exits",
     "ancestry",
+    "argument",
     "argument_values",
     "arms",
     "bind",
@@ -156,6 +162,7 @@ __all__ = [
     "defined",
     "definition",
     "definitions",
+    "destination",
     "dotted",
     "enclosing_class",
     "end",
@@ -189,5 +196,6 @@ __all__ = [
     "string",
     "traced_line",
     "unpacked",
+    "values",
     "words",
 ]

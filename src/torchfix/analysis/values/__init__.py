@@ -1,0 +1,1 @@
+"""What an expression can hold. `answers` has the questions, and `tracer` follows the code."""

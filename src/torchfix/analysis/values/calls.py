@@ -1,0 +1,86 @@
+"""The parts of calls, functions and classes that values pass through."""
+
+import ast
+from collections.abc import Iterator
+
+from torchfix.analysis.arguments import bind
+from torchfix.analysis.functions import executed
+from torchfix.analysis.module import Frame, Module
+from torchfix.analysis.tree import Function, dotted, last_name, string
+
+_SPAWNERS = ("spawn", "start_processes")
+_HARMLESS_DECORATORS = {"classmethod", "record", "staticmethod"}
+
+
+class ProcessIndex(ast.Constant):
+    """The first argument of a function that is spawned."""
+
+
+def entered(frame: Frame | None, function: ast.AST) -> Frame | None:
+    """The call of this function among those that were followed."""
+    while frame and frame.function is not function:
+        frame = frame.outer
+    return frame
+
+
+def decorators(function: Function) -> set[str]:
+    return {last_name(getattr(each, "func", each)) for each in function.decorator_list}
+
+
+def is_wrapped(function: Function) -> bool:
+    """Whether a decorator may change what it is given or returns."""
+    return not decorators(function) <= _HARMLESS_DECORATORS
+
+
+def returns(_: Module, function: Function) -> list[ast.Return]:
+    return [node for node in executed(*function.body) if isinstance(node, ast.Return)]
+
+
+def upward_call(module: Module, init: ast.AST) -> ast.Call | None:
+    """Its `super().__init__(...)`."""
+    uses = module.uses("__init__", init)
+    upward = (use for use in uses if isinstance(getattr(use, "value", None), ast.Call))
+    return next(filter(None, map(module.call_of, upward)), None)
+
+
+def stored_by(module: Module, method: Function) -> dict[str | None, list[ast.AST]]:
+    """What a method stores on `self`, by name, which is None where it is computed."""
+    found: dict[str | None, list[ast.AST]] = {}
+    for use in module.uses("self", method):
+        match holder := module.tree.parent(use):
+            case ast.Attribute(attr=name, ctx=ast.Store()):
+                bindings = module.scopes.bindings(module.tree.scope(holder), f"self.{name}")
+                found.setdefault(name, []).extend(b.source for b in bindings if b.node is holder)
+            case ast.Attribute(attr=setter) if setter.startswith("register_"):
+                call = module.call_of(holder)
+                if call and call.args[1:]:
+                    found.setdefault(string(call.args[0]), []).append(call.args[1])
+            case ast.Call(ast.Name("setattr"), [owner, key, value]) if owner is use:
+                found.setdefault(string(key), []).append(value)
+    return found
+
+
+def indirect_calls(module: Module, function: ast.expr) -> list[ast.Call]:
+    """The calls that come of giving a function to `spawn`, `Process` or `partial`, made up."""
+    holder = module.tree.parent(function)
+    holder = module.tree.parent(holder) if isinstance(holder, ast.keyword) else holder
+    if not isinstance(holder, ast.Call):
+        return []
+    return [module.tree.made_up(call, holder) for call in _made_by(module, holder, function)]
+
+
+def _made_by(module: Module, call: ast.Call, function: ast.expr) -> Iterator[ast.Call]:
+    maker, given = last_name(call.func), bind(call, ("fn", "args"))
+    if maker == "partial" and call.args[:1] == [function]:
+        target = next(iter(getattr(module.tree.parent(call), "targets", ())), call)
+        reads = module.reads(dotted(target) or "", target)
+        for later in [*map(module.call_of, reads)] or [None]:
+            # Where its call is out of sight, the `partial` stands for arguments that are unknown.
+            args = later.args if later else []
+            keywords = later.keywords if later else [ast.keyword(None, call)]
+            yield ast.Call(function, [*call.args[1:], *args], [*call.keywords, *keywords])
+    elif maker in _SPAWNERS or given.get("target") is function:
+        args = [module.tree.made_up(ProcessIndex(0), call)] if maker in _SPAWNERS else []
+        args += [ast.Starred(given["args"], ast.Load())] if "args" in given else []
+        keywords = [ast.keyword(None, given["kwargs"])] if "kwargs" in given else []
+        yield ast.Call(function, args, keywords)
