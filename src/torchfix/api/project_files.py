@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torchfix.formats.documents import (
     Reference,
+    as_list,
     items,
     load_ini,
     load_toml,
@@ -15,7 +16,7 @@ from torchfix.formats.documents import (
 )
 from torchfix.formats.located import Located
 from torchfix.formats.locks import LOCK_FILES, all_locked, locked
-from torchfix.formats.manifests import Manifest, open_text, read_manifest
+from torchfix.formats.manifests import Manifest, is_release_record, open_text, read_manifest
 from torchfix.formats.noqa import text_covers
 from torchfix.formats.requirements import (
     Clause,
@@ -25,6 +26,7 @@ from torchfix.formats.requirements import (
     pip_requirement,
 )
 from torchfix.formats.shell import Command, Word, shell_commands
+from torchfix.formats.sub_projects import PACKAGING_FILES, is_manifest, is_supporting
 from torchfix.model.sets import Together
 from torchfix.model.versions import Today
 from torchfix.project.declarations import (
@@ -36,6 +38,7 @@ from torchfix.project.declarations import (
 
 __all__ = [
     "LOCK_FILES",
+    "PACKAGING_FILES",
     "Clause",
     "Command",
     "Dependency",
@@ -47,7 +50,11 @@ __all__ = [
     "Together",
     "Word",
     "all_locked",
+    "as_list",
     "conda_requirement",
+    "is_manifest",
+    "is_release_record",
+    "is_supporting",
     "items",
     "load_ini",
     "load_toml",

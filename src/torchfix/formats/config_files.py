@@ -9,9 +9,6 @@ from typing import Any
 
 from torchfix.model.reads import note
 
-PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-PROJECT_MARKERS = frozenset([*PACKAGING_FILES, "requirements.txt"])
-
 
 def read_text(path: Path) -> str:
     """The text of an optional configuration file; empty if there is none."""

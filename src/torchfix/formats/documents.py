@@ -54,6 +54,11 @@ def items(value: Any, *keys: str) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
+def as_list(value: Any) -> list[Any]:
+    """For a place that takes one value or several."""
+    return value if isinstance(value, list) else [value]
+
+
 def scalar(value: Any, *keys: str) -> Located:
     """The string under these keys; empty if there is none."""
     found = lookup(value, *keys)
@@ -81,8 +86,11 @@ def load_toml(text: str) -> dict[str, Any]:
         return Located(value)
 
     try:
-        parse_toml(text)  # For an error with true columns.
-        return dict(locate(parse_toml(re.sub(_TOML_TOKEN, mark, text))))
+        try:
+            return dict(locate(parse_toml(re.sub(_TOML_TOKEN, mark, text))))
+        except ValueError:
+            parse_toml(text)  # For an error with true columns.
+            raise
     except ValueError as error:
         raise unreadable(text, f"cannot parse as TOML: {error}") from error
     except RecursionError as error:
@@ -117,7 +125,7 @@ def load_yaml(text: str) -> Any:
     # PyYAML refuses some tabs that YAML allows, and the stand-ins for undecodable bytes.
     readable = re.sub("[\udc80-\udcff]", "?", text.replace("\t", " "))
     try:
-        return _YamlBuilder(readable).build()
+        return _from_events(readable)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise unreadable(text, f"cannot parse line {line} as YAML: {error.problem}") from error
@@ -125,63 +133,57 @@ def load_yaml(text: str) -> Any:
         raise SourceError(f"cannot parse as YAML: {str(error).splitlines()[0]}") from error
 
 
-class _YamlBuilder:
-    """Builds from events: an alias shares its anchor's value, and no tag constructs anything."""
+def _from_events(text: str) -> Any:
+    """An alias shares its anchor's value, no tag constructs anything, and nothing recurses."""
+    import yaml
 
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._merged = 0
+    anchors: dict[str | None, Any] = {}
+    opened: list[tuple[Any, list[Any]]] = [(None, [None])]  # Each start, with what it holds so far.
+    merged = 0
+    # libyaml is many times quicker. A PyYAML that was built from source may lack it.
+    for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        if isinstance(event, yaml.CollectionStartEvent):
+            if len(opened) > _MAX_DEPTH:
+                raise SourceError(f"nested deeper than the limit of {_MAX_DEPTH} levels")
+            opened.append((event, []))
+            continue
+        if isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = _scalar(event, text)
+        elif isinstance(event, yaml.SequenceEndEvent):
+            event, values = opened.pop()
+            anchors[event.anchor] = Reference(values) if event.tag == "!reference" else values
+        elif isinstance(event, yaml.MappingEndEvent):
+            event, values = opened.pop()
+            anchors[event.anchor] = _mapping(values, text)
+            merged += len(anchors[event.anchor]) - len(values) // 2
+            if merged > _MAX_MERGED_KEYS:
+                raise SourceError(f"merges more than the limit of {_MAX_MERGED_KEYS:,} keys")
+        elif not isinstance(event, yaml.AliasEvent):
+            continue
+        elif event.anchor not in anchors:
+            raise SourceError(f"cannot parse as YAML: `*{event.anchor}` has no anchor")
+        opened[-1][1].append(anchors[event.anchor])
+    return next(filter(None, reversed(opened[0][1])), None)
 
-    def build(self) -> Any:
-        import yaml
 
-        anchors: dict[str | None, Any] = {}
-        opened: list[Any] = []
-        children: list[list[Any]] = [[None]]
-        # libyaml is many times quicker. A PyYAML that was built from source may lack it.
-        for event in yaml.parse(self._text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            if isinstance(event, yaml.CollectionStartEvent):
-                if len(opened) == _MAX_DEPTH:
-                    raise SourceError(f"nested deeper than the limit of {_MAX_DEPTH} levels")
-                opened.append(event)
-                children.append([])
-            elif isinstance(event, yaml.CollectionEndEvent):
-                start, values = opened.pop(), children.pop()
-                if isinstance(event, yaml.MappingEndEvent):
-                    anchors[start.anchor] = self._mapping(values)
-                else:
-                    anchors[start.anchor] = (
-                        Reference(values) if start.tag == "!reference" else values
-                    )
-                children[-1].append(anchors[start.anchor])
-            elif isinstance(event, yaml.ScalarEvent):
-                anchors[event.anchor] = self._scalar(event)
-                children[-1].append(anchors[event.anchor])
-            elif isinstance(event, yaml.AliasEvent):
-                if event.anchor not in anchors:
-                    raise SourceError(f"cannot parse as YAML: `*{event.anchor}` has no anchor")
-                children[-1].append(anchors[event.anchor])
-        return next(filter(None, reversed(children[0])), None)
+def _scalar(event: Any, text: str) -> Located:
+    start, end = event.start_mark.index, event.end_mark.index
+    if event.style in ("|", ">"):  # Past the header, which may have a comment.
+        start = max(start, text.find("\n", start, end))
+    elif event.anchor and text.startswith("&", start):
+        start += len(event.anchor) + 1
+    return Located.find(event.value, text, start, end)
 
-    def _scalar(self, event: Any) -> Located:
-        start, end = event.start_mark.index, event.end_mark.index
-        if event.style in ("|", ">"):  # Past the header, which may have a comment.
-            start = max(start, self._text.find("\n", start, end))
-        elif event.anchor and self._text.startswith("&", start):
-            start += len(event.anchor) + 1
-        return Located.find(event.value, self._text, start, end)
 
-    def _mapping(self, values: list[Any]) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
-        for key, value in zip(values[::2], values[1::2], strict=True):
-            if not isinstance(key, Located):  # As in `version: {{ version }}`.
-                raise unreadable(self._text, "cannot parse as YAML: a key is not a string")
-            if key.text != "<<":
-                mapping[key.text] = value
-                continue
-            for merged in map(table, value if isinstance(value, list) else [value]):
-                self._merged += len(merged)
-                if self._merged > _MAX_MERGED_KEYS:
-                    raise SourceError(f"merges more than the limit of {_MAX_MERGED_KEYS:,} keys")
-                mapping |= {name: item for name, item in merged.items() if name not in mapping}
-        return mapping
+def _mapping(values: list[Any], text: str) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in zip(values[::2], values[1::2], strict=True):
+        if not isinstance(key, Located):  # As in `version: {{ version }}`.
+            raise unreadable(text, "cannot parse as YAML: a key is not a string")
+        if key.text != "<<":
+            mapping[key.text] = value
+            continue
+        parents = {id(each): table(each) for each in as_list(value)}
+        for parent in parents.values():
+            mapping |= {name: item for name, item in parent.items() if name not in mapping}
+    return mapping

@@ -42,10 +42,12 @@ class Located:
         return cls(value, offsets)
 
     @classmethod
-    def join(cls, parts: Iterable["Located"]) -> "Located":
+    def join(cls, parts: Iterable["Located"], separator: str = "") -> "Located":
         parts = [part for part in parts if part.text]
         if len(parts) == 1:
             return parts[0]
+        if separator:
+            parts = [each for part in parts for each in (cls(separator), part)][1:]
         offsets = list(chain.from_iterable(part.offsets for part in parts))
         return cls("".join(part.text for part in parts), offsets)
 
@@ -76,7 +78,7 @@ class Located:
         for match in re.finditer(pattern, self.text):
             parts += [self[done : match.start()], replace(match)]
             done = match.end()
-        return Located.join([*parts, self[done:]])
+        return Located.join([*parts, self[done:]]) if parts else self
 
     def without(self, pattern: str) -> "Located":
         return self.sub(pattern, lambda _: Located(""))

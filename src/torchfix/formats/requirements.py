@@ -5,13 +5,17 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchfix.formats.located import Located
+from torchfix.formats.text_file import TextFile
 from torchfix.model.versions import Release, release
 
 Dialect = Literal["pip", "poetry", "conda"]
 Role = Literal["required", "extra", "group", "build", "constraint"]
 
-# Where the version starts. A URL has none, and may hold a `;`.
-_BEFORE_VERSION = r"(?:\[[^\][]*\]|@\s*\S+|\((?![<>=~!${])|[^(<>=~!${;])*"
+_PIP = (
+    r"(?s)(?P<written>(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[(?P<extras>[^][]*)\]\s*)?"
+    r"(?:@\s*(?P<url>\S+)\s*|(?P<version>\(?[<>=~!${][^;]*))?)(?:;(?P<marker>.*))?"
+)
+_WHEEL = r"(?:\S*/)?(\w+)-(\d[^-/]*)-[^/\s]+\.whl(?:[#?]\S*)?"
 _CONDA = (
     r"\s*(?:(?P<channel>\S+)::)?(?P<name>[A-Za-z0-9][\w.-]*)\s*"
     r"(?P<specifier>(?:[<>=~!]*\s*[\d*${][^\s=,|]*(?:\s*[,|]\s*)?)*)(?:[\s=]+\S+)?\s*"
@@ -29,7 +33,7 @@ class Clause(NamedTuple):
     version: Located
 
     def admits(self, version: str) -> bool:
-        from packaging.specifiers import Specifier
+        from packaging.specifiers import Specifier  # Every run reads floors, and few compare.
 
         written, operator = self.version.text, self.operator
         numbers = re.split(r"[^\d.]", written)[0].rstrip(".").split(".")
@@ -62,7 +66,8 @@ class Requirement(NamedTuple):
     source: str = ""  # A URL, or a conda channel.
     role: Role = "required"
     group: str = ""  # The extra or dependency group that holds it.
-    origin: Path | None = None  # The file that holds it, if another one pulls it in.
+    origin: Path | None = None  # The file that holds it, if another one pulls it in,
+    line: int | None = None  # and its line there.
 
     @property
     def text(self) -> str:
@@ -73,7 +78,7 @@ class Requirement(NamedTuple):
     def alternatives(self) -> list[list[Clause]] | None:
         """Poetry and conda can join specifiers with "or". None if it is not a valid one."""
         options = [self.specifier] if self.dialect == "pip" else self.specifier.findall(r"[^|]+")
-        parsed = [self._clauses(option.strip()) for option in options]
+        parsed = [self._parsed(option.strip()) for option in options]
         valid = [clauses for clauses in parsed if clauses is not None]
         return (valid or [[]]) if len(valid) == len(parsed) else None
 
@@ -84,7 +89,21 @@ class Requirement(NamedTuple):
             for option in self.alternatives() or [[]]
         )
 
-    def _clauses(self, specifier: Located) -> list[Clause] | None:
+    def stops_before(self, version: str) -> bool:
+        """Whether it admits neither that version nor a later one."""
+        options = self.alternatives() or [[]]
+        return all(any(clause.stops_before(version) for clause in option) for option in options)
+
+    def clauses(self) -> list[Clause]:
+        """Those of all its alternatives."""
+        return [clause for option in self.alternatives() or [] for clause in option]
+
+    def line_in(self, file: TextFile) -> int | None:
+        """Where its version is written, or else its name."""
+        texts = (*(clause.version for clause in self.clauses()), self.written)
+        return next(filter(None, map(file.line_of, texts)), None)
+
+    def _parsed(self, specifier: Located) -> list[Clause] | None:
         if specifier.text in ("*", "=*") and self.dialect != "pip":
             return []
         clauses, done = [], 0
@@ -109,30 +128,22 @@ def normalised(name: str) -> str:
 
 def pip_requirement(line: Located) -> Requirement | None:
     """One line as pip reads it. A version or marker that pip refuses, such as `==$V`, is kept."""
-    import packaging.requirements
-
     line = line.strip()
-    if wheel := re.fullmatch(r"(?:\S*/)?(\w+)-(\d[^-/]*)-[^/\s]+\.whl(?:[#?]\S*)?", line.text):
+    if wheel := re.fullmatch(_WHEEL, line.text):
         name = line[wheel.start(1) : wheel.end(2)]
         return Requirement(normalised(wheel[1]), name, Located(""), source=line.text)
-    head = next(line.findall(_BEFORE_VERSION)).text
-    plain = re.sub(r"\[[^\][${]*[${][^\][]*\]", "", head)  # Without extras from a variable.
-    try:
-        parsed = packaging.requirements.Requirement(plain)
-    except packaging.requirements.InvalidRequirement:
+    if not (match := re.fullmatch(_PIP, line.text)):
         return None
-    version, _, marker = line.text[len(head) :].partition(";")
-    written = line[: len(head + version)].strip()
-    specifier = written[len(head) :].without(r"^\(|\)$").strip()
+    specifier = line.group(match, "version").strip().without(r"^\(|\)$").strip()
     if ")" in specifier.text:
         return None
     return Requirement(
-        normalised(parsed.name),
-        written,
+        normalised(match["name"]),
+        line.group(match, "written").strip(),
         specifier,
-        extras=tuple(sorted(map(normalised, parsed.extras))),
-        marker=marker.strip(),
-        source=parsed.url or "",
+        extras=tuple(sorted(map(normalised, re.findall(r"[^\s,]+", match["extras"] or "")))),
+        marker=(match["marker"] or "").strip(),
+        source=match["url"] or "",
     )
 
 

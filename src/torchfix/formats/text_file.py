@@ -9,6 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from torchfix.analysis.parsing import check_size
+from torchfix.formats.located import Located
 from torchfix.formats.source_files import source_suffix
 from torchfix.model.edits import ReplaceText
 from torchfix.model.errors import SourceError
@@ -31,7 +32,14 @@ class TextFile(Facts):
             self._as_saved = source.decode(self._encoding, "surrogateescape")
         except UnicodeError as error:
             raise SourceError(f"cannot decode: {error}") from error
-        self.text = re.sub(r"\r\n?", "\n", self._as_saved)
+        self.text = self._as_saved.replace("\r\n", "\n").replace("\r", "\n")
+
+    def __eq__(self, other: object) -> bool:
+        """A file that is opened twice is one key, so that what is known of it is shared."""
+        return isinstance(other, TextFile) and (self.path, self.text) == (other.path, other.text)
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -45,6 +53,10 @@ class TextFile(Facts):
         """The line and column, both from 1."""
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
+
+    def line_of(self, text: Located) -> int | None:
+        """None for text from another file."""
+        return self.position(text.offsets[0])[0] if text.is_here else None
 
     def offset(self, line: int, column: int = 1) -> int:
         return self._line_starts[line - 1] + column - 1

@@ -1,18 +1,16 @@
 """What a directory's packaging files say about one package."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.formats.disk import glob
 from torchfix.formats.locks import LOCK_FILES, locked
-from torchfix.formats.manifests import open_text, read_manifest
+from torchfix.formats.manifests import is_release_record, open_text, read_manifest
 from torchfix.formats.requirements import Requirement
 from torchfix.model.errors import SourceError
 from torchfix.model.versions import Declaration
 
-_VERSIONED = r"""(-[cg]pu)?["']?\s*(\[.*\]\s*)?\(?[<>=~\d]"""
 _FILES = (
     "pyproject.toml",
     "setup.py",
@@ -49,18 +47,19 @@ def locked_dependencies(directory: Path, name: str) -> list[Dependency]:
 def oldest_declaration(directory: Path, root: Path, name: str) -> Declaration | None:
     """The oldest release that the directory's packaging files say they support."""
     found = []
-    for path, line, requirement in dependencies(directory, name, _VERSIONED):
+    for path, line, requirement in dependencies(directory, name):
         if requirement.role in ("required", "extra") and (floor := requirement.floor()):
             place = f"{path.relative_to(root).as_posix()}:{line}"
             found.append(Declaration(place, requirement.text, floor, path=path, line=line))
     return min(found, key=lambda declaration: declaration.oldest, default=None)
 
 
-def dependencies(directory: Path, name: str, followed_by: str = "") -> Iterator[Dependency]:
-    trigger = f"(?i){name}{followed_by}"  # Spares parsing the other files.
+def dependencies(directory: Path, name: str) -> Iterator[Dependency]:
     for file in filter(None, map(open_text, manifest_paths(directory))):
+        if name not in file.text.lower() or is_release_record(file):
+            continue
         try:
-            requirements = read_manifest(file).requirements if re.search(trigger, file.text) else []
+            requirements = read_manifest(file).requirements
         except SourceError:
             continue  # The file is named when it is checked itself.
         for found in requirements:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from torchfix.formats.config_files import PACKAGING_FILES, PROJECT_MARKERS
+from torchfix.formats.sub_projects import PACKAGING_FILES, is_manifest, is_sub_project
 from torchfix.model.reads import note, remembered
 
 INIT = "__init__.py"
@@ -54,8 +54,13 @@ class ImportPaths:
 
     def sub_project(self, directory: str) -> str:
         """The nearest directory with packaging or requirements of its own, or else the root."""
-        own = (d for d in self.up_from(directory) if self._entries(d).files & PROJECT_MARKERS)
-        return next(own, self._root)
+        return next(filter(self._is_sub_project, self.up_from(directory)), self._root)
+
+    def _is_sub_project(self, directory: str) -> bool:
+        above, name = os.path.split(directory)
+        files, directories = self._entries(directory)
+        is_in_package = self._is_inside(above) and self.is_package(above)
+        return is_sub_project(name, files | directories, is_in_package)
 
     def nearby(self, name: str, importer: str) -> list[str]:
         """Every file that `import name` may run, whichever directory above is on `sys.path`."""
@@ -167,5 +172,5 @@ class ImportPaths:
 
 def _list_entries(directory: str) -> _Entries:
     _, directories, files = next(os.walk(directory), ("", [], []))
-    wanted = (name for name in files if name.endswith(".py") or name in PROJECT_MARKERS)
+    wanted = (name for name in files if name.endswith(".py") or is_manifest(name))
     return _Entries(frozenset(wanted), frozenset(directories) - _CACHES)

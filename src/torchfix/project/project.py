@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import MAX_BYTES, parse
-from torchfix.formats.config_files import PROJECT_MARKERS, formatter_line_length
+from torchfix.formats.config_files import formatter_line_length
+from torchfix.formats.sub_projects import PACKAGING_FILES
 from torchfix.model.errors import SourceError
 from torchfix.model.facts import Facts
 from torchfix.model.reads import note, remembered
@@ -39,7 +40,7 @@ def find_root(directory: Path, named: Path) -> Path:
     if root := git_root(directory):
         return root
     for candidate in (named, *named.parents):
-        if any((candidate / marker).is_file() for marker in PROJECT_MARKERS):
+        if any((candidate / marker).is_file() for marker in (*PACKAGING_FILES, "requirements.txt")):
             return candidate
     return named
 
