@@ -32,7 +32,7 @@ BAD_FILES = {
     "cookie": ("# coding: nope\n", "unknown encoding"),
     "bytes": (b"x = 1\n\n# \xff\n", "cannot decode"),
     "huge": ("#" * 5_000_001, "limit of 5 MB"),
-    "too-big-to-fix": (SET + "#" * 1_000_000, "1 MB limit for fixes"),
+    "too-big-to-fix": (SET.replace("))", f"), '{'a' * 1_000_000}')"), "1 MB limit for fixes"),
     "deep": (SET + "x = " + "a+" * 1_500 + "a\n", "limit of 1,000 levels"),
     "deeper": (SET + "x = " + "a+" * 200_000 + "a\n", "limit of 1,000 levels"),
     "deep-calls": (SET + "x = a" + ".b()" * 50_000 + "\n", "limit of 1,000 levels"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from torchfix.analysis.imports import needless_imports
 from torchfix.analysis.module import Module
-from torchfix.analysis.parsing import Parsed, check_compiles, parse
+from torchfix.analysis.parsing import Parsed, check_compiles
 from torchfix.analysis.tree import end, start
 from torchfix.analysis.triggers import Vocabulary
 from torchfix.api.rules import Context, Rule
@@ -31,7 +31,7 @@ from torchfix.project.neighbours import Neighbours
 from torchfix.rewriting.directives import prose
 
 if TYPE_CHECKING:
-    from torchfix.rewriting.transformer import Rewriter
+    from torchfix.rewriting.style import Style
 
 
 class PythonPass(Pass):
@@ -87,23 +87,29 @@ class PythonPass(Pass):
         return Counter(filter(None, map(prose, self._module.comments.values())))
 
     def rewrite(self, edits: Sequence[Edit]) -> bytes:
-        source = self._rewriter.rewrite(cast("Sequence[SourceEdit]", edits))
+        source = self._rewritten(cast("Sequence[SourceEdit]", edits))
         # Only now, since one rule may need the import that another stopped using.
         if any(map(_bears_on_imports, edits)):
-            module = Module(parse(source), library=self._module.library)
-            if needless := needless_imports(self._module, module):
-                return self._rewriter_for(source, module).rewrite(needless)
+            after = PythonPass(source, self.context)
+            if needless := needless_imports(self._module, after._module):
+                return after._rewritten(needless)
         return source
 
-    @cached_property
-    def _rewriter(self) -> "Rewriter":
-        return self._rewriter_for(self.source, self._module)
+    def _rewritten(self, edits: Sequence[SourceEdit]) -> bytes:
+        from torchfix.rewriting.encoding import saved_like, whole_text
+        from torchfix.rewriting.rewriter import rewrite
 
-    def _rewriter_for(self, source: bytes, module: Module) -> "Rewriter":
-        from torchfix.rewriting.transformer import Rewriter
+        old, new = whole_text(self.source, self._module.text), rewrite(self._style, edits)
+        return saved_like(self.source, old, new if old.endswith("\n") else new.rstrip("\n"))
+
+    @cached_property
+    def _style(self) -> "Style":
+        from torchfix.rewriting.source import Source
+        from torchfix.rewriting.style import Style
 
         path, settings, project, *_ = self.context
-        return Rewriter(source, module, project, path, settings.line_length)
+        source = Source(self._module, self._parsed.readable)
+        return Style(source, project, path, settings.line_length)
 
 
 def _bears_on_imports(edit: Edit) -> bool:

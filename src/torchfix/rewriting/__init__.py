@@ -1,1 +1,1 @@
-"""Applying edits to Python source, in its own style. This is what loads LibCST."""
+"""Applying edits to Python source, in its own style. A check loads only `directives`."""

@@ -8,10 +8,16 @@ import libcst as cst
 from torchfix.analysis.arguments import position_of
 from torchfix.model import edits
 from torchfix.rewriting.directives import FOR_A_TOOL
-from torchfix.rewriting.layout import code_of, comments_in, in_brackets, line_break
+from torchfix.rewriting.layout import (
+    NOTHING,
+    SPACE,
+    Gap,
+    code_of,
+    comments_in,
+    in_brackets,
+    line_break,
+)
 
-_Gap = cst.BaseParenthesizableWhitespace
-_NOTHING = cst.SimpleWhitespace("")
 _TIGHT = ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List | ast.Dict
 _MAX_QUOTED = 40
 
@@ -20,7 +26,7 @@ def set_keyword(edit: edits.SetKeyword, call: cst.Call) -> cst.Call:
     position = position_of(edit.node, edit.argument)
     arguments = list(call.args)
     old = arguments[position]
-    equal = old.equal if old.keyword else cst.AssignEqual(_NOTHING, _NOTHING)
+    equal = old.equal if old.keyword else cst.AssignEqual(NOTHING, NOTHING)
     arguments[position] = old.with_changes(
         keyword=cst.Name(edit.keyword) if edit.keyword else None,
         equal=equal if edit.keyword else cst.MaybeSentinel.DEFAULT,
@@ -43,7 +49,7 @@ def bracketed(call: cst.Call) -> cst.Call:
 def prepend(call: cst.Call, value: cst.BaseExpression) -> cst.Call:
     """The new argument gets a line of its own if the old first one shared its line with none."""
     opening, first = call.whitespace_before_args, call.args[0]
-    gap: _Gap = cst.SimpleWhitespace(" ")
+    gap: Gap = SPACE
     has_own_line = isinstance(first.comma, cst.Comma) and _breaks(_gap_after(first))
     if isinstance(opening, cst.ParenthesizedWhitespace) and has_own_line:
         # A comment above the old first argument stays above it.
@@ -65,11 +71,11 @@ def gather(call: cst.Call) -> cst.Call:
         else cst.Element(argument.value, comma)
         for argument, comma in pairs
     ]
-    listed = last.with_changes(value=cst.List(elements), star="", whitespace_after_star=_NOTHING)
+    listed = last.with_changes(value=cst.List(elements), star="", whitespace_after_star=NOTHING)
     return call.with_changes(args=[listed, *(a for a in call.args if a not in positional)])
 
 
-def remove(call: cst.Call, position: int) -> cst.Call:
+def remove(call: cst.Call, position: int, indent: str) -> cst.Call:
     """Its comments stay, above a line that names it, or they would seem to be about another."""
     removed = call.args[position]
     before, after = _gap_before(call, position), _gap_after(removed)
@@ -82,7 +88,7 @@ def remove(call: cst.Call, position: int) -> cst.Call:
             own += comments_in(*before.empty_lines[-1:])
     if any(not FOR_A_TOOL.match(comment.value) for comment in own):
         inside.append(cst.Comment(f"# ({_label(removed)} was removed here.)"))
-    return _without(call, position, *_with_lines(before, after, inside))
+    return _without(call, position, *_with_lines(before, after, inside, indent))
 
 
 def _label(argument: cst.Arg) -> str:
@@ -93,7 +99,9 @@ def _label(argument: cst.Arg) -> str:
     return f"`{shown}`" if shown else "An argument"
 
 
-def _with_lines(before: _Gap, after: _Gap, comments: list[cst.Comment]) -> tuple[_Gap, _Gap]:
+def _with_lines(
+    before: Gap, after: Gap, comments: list[cst.Comment], indent: str
+) -> tuple[Gap, Gap]:
     """The gaps around an argument, with these on lines of their own where it stands."""
     if not comments:
         return before, after
@@ -102,7 +110,7 @@ def _with_lines(before: _Gap, after: _Gap, comments: list[cst.Comment]) -> tuple
             comments, before if isinstance(before, cst.ParenthesizedWhitespace) else after
         )
         return before, after.with_changes(empty_lines=[*lines, *after.empty_lines])
-    gap = before if isinstance(before, cst.ParenthesizedWhitespace) else line_break("    ")
+    gap = before if isinstance(before, cst.ParenthesizedWhitespace) else line_break(f"{indent}    ")
     return gap.with_changes(empty_lines=[*gap.empty_lines, *_lines(comments, gap)]), after
 
 
@@ -110,7 +118,7 @@ def _lines(comments: list[cst.Comment], like: cst.ParenthesizedWhitespace) -> li
     return [cst.EmptyLine(like.indent, like.last_line, comment) for comment in comments]
 
 
-def _without(call: cst.Call, position: int, before: _Gap, after: _Gap) -> cst.Call:
+def _without(call: cst.Call, position: int, before: Gap, after: Gap) -> cst.Call:
     arguments = list(call.args)
     removed = arguments.pop(position)
     is_last = position == len(arguments)
@@ -118,12 +126,12 @@ def _without(call: cst.Call, position: int, before: _Gap, after: _Gap) -> cst.Ca
     if not position:
         if arguments and not _breaks(before) and not comments_in(gap):
             gap = before  # The next one takes its place beside the bracket.
-        gap = gap if arguments or comments_in(gap) else _NOTHING
+        gap = gap if arguments or comments_in(gap) else NOTHING
         return call.with_changes(whitespace_before_args=gap, args=arguments)
     previous = arguments[position - 1]
     if isinstance(removed.comma, cst.Comma):
         previous = previous.with_changes(
-            comma=cst.Comma(whitespace_after=gap), whitespace_after_arg=_NOTHING
+            comma=cst.Comma(whitespace_after=gap), whitespace_after_arg=NOTHING
         )
     else:
         previous = previous.with_changes(comma=removed.comma, whitespace_after_arg=gap)
@@ -131,7 +139,7 @@ def _without(call: cst.Call, position: int, before: _Gap, after: _Gap) -> cst.Ca
     return call.with_changes(args=arguments)
 
 
-def unwrap(edit: edits.Unwrap, call: cst.Call, parent: ast.AST) -> cst.BaseExpression:
+def unwrap(edit: edits.Unwrap, call: cst.Call, parent: ast.AST, indent: str) -> cst.BaseExpression:
     """The call's brackets stay where they hold a comment or a line break, or bind the value."""
     kept = position_of(edit.node, edit.argument)
     inside = comments_in(*(a.value for a in call.args if a is not call.args[kept]))
@@ -141,8 +149,8 @@ def unwrap(edit: edits.Unwrap, call: cst.Call, parent: ast.AST) -> cst.BaseExpre
             call = _without(call, position, *around)
     value, gaps = call.args[0].value, (call.whitespace_before_args, _gap_after(call.args[0]))
     if inside:  # Those of the dropped values end the brackets.
-        lines = [cst.EmptyLine(comment=comment) for comment in inside]
-        closing = gaps[1] if isinstance(gaps[1], cst.ParenthesizedWhitespace) else line_break("")
+        lines = _lines(inside, plain := line_break(indent))
+        closing = gaps[1] if isinstance(gaps[1], cst.ParenthesizedWhitespace) else plain
         gaps = gaps[0], closing.with_changes(empty_lines=[*closing.empty_lines, *lines])
     stands_alone = isinstance(parent, ast.stmt) and not isinstance(edit.argument, ast.NamedExpr)
     is_bound = isinstance(edit.argument, _TIGHT) or stands_alone or bool(value.lpar)
@@ -162,22 +170,22 @@ def _is_whole(code: str) -> bool:
         return False
 
 
-def _breaks(gap: _Gap) -> bool:
+def _breaks(gap: Gap) -> bool:
     return isinstance(gap, cst.ParenthesizedWhitespace)
 
 
-def _gap_before(call: cst.Call, position: int) -> _Gap:
+def _gap_before(call: cst.Call, position: int) -> Gap:
     return _gap_after(call.args[position - 1]) if position else call.whitespace_before_args
 
 
-def _gap_after(argument: cst.Arg) -> _Gap:
+def _gap_after(argument: cst.Arg) -> Gap:
     comma = argument.comma
     if isinstance(comma, cst.Comma) and not comma.whitespace_after.empty:
         return comma.whitespace_after
     return argument.whitespace_after_arg
 
 
-def _joined(before: _Gap, after: _Gap, is_last: bool) -> _Gap:
+def _joined(before: Gap, after: Gap, is_last: bool) -> Gap:
     """One gap for the two that stood around an argument, with the comments of both."""
     if not isinstance(before, cst.ParenthesizedWhitespace):
         return after if is_last or _breaks(after) else before

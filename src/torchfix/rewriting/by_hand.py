@@ -20,14 +20,14 @@ def realigned(old: Line, new: Line) -> Line:
             offsets[column] = distance
     laid = Line(list(new.tokens))
     for index, token in enumerate(new.tokens):
-        if not token.starts_line:
-            continue
         bracket, offset = token.bracket, offsets.get(len(token.margin) - len(new.indent))
-        if bracket is None:  # LibCST does not indent what follows a backslash.
-            laid.tokens[index] = token.at(new.indent.removeprefix(old.indent) + token.margin)
-        elif "\t" in token.margin.removeprefix(new.indent):
+        if (
+            not token.starts_line
+            or bracket is None
+            or "\t" in token.margin.removeprefix(new.indent)
+        ):
             continue
-        elif offset is not None and new.is_visual(bracket):
+        if offset is not None and new.is_visual(bracket):
             laid.tokens[index] = token.at(_at_column(new, len(laid.head(bracket)) + offset))
         else:
             laid.tokens[index] = token.at(_shifted(token.margin, new, laid, bracket))

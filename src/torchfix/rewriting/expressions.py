@@ -6,37 +6,39 @@ from typing import Any, cast
 
 import libcst as cst
 
-from torchfix.analysis.module import Module
 from torchfix.analysis.tree import end, start
 from torchfix.model import edits
 from torchfix.rewriting import arguments
 from torchfix.rewriting.directives import FOR_A_TOOL
-from torchfix.rewriting.layout import Room, append_item, in_brackets, indentation, line_break
-from torchfix.rewriting.style import Requote
+from torchfix.rewriting.layout import NOTHING, append_item, in_brackets, line_break
+from torchfix.rewriting.style import Style
+from torchfix.rewriting.tokens import indentation
 
-_NOTHING = cst.SimpleWhitespace("")
 # What binds less tightly than the left side of `+`, and so needs brackets in a template.
 _LOOSE = cst.IfExp | cst.Lambda | cst.NamedExpr | cst.Comparison
 _ARITHMETIC = cst.Add | cst.Subtract | cst.Multiply | cst.FloorDivide | cst.Divide | cst.Minus
 
 
 class ExpressionEditor:
-    def __init__(self, module: Module, quote: str, is_in_f_string: bool) -> None:
-        self._module = module
-        self._is_in_f_string = is_in_f_string
-        self._quote = quote
+    def __init__(self, style: Style, place: ast.AST, open_quotes: Sequence[str]) -> None:
+        """`open_quotes` are those of the f-strings around the place."""
+        self._style, self._place, self._open_quotes = style, place, open_quotes
+        self._module = style.source.module
+        self._room = style.source.room(self._module.tree.statement(place))
 
     def parse(self, code: str) -> cst.BaseExpression:
-        return cast(cst.BaseExpression, cst.parse_expression(code).visit(Requote(self._quote)))
+        free = [quote for quote in "\"'" if quote not in self._open_quotes]
+        quote = free[0] if len(free) == 1 else None
+        return cst.parse_expression(self._style.requoted(code, self._place, quote))
 
-    def apply(self, edit: edits.ExpressionEdit, node: cst.CSTNode, room: Room) -> cst.CSTNode:
+    def apply(self, edit: edits.ExpressionEdit, node: cst.CSTNode) -> cst.CSTNode:
         if isinstance(edit, edits.RemoveItem):
             if isinstance(node, cst.Call):
-                return arguments.remove(node, edit.position)
+                return arguments.remove(node, edit.position, self._room.indent)
             return _remove_item(node, edit.position)
         assert isinstance(node, cst.BaseExpression)
         if isinstance(edit, edits.Replace):
-            new = (self.parse if self._is_in_f_string else cst.parse_expression)(edit.code)
+            new = (self.parse if self._open_quotes else cst.parse_expression)(edit.code)
             return new.with_changes(lpar=node.lpar, rpar=node.rpar) if node.lpar else new
         if isinstance(edit, edits.WrapInCall):
             for function in reversed(edit.functions):
@@ -45,26 +47,27 @@ class ExpressionEditor:
         if isinstance(edit, edits.UseSquareBrackets):
             return _with_square_brackets(node)
         if isinstance(edit, edits.ExtendTuple):
-            return self._extend_tuple(edit, node, room)
+            return self._extend_tuple(edit, node)
         if isinstance(edit, edits.ExtendList):
-            return self._extend_list(edit, cst.ensure_type(node, cst.List), room)
+            return self._extend_list(edit, cst.ensure_type(node, cst.List))
         if isinstance(edit, edits.Embed):
             return _embed(node, self.parse(edit.template))
         call = cst.ensure_type(node, cst.Call)
         if isinstance(edit, edits.Unwrap):
-            return arguments.unwrap(edit, call, self._module.tree.parent(edit.node))
+            parent = self._module.tree.parent(edit.node)
+            return arguments.unwrap(edit, call, parent, self._room.indent)
         if isinstance(edit, edits.SetKeyword):
             return arguments.set_keyword(edit, call)
         if isinstance(edit, edits.PrependArgument):
             if not call.args:
-                return self._add_argument(edits.AddArgument(*edit), call, room)
+                return self._add_argument(edits.AddArgument(*edit), call)
             return arguments.prepend(call, self.parse(edit.code))
         if isinstance(edit, edits.GatherArguments):
             return arguments.gather(call)
-        return self._add_argument(edit, call, room)
+        return self._add_argument(edit, call)
 
-    def _margin(self, node: ast.AST, room: Room, opening: str = "") -> str | None:
-        """The indentation before `node`, relative to its statement, if it starts a line.
+    def _margin(self, node: ast.AST, opening: str = "") -> str | None:
+        """The indentation before `node`, if it starts a line.
 
         None too if a new line would take away the closing bracket, and with it a linter's comment.
         """
@@ -74,11 +77,9 @@ class ExpressionEditor:
                 return None
         before = self._module.lines[start(node)[0] - 1][: self._module.column(start(node))]
         before = before.rstrip(opening)
-        return None if before.strip() else before.removeprefix(room.indent)
+        return None if before.strip() else before
 
-    def _extend_tuple(
-        self, edit: edits.ExtendTuple, node: cst.BaseExpression, room: Room
-    ) -> cst.Tuple:
+    def _extend_tuple(self, edit: edits.ExtendTuple, node: cst.BaseExpression) -> cst.Tuple:
         new: cst.BaseElement = cst.Element(self.parse(edit.code))
         if not isinstance(node, cst.Tuple) or not isinstance(edit.node, ast.Tuple):
             return cst.Tuple(
@@ -86,17 +87,17 @@ class ExpressionEditor:
                 lpar=node.lpar or [cst.LeftParen()],
                 rpar=node.rpar or [cst.RightParen()],
             )
-        closing = node.rpar[0].whitespace_before if node.rpar else _NOTHING
-        indent = self._margin(edit.node.elts[-1], room)
+        closing = node.rpar[0].whitespace_before if node.rpar else NOTHING
+        indent = self._margin(edit.node.elts[-1])
         elements, closing = append_item(node.elements, new, closing, indent)
         if len(node.elements) == 1 and indent is None:  # That comma only made it a tuple.
             elements[-1] = new
         rpar = [cst.RightParen(closing), *node.rpar[1:]] if node.rpar else []
         return node.with_changes(elements=elements, rpar=rpar)
 
-    def _extend_list(self, edit: edits.ExtendList, node: cst.List, room: Room) -> cst.List:
+    def _extend_list(self, edit: edits.ExtendList, node: cst.List) -> cst.List:
         elements, closing = list(node.elements), node.rbracket.whitespace_before
-        indent = self._own_line(edit.node.elts, elements, room)
+        indent = self._own_line(edit.node.elts, elements)
         for new in (cst.Element(self.parse(code)) for code in edit.codes):
             if any(new.value.deep_equals(element.value) for element in elements):
                 continue
@@ -105,47 +106,47 @@ class ExpressionEditor:
                 continue
             elements = [new]
             if isinstance(opening := node.lbracket.whitespace_after, cst.ParenthesizedWhitespace):
-                opening, closing = _opened(opening, room), line_break(self._line(edit.node, room))
+                opening, closing = self._opened(opening), line_break(self._line(edit.node))
                 node = node.with_changes(lbracket=cst.LeftSquareBracket(opening))
         return node.with_changes(elements=elements, rbracket=cst.RightSquareBracket(closing))
 
-    def _line(self, node: ast.AST, room: Room) -> str:
-        """The indentation of the line on which `node` starts, relative to its statement."""
-        return indentation(self._module.lines[start(node)[0] - 1]).removeprefix(room.indent)
+    def _line(self, node: ast.AST) -> str:
+        """The indentation of the line on which `node` starts."""
+        return indentation(self._module.lines[start(node)[0] - 1])
 
-    def _own_line(self, written: Sequence[ast.AST], items: Sequence[Any], room: Room) -> str | None:
+    def _own_line(self, written: Sequence[ast.AST], items: Sequence[Any]) -> str | None:
         """The indentation of a new last item, if the old ones have a line each."""
         if written and (len(written) > 1 or isinstance(items[-1].comma, cst.Comma)):
-            return self._margin(written[-1], room, "(")
+            return self._margin(written[-1], "(")
         return None
 
-    def _add_argument(self, edit: edits.AddArgument, call: cst.Call, room: Room) -> cst.Call:
+    def _add_argument(self, edit: edits.AddArgument, call: cst.Call) -> cst.Call:
         new = cst.Arg(self.parse(edit.code))
         if edit.keyword:
-            equal = cst.AssignEqual(_NOTHING, _NOTHING)
+            equal = cst.AssignEqual(NOTHING, NOTHING)
             new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
         if not call.args:
             if isinstance(opening := call.whitespace_before_args, cst.ParenthesizedWhitespace):
-                below = line_break(self._line(edit.node, room))
+                below = line_break(self._line(edit.node))
                 new = new.with_changes(comma=cst.Comma(), whitespace_after_arg=below)
-                call = call.with_changes(whitespace_before_args=_opened(opening, room))
+                call = call.with_changes(whitespace_before_args=self._opened(opening))
             return call.with_changes(args=[new])
 
         written = sorted([*edit.node.args, *edit.node.keywords], key=start)
         last = call.args[-1]
         has_comma = isinstance(last.comma, cst.Comma)
-        closing = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else _NOTHING
+        closing = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else NOTHING
         if not has_comma or closing.empty:
             closing = last.whitespace_after_arg
-        items = [*call.args[:-1], last.with_changes(whitespace_after_arg=_NOTHING)]
-        items, closing = append_item(items, new, closing, self._own_line(written, call.args, room))
+        items = [*call.args[:-1], last.with_changes(whitespace_after_arg=NOTHING)]
+        items, closing = append_item(items, new, closing, self._own_line(written, call.args))
         items[-1] = items[-1].with_changes(whitespace_after_arg=closing)
         return call.with_changes(args=items)
 
-
-def _opened(gap: cst.ParenthesizedWhitespace, room: Room) -> cst.ParenthesizedWhitespace:
-    """The gap in empty brackets, leading to a first item. Any comment stays above that."""
-    return gap.with_changes(last_line=cst.SimpleWhitespace(gap.last_line.value + room.unit))
+    def _opened(self, gap: cst.ParenthesizedWhitespace) -> cst.ParenthesizedWhitespace:
+        """The gap in empty brackets, leading to a first item. Any comment stays above that."""
+        indent = gap.last_line.value + self._room.unit
+        return gap.with_changes(last_line=cst.SimpleWhitespace(indent))
 
 
 def _embed(node: cst.BaseExpression, template: cst.BaseExpression) -> cst.BaseExpression:

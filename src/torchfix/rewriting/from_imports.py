@@ -1,204 +1,170 @@
-"""Taking names out of a `from` import, and putting names into one."""
+"""Taking names out of a `from` import, and putting names into one.
+
+An import holds no strings, so any `#` in its text is part of a comment.
+"""
 
 import ast
+from collections import Counter
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple
 
-import libcst as cst
-
+from torchfix.analysis.scopes import bound_name
 from torchfix.model import edits
-from torchfix.rewriting.directives import prose
-from torchfix.rewriting.import_order import ImportOrder, as_ast
-from torchfix.rewriting.layout import (
-    SEAM,
-    Room,
-    append_item,
-    code_of,
-    comments_in,
-    ending_in,
-    line_break,
-    on_own_lines,
-)
-
-_Line = TypeVar("_Line", bound=cst.CSTNode)
-_NO_COMMA = cst.MaybeSentinel.DEFAULT
+from torchfix.rewriting.directives import on_own_lines, prose
+from torchfix.rewriting.import_order import ImportOrder, parse_import
+from torchfix.rewriting.source import Room, Statement
+from torchfix.rewriting.tokens import Line, indentation
 
 
-class NewImport(cst.SimpleStatementLine):
-    """An import that is sorted into its run when its block is rebuilt."""
+class _Name(NamedTuple):
+    alias: ast.alias
+    code: str
+    gap: str  # What follows it, but for the comma.
+
+    @property
+    def beside(self) -> str:
+        """The rest of its line, if nothing else is on that."""
+        return self.gap.partition("\n")[0] if "\n" in self.gap else ""
+
+
+class _FromImport(NamedTuple):
+    head: str  # Up to the end of `import`.
+    opening: str  # From there to the first name.
+    names: list[_Name]
+    has_comma: bool  # After the last name.
+    tail: str  # What follows the statement on its line.
 
     @classmethod
-    def of(cls, statement: cst.CSTNode) -> "NewImport":
-        line = cst.ensure_type(statement, cst.SimpleStatementLine)
-        return cls(line.body, line.leading_lines, line.trailing_whitespace)
+    def of(cls, code: str) -> "_FromImport":
+        words = [word for word in Line.of(code).words if word.text != ";"]
+        tail = code[sum(len(word.gap + word.text) for word in words) :]
+        texts = [word.text for word in words]
+        head = texts.index("import") + 1
+        first = head + (texts[head] == "(")
+        opening = Line(words[head:first]).text + words[first].gap
+        names, has_comma = [], False
+        for alias in parse_import(code).names:
+            last = first + (3 if alias.asname else 1)
+            has_comma = texts[last : last + 1] == [","]
+            gaps = [word.gap for word in words[last : last + 1 + has_comma]]
+            gap = "".join(gaps if "#" in "".join(gaps[:1]) else gaps[-1:])
+            names.append(_Name(alias, Line(words[first:last]).bare, gap))
+            first = last + 1
+        return cls(Line(words[:head]).text, opening, names, has_comma, tail)
+
+    @property
+    def text(self) -> str:
+        *others, last = self.names
+        listed = "".join(f"{name.code},{name.gap}" for name in others) + last.code
+        closing = ("," if self.has_comma else "") + last.gap + (")" if "(" in self.opening else "")
+        return self.head + self.opening + listed + closing + self.tail
+
+    def with_names(self, names: list[_Name]) -> "_FromImport":
+        """The list ends as it did, but each name has its own comment."""
+        *others, last = names
+        closing = self.names[-1].gap
+        if "\n" in closing:
+            closing = last.beside + closing[closing.index("\n") :]
+        elif "#" in last.beside:
+            closing = last.gap
+        return self._replace(names=[*others, last._replace(gap=closing)])
+
+    def laid_out(self, order: ImportOrder, room: Room) -> str:
+        """On one line if it fits, and else as isort wraps it. One with comments stays as it is."""
+        settings, written = order.settings, self._replace(tail="").text
+        if "#" in written or (self.has_comma and settings.keeps_trailing_comma):
+            return self.text
+        indent, words = indentation(self.head), [ast.unparse(name.alias) for name in self.names]
+        head = " ".join(self.head.replace("\\", " ").split())
+        limit = (settings.line_length or order.line_length) - len(indent.expandtabs(4))
+        is_spread = "(" in self.opening and "\n" in written
+        is_grid = "\n" not in self.opening if is_spread else settings.wraps_as_grid
+        if len(flat := f"{head} {', '.join(words)}") <= limit or words == ["*"]:
+            lines = [flat]
+        elif is_grid and len(f"{head} (") + max(map(len, words)) < limit:
+            lines = _grid(f"{head} (", words, limit)
+        else:
+            lines = [f"{head} (", *(f"{room.unit}{word}," for word in words), ")"]
+        return "\n".join(indent + line for line in lines) + self.tail
 
 
-class AddedImport(NewImport):
-    """One that was not in the file, and so has no place of its own to keep."""
+def _grid(head: str, words: Sequence[str], limit: int) -> list[str]:
+    lines = [head + words[0]]
+    for word in words[1:]:
+        if len(f"{lines[-1]}, {word},") <= limit:
+            lines[-1] += f", {word}"
+        else:
+            lines[-1] += ","
+            lines.append(" " * len(head) + word)
+    return [*lines[:-1], f"{lines[-1]})"]
+
+
+def comments_in(code: str) -> list[str]:
+    return [line[line.index("#") :] for line in code.split("\n") if "#" in line]
 
 
 def move_imports(
-    line: cst.SimpleStatementLine, moves: Sequence[edits.MoveImport], order: ImportOrder, room: Room
-) -> list[cst.SimpleStatementLine]:
-    """The lines that take the place of `line`. The first keeps its layout and its comments."""
-    statement = cst.ensure_type(line.body[0], cst.ImportFrom)
-    assert not isinstance(statement.names, cst.ImportStar)
+    statement: Statement, moves: Sequence[edits.MoveImport], order: ImportOrder, room: Room
+) -> list[Statement]:
+    """The lines that take its place. It is the first of any, and keeps its layout and comments."""
+    old, comments = _FromImport.of(statement.code), Counter(comments_in(statement.code))
     targets = {move.position: move.target for move in moves}
-    names = _with_own_comments(statement)
-    last, trailing = names[-1], line.trailing_whitespace
+    names = list(old.names)
+    staying = [name for position, name in enumerate(names) if position not in targets]
     # Where the other names have comments, the one after the bracket is about the last name.
-    is_about_last = any(_beside(alias).comment for alias in names) and not _breaks(last)
-    if is_about_last and trailing.comment and prose(trailing.comment.value):
-        if len(names) - 1 in targets and len(targets) < len(names):
-            gap = cst.ParenthesizedWhitespace(trailing)
-            names[-1] = last.with_changes(comma=cst.Comma(whitespace_after=gap))
-            line = line.with_changes(trailing_whitespace=cst.TrailingWhitespace())
-    staying: list[cst.ImportAlias] = []
-    moved: list[tuple[str, cst.ImportAlias]] = []
-    for position, alias in enumerate(names):
-        if position not in targets:
-            staying.append(alias)
-        elif target := targets[position]:
-            package, _, name = target.rpartition(".")
-            moved.append((package, _renamed(alias, name)))
+    is_about_last = any("#" in name.beside for name in names) and "\n" not in names[-1].gap
+    if is_about_last and prose(old.tail) and staying and len(names) - 1 in targets:
+        names[-1], old = names[-1]._replace(gap=f"{old.tail}\n"), old._replace(tail="")
+    moved = [_moved(names[n], target) for n, target in sorted(targets.items()) if target]
     if not staying and not moved:
         return []
-
-    edited, is_new = statement, not staying
-    if is_new:
+    if not staying:
         package = moved[0][0]
-        together = [alias for other, alias in moved if other == package]
         # Names go one by one, to be sorted, unless there are comments among them.
-        has_comments = comments_in(statement, line.trailing_whitespace)
-        staying = together if has_comments else together[:1]
-        moved = [(other, alias) for other, alias in moved if alias not in staying]
-        edited = statement.with_changes(module=cst.parse_expression(package), relative=[])
-    edited = _laid_out(_with_names(edited, staying, last), order, room)
+        together = [each for each in moved if each[0] == package] if comments else moved[:1]
+        staying, moved = [name for _, name in together], [e for e in moved if e not in together]
+        old, statement.origin = old._replace(head=f"{room.indent}from {package} import"), "moved"
+    statement.code = old.with_names(staying).laid_out(order, room)
+    comments -= Counter(comments_in(statement.code))
     # One that silences a checker is about the whole statement.
-    around = comments_in(*filter(None, [statement.lpar]), line.trailing_whitespace)
-    shared = next((comment for comment in around if not prose(comment.value)), None)
-    lines = [
-        (NewImport.of(line) if is_new else line).with_changes(body=[edited]),
-        *(_new_line(package, alias, shared) for package, alias in moved),
-    ]
-    kept = comments_in(lines[0], *(_beside(alias) for _, alias in moved))
-    homeless = on_own_lines([c for c in comments_in(statement, trailing) if c not in kept])
-    if homeless:
-        homeless.append(SEAM)
-    lines[-1] = lines[-1].with_changes(leading_lines=[*lines[-1].leading_lines, *homeless])
+    shared = [each for each in comments_in(f"{old.opening}\n{old.tail}") if not prose(each)][:1]
+    lines = [statement]
+    for package, name in moved:
+        comments -= Counter(own := comments_in(name.beside))
+        code = f"{room.indent}from {package} import {ast.unparse(name.alias)}"
+        lines.append(
+            Statement("  ".join(dict.fromkeys([code, *own, *shared])), [], "import", "moved")
+        )
+    if homeless := on_own_lines(comments.elements(), room.indent):
+        lines[-1].above, lines[-1].is_seam = lines[-1].above + homeless, True
     return lines
 
 
-def _with_own_comments(statement: cst.ImportFrom) -> list[cst.ImportAlias]:
-    """The names, each with a comma that holds what follows it. The bracket has that of the last."""
-    assert not isinstance(statement.names, cst.ImportStar)
-    *others, last = statement.names
-    if statement.rpar and not isinstance(last.comma, cst.Comma):
-        last = last.with_changes(comma=cst.Comma(whitespace_after=statement.rpar.whitespace_before))
-    return [*others, last]
+def _moved(old: _Name, target: str) -> tuple[str, _Name]:
+    """The package of `target`, and its name under the local one that `old` binds."""
+    package, _, name = target.rpartition(".")
+    if name == old.alias.name:
+        return package, old
+    local = bound_name(old.alias)
+    alias = ast.alias(name, None if local == name else local)
+    return package, _Name(alias, ast.unparse(alias), old.gap)
 
 
-def _breaks(alias: cst.ImportAlias) -> bool:
-    return isinstance(getattr(alias.comma, "whitespace_after", None), cst.ParenthesizedWhitespace)
-
-
-def _beside(alias: cst.ImportAlias) -> cst.TrailingWhitespace:
-    gap = getattr(alias.comma, "whitespace_after", None)
-    return getattr(gap, "first_line", cst.TrailingWhitespace())
-
-
-def _with_names(
-    statement: cst.ImportFrom, names: list[cst.ImportAlias], last: cst.ImportAlias
-) -> cst.ImportFrom:
-    """The list ends as it did with `last`, but each name has its own comment."""
-    assert not isinstance(statement.names, cst.ImportStar)
-    closing = getattr(last.comma, "whitespace_after", cst.SimpleWhitespace(""))
-    if isinstance(closing, cst.ParenthesizedWhitespace):
-        closing = closing.with_changes(first_line=_beside(names[-1]))
-    elif _beside(names[-1]).comment:
-        closing = getattr(names[-1].comma, "whitespace_after", closing)
-    has_comma = isinstance(statement.names[-1].comma, cst.Comma)
-    final = names[-1].with_changes(
-        comma=cst.Comma(whitespace_after=closing) if has_comma else _NO_COMMA
-    )
-    rpar = statement.rpar and (statement.rpar if has_comma else cst.RightParen(closing))
-    return statement.with_changes(names=[*names[:-1], final], rpar=rpar)
-
-
-def _renamed(alias: cst.ImportAlias, name: str) -> cst.ImportAlias:
-    """`alias`, importing `name` under the local name that it had."""
-    local = alias.evaluated_alias or alias.evaluated_name
-    if name == alias.evaluated_name:
-        return alias
-    asname = None if local == name else alias.asname or cst.AsName(cst.Name(local))
-    return alias.with_changes(name=cst.Name(name), asname=asname)
-
-
-def _new_line(package: str, alias: cst.ImportAlias, shared: cst.Comment | None) -> NewImport:
-    name = " as ".join(filter(None, (alias.evaluated_name, alias.evaluated_alias)))
-    line = NewImport.of(cst.parse_statement(f"from {package} import {name}"))
-    text = "  ".join(dict.fromkeys(c.value for c in (_beside(alias).comment, shared) if c))
-    return line.with_changes(trailing_whitespace=ending_in(cst.Comment(text))) if text else line
-
-
-def with_name(
-    statement: cst.ImportFrom, new: cst.ImportAlias, order: ImportOrder, room: Room
-) -> cst.ImportFrom:
+def with_name(code: str, alias: ast.alias, order: ImportOrder, room: Room) -> str:
     """The name goes in its place if the others are sorted, and else last."""
-    assert not isinstance(statement.names, cst.ImportStar)
-    names, new = list(statement.names), new.with_changes(comma=_NO_COMMA)
-    keys = [order.name_key(alias) for alias in as_ast(statement).names]
-    key = order.name_key(ast.alias(new.evaluated_name, new.evaluated_alias))
+    old = _FromImport.of(code)
+    keys, key = [order.name_key(name.alias) for name in old.names], order.name_key(alias)
     position = sum(other <= key for other in keys) if keys == sorted(keys) else len(keys)
-    opening = statement.lpar and statement.lpar.whitespace_after
-    indent = opening.last_line.value if isinstance(opening, cst.ParenthesizedWhitespace) else None
-    if position < len(names):
-        gap = cst.SimpleWhitespace(" ") if indent is None else line_break(indent)
-        names.insert(position, new.with_changes(comma=cst.Comma(whitespace_after=gap)))
-    else:
-        last, closing = names[-1], statement.rpar and statement.rpar.whitespace_before
-        if isinstance(last.comma, cst.Comma) and not last.comma.whitespace_after.empty:
-            closing = last.comma.whitespace_after
-        names, closing = append_item(names, new, closing or cst.SimpleWhitespace(""), indent)
-        statement = statement.with_changes(rpar=statement.rpar and cst.RightParen(closing))
-    return _laid_out(statement.with_changes(names=names), order, room)
+    gap = old.opening[old.opening.rindex("\n") :] if "\n" in old.opening else " "
+    names, last = list(old.names), old.names[-1]
+    if position == len(names):  # It takes over the gap before the bracket, but not the comment.
+        beside = last.beside if "\n" in gap else ""
+        names[-1], gap = last._replace(gap=beside + gap), last.gap.removeprefix(beside)
+    names.insert(position, _Name(alias, ast.unparse(alias), gap))
+    return old._replace(names=names).laid_out(order, room)
 
 
-def wrapped(line: _Line, order: ImportOrder, room: Room) -> _Line:
-    """A new `from` import on as many lines as it needs. Any other statement stays as it is."""
-    match getattr(line, "body", None):
-        case [cst.ImportFrom(names=[*_]) as statement] if isinstance(line, cst.SimpleStatementLine):
-            if not line.trailing_whitespace.comment:
-                return line.with_changes(body=[_laid_out(statement, order, room)])
-    return line
-
-
-def _laid_out(statement: cst.ImportFrom, order: ImportOrder, room: Room) -> cst.ImportFrom:
-    """On one line if it fits, and else as isort wraps it. One with comments stays as it is."""
-    assert not isinstance(statement.names, cst.ImportStar)
-    has_comma = isinstance(statement.names[-1].comma, cst.Comma)
-    if comments_in(statement) or (has_comma and order.settings.keeps_trailing_comma):
-        return statement
-    names = [alias.with_changes(comma=_NO_COMMA) for alias in statement.names]
-    flat = statement.with_changes(names=names, lpar=None, rpar=None)
-    flat = flat.with_changes(whitespace_after_import=cst.SimpleWhitespace(" "))
-    limit = (order.settings.line_length or order.line_length) - len(room.indent.expandtabs(4))
-    code = code_of(flat)
-    if len(code) <= limit:
-        return flat
-    head, words = code.partition(" import ")[0] + " import (", list(map(code_of, names))
-    is_grid = order.settings.wraps_as_grid
-    if statement.lpar and "\n" in code_of(statement):
-        is_grid = not isinstance(statement.lpar.whitespace_after, cst.ParenthesizedWhitespace)
-    if is_grid and len(head) + max(map(len, words)) < limit:
-        lines = [head + words[0]]
-        for word in words[1:]:
-            fits = len(f"{lines[-1]}, {word},") <= limit
-            lines[-1:] = (
-                [f"{lines[-1]}, {word}"] if fits else [f"{lines[-1]},", " " * len(head) + word]
-            )
-        code = "\n".join(lines) + ")"
-    else:
-        code = "\n".join([head, *(f"{room.unit}{word}," for word in words), ")"])
-    line = cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine)
-    return cst.ensure_type(line.body[0], cst.ImportFrom).with_changes(semicolon=statement.semicolon)
+def wrapped(code: str, order: ImportOrder, room: Room) -> str:
+    """A new import on as many lines as it needs."""
+    is_plain = "#" not in code and code.lstrip().startswith("from")
+    return _FromImport.of(code).laid_out(order, room) if is_plain else code

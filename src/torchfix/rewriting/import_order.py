@@ -8,20 +8,17 @@ from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, cast
 
-import libcst as cst
-
 from torchfix.analysis.module import Module
 from torchfix.formats.disk import is_directory, is_file
 from torchfix.formats.import_settings import ImportSettings, Section, import_settings
 from torchfix.project.project import Project
-from torchfix.rewriting.layout import code_of
 
 Import = ast.Import | ast.ImportFrom
 _Key = tuple[Any, ...]
 
 
-def as_ast(statement: cst.CSTNode) -> Import:
-    return cast(Import, ast.parse(code_of(statement)).body[0])
+def parse_import(code: str) -> Import:
+    return cast(Import, ast.parse(code.lstrip()).body[0])
 
 
 def module_of(statement: Import) -> str:

@@ -3,73 +3,51 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import libcst as cst
-
 from torchfix.analysis.scopes import bound_name
 from torchfix.formats.import_settings import Section
-from torchfix.rewriting.from_imports import AddedImport, NewImport, with_name, wrapped
-from torchfix.rewriting.import_order import Import, ImportOrder, as_ast, module_of, package_of
-from torchfix.rewriting.layout import (
-    BLANK,
-    Room,
-    Statement,
-    blank_and_comments,
-    code_of,
-    comments_in,
-    ending_in,
-)
+from torchfix.rewriting.from_imports import comments_in, with_name, wrapped
+from torchfix.rewriting.import_order import ImportOrder, module_of, package_of, parse_import
+from torchfix.rewriting.source import Room, Statement, blank_and_comments
+from torchfix.rewriting.tokens import indentation
 
 _ENDS_A_RUN = re.compile(r"isort: ?(skip|split|off|on)\b")
 _LATE_IMPORT = re.compile(r"noqa.*E402")
 
 
-def is_import(statement: cst.CSTNode) -> bool:
-    return (
-        isinstance(statement, cst.SimpleStatementLine)
-        and len(statement.body) == 1
-        and isinstance(statement.body[0], cst.Import | cst.ImportFrom)
-    )
-
-
 def with_imports_placed(body: list[Statement], order: ImportOrder, room: Room) -> list[Statement]:
-    if not any(isinstance(statement, NewImport) for statement in body):
-        return body
-    runs: list[list[Statement]] = []
-    is_open = False
-    for statement in body:
-        joins = is_import(statement)
-        if not (joins and is_open) or any(map(_is_directive, comments_in(statement))):
+    runs = [body[:1]]
+    for above, statement in pairwise(body):
+        joins = above.kind == statement.kind == "import" and not _is_held(statement)
+        if not joins or indentation(above.code) != indentation(statement.code):
             runs.append([])
         runs[-1].append(statement)
-        is_open = joins
     placed = (
-        _Run(run, order, room).placed() if any(isinstance(s, NewImport) for s in run) else run
+        run if all(s.origin == "kept" for s in run) else _Run(run, order, room).placed()
         for run in runs
     )
     return [statement for run in placed for statement in run]
 
 
-def _is_directive(comment: cst.Comment) -> bool:
-    return _ENDS_A_RUN.search(comment.value) is not None
+def _comments(statement: Statement) -> list[str]:
+    return comments_in("\n".join([*statement.above, statement.code]))
 
 
-@dataclass(eq=False)
+def _is_held(statement: Statement) -> bool:
+    return any(map(_ENDS_A_RUN.search, _comments(statement)))
+
+
+def _ends_in_comment(code: str) -> bool:
+    return "#" in code.rpartition("\n")[2]
+
+
 class _Entry:
-    line: cst.SimpleStatementLine  # With the comments above it.
-    blank: list[cst.EmptyLine]  # Above those.
-
-    def __post_init__(self) -> None:
-        self.node: Import = as_ast(self.line.body[0])
-
-    @classmethod
-    def of(cls, line: Statement) -> "_Entry":
-        assert isinstance(line, cst.SimpleStatementLine)
-        blank, comments = blank_and_comments(line.leading_lines)
-        return cls(line.with_changes(leading_lines=comments), blank)
+    def __init__(self, line: Statement) -> None:
+        self.line = line  # It keeps the comments above it.
+        self.blank, line.above = blank_and_comments(line.above)
+        self.node = parse_import(line.code)
 
     @property
     def meanings(self) -> dict[str, str]:
@@ -92,17 +70,16 @@ class _Run:
         self._room = room
         self._entries: list[_Entry] = []
         self._new: list[tuple[_Entry, _Entry | None]] = []  # Each with the old one above it.
-        self._above, _ = blank_and_comments(lines[0].leading_lines)
-        carried: list[cst.EmptyLine] = []
-        entries = list(map(_Entry.of, lines))
-        new = [entry for entry in entries if isinstance(entry.line, NewImport)]
-        old = [line for line in lines if not isinstance(line, AddedImport)]
-        late = sum(bool(_LATE_IMPORT.search(comment.value)) for comment in comments_in(*old))
+        self._above, _ = blank_and_comments(lines[0].above)
+        carried: list[str] = []
+        entries = list(map(_Entry, lines))
+        new = [entry for entry in entries if entry.line.origin != "kept"]
+        old = [line for line in lines if line.origin != "added"]
+        late = sum(bool(_LATE_IMPORT.search(each)) for line in old for each in _comments(line))
         self._is_late = late * 2 > len(old)
         for entry in entries:
             entry.blank = max(entry.blank, carried, key=len)
-            is_held = any(map(_is_directive, comments_in(entry.line)))
-            if entry in new and not is_held and not any(map(entry.contends_with, new)):
+            if entry in new and not _is_held(entry.line) and not any(map(entry.contends_with, new)):
                 self._new.append((entry, self._entries[-1] if self._entries else None))
                 carried = entry.blank
             else:
@@ -115,17 +92,16 @@ class _Run:
     def placed(self) -> list[Statement]:
         for new, anchor in sorted(self._new, key=lambda each: self._key(each[0])):
             was = self._entries.index(anchor) + 1 if anchor else 0
-            while was < len(self._entries) and isinstance(self._entries[was].line, NewImport):
+            while was < len(self._entries) and self._entries[was].line.origin != "kept":
                 was += 1
             first, last = self._bounds(new, was)
             if not any(self._absorbs(e, new) for e in self._entries[first:last]):
-                new.line = wrapped(new.line, self._order, self._room)
+                new.line.code = wrapped(new.line.code, self._order, self._room)
                 self._insert(new, min(max(self._position(new, was), first), last))
         self._entries[0].blank = self._above
-        return [
-            entry.line.with_changes(leading_lines=[*entry.blank, *entry.line.leading_lines])
-            for entry in self._entries
-        ]
+        for entry in self._entries:
+            entry.line.above = entry.blank + entry.line.above
+        return [entry.line for entry in self._entries]
 
     def _key(self, entry: _Entry) -> tuple[Any, ...]:
         return self._order.section(entry.node), self._order.key(entry.node)
@@ -141,49 +117,46 @@ class _Run:
         if self._order.section(new.node) is Section.THIRDPARTY:
             own = [i for i, e in enumerate(self._entries) if self._key(e)[0] > Section.THIRDPARTY]
             first = max([first, *(index + 1 for index in own if index < was)])
-            if not isinstance(new.line, AddedImport):
+            if new.line.origin != "added":
                 last = min([last, *(index for index in own if index >= was)])
         if not self._order.loads_library(new.node):
             return first, last
         # Some packages must be imported before the library, and extensions after it.
         loaders = (i for i, e in enumerate(self._entries) if self._order.loads_library(e.node))
         loaded = next(loaders, None)
-        if loaded is None or (loaded > was and not isinstance(new.line, AddedImport)):
+        if loaded is None or (loaded > was and new.line.origin != "added"):
             return was, was
         return max(first, loaded), last
 
     def _is_kept_sorted(self, new: _Entry, was: int) -> bool:
         """Whether a tool decides the order here, so that nothing can depend on it."""
         keys, section = list(map(self._key, self._entries)), self._order.section(new.node)
-        was_in_order = isinstance(new.line, AddedImport) or all(k[0] <= section for k in keys[:was])
+        was_in_order = new.line.origin == "added" or all(k[0] <= section for k in keys[:was])
         return was_in_order and keys == sorted(keys) and bool(self._order.settings.sources)
 
     def _absorbs(self, old: _Entry, new: _Entry) -> bool:
         """Whether `old` has the new names, or takes them in."""
         if type(old.node) is not type(new.node) or module_of(old.node) != module_of(new.node):
             return False
-        if comments_in(new.line):
+        if _comments(new.line):
             return False
         known = {ast.dump(alias) for alias in old.node.names}
         if all(ast.dump(alias) in known for alias in new.node.names):
             return True
-        statement, source = old.line.body[0], new.line.body[0]
-        if not (isinstance(statement, cst.ImportFrom) and isinstance(source, cst.ImportFrom)):
-            return False
-        if isinstance(statement.names, cst.ImportStar) or isinstance(source.names, cst.ImportStar):
+        if isinstance(old.node, ast.Import) or "*" in old.meanings | new.meanings:
             return False
         # isort gives a name with `as` a line of its own.
         stands_alone = any(len(e.node.names) == 1 and e.node.names[0].asname for e in (old, new))
         stands_alone &= not self._order.settings.combines_as
         if stands_alone or self._order.is_single_line(new.node):
             return False
-        for alias, added in zip(new.node.names, source.names, strict=True):
+        code = old.line.code
+        for alias in new.node.names:
             if ast.dump(alias) not in known:
-                statement = with_name(statement, added, self._order, self._room)
-        # A comment for a linter works only on its own line.
-        if old.line.trailing_whitespace.comment and "\n" in code_of(statement):
+                code = with_name(code, alias, self._order, self._room)
+        if _ends_in_comment(code) and "\n" in code:  # One for a linter works only on its own line.
             return False
-        old.line, old.node = old.line.with_changes(body=[statement]), as_ast(statement)
+        old.line.code, old.node = code, parse_import(code)
         return True
 
     def _position(self, new: _Entry, was: int) -> int:
@@ -225,11 +198,10 @@ class _Run:
             if below and not to_above:
                 below.blank = below.blank or self._border(below)
         for entry in filter(None, (new, below)):
-            if entry.line.leading_lines and self._parts_sections:  # A comment follows a blank line.
-                entry.blank = entry.blank or [BLANK]
-        if self._is_late and not new.line.trailing_whitespace.comment:
-            late = ending_in(cst.Comment("# noqa: E402"))
-            new.line = new.line.with_changes(trailing_whitespace=late)
+            if entry.line.above and self._parts_sections:  # A comment follows a blank line.
+                entry.blank = entry.blank or [""]
+        if self._is_late and not _ends_in_comment(new.line.code):
+            new.line.code += "  # noqa: E402"
         self._entries.insert(position, new)
 
     def _closeness(self, new: _Entry, other: _Entry | None) -> int:
@@ -237,7 +209,7 @@ class _Run:
             return 0
         return 1 + (package_of(other.node) == package_of(new.node))
 
-    def _border(self, first: _Entry) -> list[cst.EmptyLine]:
+    def _border(self, first: _Entry) -> list[str]:
         """The lines above the first import of a section."""
         is_joined = self._order.section(first.node).name in self._order.settings.no_lines_before
-        return [BLANK] if self._parts_sections and not is_joined else []
+        return [""] if self._parts_sections and not is_joined else []

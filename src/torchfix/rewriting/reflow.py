@@ -5,54 +5,44 @@ author's line breaks stay.
 """
 
 import ast
-import re
 from bisect import bisect_left
-from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
-
-import libcst as cst
-from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 
 from torchfix.analysis.parsing import parse
 from torchfix.model.errors import SourceError
 from torchfix.rewriting.by_hand import broken, realigned
 from torchfix.rewriting.directives import FOR_A_TOOL, FORMATTER_SWITCH
+from torchfix.rewriting.source import Source
 from torchfix.rewriting.tokens import Line
 
-Origins = dict[cst.CSTNode, cst.CSTNode]
-"""For a line end in the new tree, the one in the old tree."""
-_Ranges = Mapping[cst.CSTNode, CodeRange]
-
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SAMPLES = 12
 _LONGEST_SAMPLE = 2000  # Characters. Black is slow on a table of data.
 _BLACKS_OWN = 88
-_IF, _TRY = "if _:\n    _\n", "try:\n    _\n"
-_LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
 
 
 class Reflow:
-    def __init__(self, tree: cst.Module, ranges: _Ranges, line_length: int) -> None:
-        self.original = tree.code
-        self._lines = _LINE.findall(self.original)
-        self._spans = _logical_lines(ranges)
+    def __init__(self, source: Source, line_length: int) -> None:
+        self._source = source
         self._limit = line_length
-        self._unit = tree.default_indent
-        self._newline = tree.default_newline
 
-    def code(self, tree: cst.Module, origins: Origins) -> str:
-        lines = _LINE.findall(tree.code)
-        ranges = MetadataWrapper(tree, unsafe_skip_copy=True).resolve(PositionProvider)
-        spans = sorted(_logical_lines(ranges).items(), key=lambda each: -each[1].start)
-        for end, span in spans:
-            before = self._spans.get(origins.get(end, end))
-            old, new = before and _text(self._lines[before]), _text(lines[span])
-            is_kept = before is not None and self._is_formatter_off(before.start)
-            if new != old and (laid := self._laid_out(old, new, is_kept)) != new:
-                ending = lines[span][-1].removeprefix(lines[span][-1].rstrip("\r\n"))
-                lines[span] = [laid.replace("\n", ending or self._newline) + ending]
-        return "".join(lines)
+    def laid_out(self, text: str, was: range | None = None) -> str:
+        """`text` is a logical line, which is new unless it takes the place of `was`."""
+        fits = "\n" not in text and len(text.expandtabs(4)) <= min(self._limit, _BLACKS_OWN)
+        if fits or (was and text == self._source.text(was)) or (new := Line.of(text)).is_import:
+            return text
+        old = Line.of(self._source.text(was)) if was else None
+        is_off = was and self._is_formatter_off(was.start)
+        # A comment for a tool covers only what is on its line.
+        if old and (is_off or any(map(FOR_A_TOOL.search, new.comments))):
+            laid = realigned(old, new)
+        elif (black := self._by_black(old, new)) and _is_same(black, new):
+            return black.text
+        else:
+            laid = realigned(old, new) if old else new
+            if laid.long_lines(self._limit) > (old.long_lines(self._limit) if old else 0):
+                laid = broken(laid, max(self._limit, _tolerated(old)), self._source.unit)
+        return laid.text if laid != new and _is_same(laid, new) else text
 
     def _is_formatter_off(self, line: int) -> bool:
         above = bisect_left(self._switches, (line,))
@@ -60,25 +50,8 @@ class Reflow:
 
     @cached_property
     def _switches(self) -> list[tuple[int, bool]]:
-        found = ((number, FORMATTER_SWITCH.match(line)) for number, line in enumerate(self._lines))
+        found = enumerate(map(FORMATTER_SWITCH.match, self._source.lines))
         return [(number, bool(match["off"])) for number, match in found if match]
-
-    def _laid_out(self, old_text: str | None, text: str, keeps_breaks: bool) -> str:
-        new, old = Line.of(text), Line.of(old_text) if old_text else None
-        if not new or new.is_import or (old_text and not old):
-            return text
-        # A comment for a tool covers only what is on its line.
-        if old and (keeps_breaks or any(map(FOR_A_TOOL.search, new.comments))):
-            aligned = realigned(old, new)
-            return aligned.text if _is_same(aligned, new) else text
-        if "\n" not in text and not new.excess(min(self._limit, _BLACKS_OWN)):
-            return text
-        laid = self._by_black(old, new)
-        if not (laid and _is_same(laid, new)):
-            laid = realigned(old, new) if old else new
-            if laid.long_lines(self._limit) > (old.long_lines(self._limit) if old else 0):
-                laid = broken(laid, max(self._limit, _tolerated(old)), self._unit)
-        return laid.text if _is_same(laid, new) else text
 
     def _by_black(self, old: Line | None, new: Line) -> Line | None:
         """In a file that black did not format, it only makes breaks like the author's own."""
@@ -98,10 +71,9 @@ class Reflow:
     @cached_property
     def _samples(self) -> list[Line]:
         """A few of the statements that do not fit on a line, since those show a style."""
-        texts = (_text(self._lines[span]) for span in self._spans.values())
-        texts = (text for text in texts if len(text) < _LONGEST_SAMPLE)
-        lines = (Line.of(text) for text in texts if "\n" in text or len(text) > _BLACKS_OWN)
-        telling = (line for line in lines if line and not line.is_import and len(line.tokens) > 4)
+        texts = map(self._source.text, self._source.long_spans(_BLACKS_OWN))
+        lines = (Line.of(text) for text in texts if len(text) < _LONGEST_SAMPLE)
+        telling = (line for line in lines if not line.is_import and len(line.tokens) > 4)
         return list(islice(telling, _SAMPLES))
 
     @cached_property
@@ -110,10 +82,15 @@ class Reflow:
 
         Not every sample need agree, since ruff and older releases of black differ on some.
         """
+        # Black may not even have to be loaded.
+        possible = [line for line in self._samples if line.dangles or not line.is_spread]
+        needed = len(self._samples) * 3 / 4
+        if len(possible) < needed:
+            return None
         widths = dict.fromkeys([self._limit, min(self._limit, _BLACKS_OWN)])
-        agreeing = {w: sum(self._is_black(line, w) for line in self._samples) for w in widths}
+        agreeing = {w: sum(self._is_black(line, w) for line in possible) for w in widths}
         best = max(agreeing, key=agreeing.__getitem__)
-        return best if agreeing[best] * 4 >= len(self._samples) * 3 else None
+        return best if agreeing[best] >= needed else None
 
     def _is_black(self, line: Line, width: int) -> bool:
         laid = self._black(line, width)
@@ -129,14 +106,14 @@ class Reflow:
             line_length=max(width - len(line.indent.expandtabs(4)), 1),
             string_normalization=False,
         )
-        lead, trail = _around(line)
+        lead, trail = line.around
         try:
             formatted = black.format_str(f"{lead}{line.bare}\n{trail}", mode=mode)
         except (ValueError, RecursionError):  # Its grammar lacks something.
             return None
         lines = formatted.rstrip("\n").split("\n")
         laid = Line.of("\n".join(lines[lead.count("\n") : len(lines) - trail.count("\n")]))
-        return laid and laid.indented(line.indent, self._unit)
+        return laid.indented(line.indent, self._source.unit)
 
 
 def _tolerated(old: Line | None) -> int:
@@ -145,42 +122,14 @@ def _tolerated(old: Line | None) -> int:
     return max(map(len, lines), default=0)
 
 
-def _around(line: Line) -> tuple[str, str]:
-    """The code above and below that makes a program of a header, a decorator or a statement."""
-    code = [token.text for token in line.tokens if not token.text.startswith("#")]
-    if code[0] == "@":
-        return "", "def _():\n    _\n"
-    return _LEADS.get(code[0], ""), ("    _\n" if code[-1] == ":" else "")
-
-
 def _is_same(one: Line, other: Line) -> bool:
     return one.comments == other.comments and _meaning(one) == _meaning(other) != ""
 
 
 def _meaning(line: Line) -> str:
     """Empty if this Python cannot say."""
-    lead, trail = _around(line)
+    lead, trail = line.around
     try:
         return ast.dump(parse(f"{lead}{line.bare}\n{trail}".encode()).root)
     except (SourceError, RecursionError):
         return ""
-
-
-def _text(lines: list[str]) -> str:
-    return "\n".join(line.rstrip("\r\n") for line in lines)
-
-
-def _logical_lines(ranges: _Ranges) -> dict[cst.CSTNode, slice]:
-    """The lines of each simple statement, header and decorator, by the node that ends them."""
-    spans: dict[cst.CSTNode, slice] = {}
-    for node, where in ranges.items():
-        if isinstance(node, cst.SimpleStatementLine | cst.Decorator):
-            end = node.trailing_whitespace.newline
-        elif isinstance(body := getattr(node, "body", None), cst.IndentedBlock):
-            end = body.header.newline
-        elif isinstance(body, cst.SimpleStatementSuite):
-            end = body.trailing_whitespace.newline
-        else:
-            continue
-        spans[end] = slice(where.start.line - 1, ranges[end].start.line)
-    return spans

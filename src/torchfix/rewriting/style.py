@@ -1,47 +1,67 @@
-"""The quotes and line length of a file, and new code in that style."""
+"""The habits of a file, which new code follows. Each is worked out when an edit first needs it."""
 
 import ast
+from bisect import bisect_left
+from functools import cached_property
+from pathlib import Path
 
 import libcst as cst
 
-from torchfix.analysis.module import Module
-from torchfix.rewriting.layout import code_of, comments_in
+from torchfix.analysis.tree import end, start
+from torchfix.model.errors import SourceError
+from torchfix.project.project import Project
+from torchfix.rewriting.import_order import ImportOrder
+from torchfix.rewriting.reflow import Reflow
+from torchfix.rewriting.source import Source
 
 _USUAL_LINE_LENGTHS = (88, 100, 120)
 
 
-def usual_quote(module: Module, within: ast.AST, on_a_tie: str = '"') -> str:
-    """The quote of most strings in `within`, without docstrings and the insides of f-strings."""
-    balance = 0
-    pending = [within]
-    while pending:
-        node = pending.pop()
-        if not isinstance(node, ast.Constant | ast.JoinedStr):
-            pending += ast.iter_child_nodes(node)
-        elif not isinstance(module.tree.parent(node), ast.Expr):
-            code = module.code(node)
-            balance += code.endswith('"') - code.endswith("'")
-    return on_a_tie if balance == 0 else '"' if balance > 0 else "'"
+class Style:
+    def __init__(self, source: Source, project: Project, path: Path, limit: int | None) -> None:
+        self.source = source
+        self.line_length = limit or project.line_length(path.parent) or _usual_length(source.lines)
+        self.import_order = ImportOrder(source.module, project, path, self.line_length)
+        self.reflow = Reflow(source, self.line_length)
+
+    def requoted(self, code: str, near: ast.AST, quote: str | None = None) -> str:
+        """In a file of mixed quotes, new code follows the code that it joins."""
+        if '"' not in code and "'" not in code:
+            return code
+        try:
+            return cst.parse_module(code).visit(_Requote(quote or self._quote_in(near))).code
+        except cst.ParserSyntaxError as error:
+            raise SourceError("a rule asked for code that is not valid Python") from error
+
+    def _quote_in(self, node: ast.AST) -> str:
+        places, quotes = self._strings
+        own = quotes[bisect_left(places, start(node)) : bisect_left(places, end(node))]
+        balance = own.count('"') - own.count("'") or quotes.count('"') - quotes.count("'")
+        return "'" if balance < 0 else '"'
+
+    @cached_property
+    def _strings(self) -> tuple[list[tuple[int, int]], str]:
+        """The place and the quote of each, without docstrings and the insides of f-strings."""
+        module, done = self.source.module, (0, 0)
+        places, quotes = [], []
+        for node in module.tree.all(ast.JoinedStr, ast.Constant):
+            if start(node) >= done and isinstance(getattr(node, "value", ""), str | bytes):
+                done = end(node)
+                if not isinstance(module.tree.parent(node), ast.Expr):
+                    places.append(start(node))
+                    quotes.append(module.code(node)[-1])
+        return places, "".join(quotes)
 
 
-def usual_line_length(module: Module) -> int:
+def _usual_length(lines: list[str]) -> int:
     """The first common limit that all but one line in a hundred keep to."""
     for limit in _USUAL_LINE_LENGTHS:
-        if sum(len(line) > limit for line in module.lines) * 100 <= len(module.lines):
+        if sum(len(line) > limit for line in lines) * 100 <= len(lines):
             return limit
     return _USUAL_LINE_LENGTHS[-1]
 
 
-def needs_new_python(string: cst.FormattedString | cst.TemplatedString) -> bool:
-    """Whether a field holds what none could before Python 3.12."""
-    fields = [part for part in string.parts if isinstance(part, cst.FormattedStringExpression)]
-    barred = [string.quote, "\\", *(["\n"] if len(string.quote) == 1 else [])]
-    return bool(comments_in(*fields)) or any(
-        text in code_of(field.expression) for field in fields for text in barred
-    )
-
-
-class Requote(cst.CSTTransformer):
+class _Requote(cst.CSTTransformer):
     """Uses `quote` for strings, and the other one inside f-strings, as Python 3.10 needs."""
 
     def __init__(self, quote: str) -> None:

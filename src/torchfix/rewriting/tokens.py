@@ -1,15 +1,41 @@
 """One logical line as its tokens, with the white space before each."""
 
-import io
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from torchfix.rewriting.layout import indentation
+from torchfix.model.errors import SourceError
 
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 _HEADERS = ("async", "class", "def", "elif", "except", "for", "if", "while", "with")
+_IF, _TRY = "if _:\n    _\n", "try:\n    _\n"
+_LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
+
+
+def indentation(line: str) -> str:
+    """A form feed starts the count anew."""
+    return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
+
+
+def logical_lines(lines: Sequence[str], first: int = 0) -> list[range]:
+    """The numbers of the lines of each. `lines` start with one, or above one, at number `first`."""
+    spans, top = [], None
+    try:
+        for token in _tokens(lines):
+            if token.type == tokenize.NEWLINE and top is not None:
+                spans.append(range(first + top, first + token.start[0]))
+                top = None
+            elif top is None and token.string.strip() and token.type != tokenize.COMMENT:
+                top = token.start[0] - 1
+    except (tokenize.TokenError, SyntaxError) as error:
+        raise SourceError("a rule asked for code that is not valid Python") from error
+    return spans
+
+
+def _tokens(lines: Sequence[str]) -> Iterator[tokenize.TokenInfo]:
+    """Without their indentation, which need not be consistent in a part of a file."""
+    return tokenize.generate_tokens((f"{line.lstrip()}\n" for line in lines).__next__)
 
 
 class Token(NamedTuple):
@@ -35,8 +61,8 @@ class Line(NamedTuple):
     tokens: list[Token]
 
     @classmethod
-    def of(cls, text: str) -> "Line | None":
-        """None if this Python cannot take it apart."""
+    def of(cls, text: str) -> "Line":
+        """It is one token if this Python cannot take it apart."""
         tokens: list[Token] = []
         brackets: list[int] = []
         done = 0
@@ -50,8 +76,8 @@ class Line(NamedTuple):
                     brackets.pop()
                 done = last
         except (tokenize.TokenError, SyntaxError, IndexError):
-            return None
-        return cls(tokens) if tokens else None
+            tokens = []
+        return cls(tokens or [Token(text.removesuffix(text.lstrip()), text.lstrip(), None)])
 
     @property
     def text(self) -> str:
@@ -71,6 +97,50 @@ class Line(NamedTuple):
         return [token.text for token in self.tokens if token.text.startswith("#")]
 
     @property
+    def words(self) -> list[Token]:
+        """The tokens that are code. A comment counts as part of the next one's gap."""
+        words, comments = [], ""
+        for token in self.tokens:
+            if token.text.startswith("#"):
+                comments += token.gap + token.text
+            else:
+                words.append(token._replace(gap=comments + token.gap))
+                comments = ""
+        return words
+
+    @property
+    def beside(self) -> str:
+        """The comment that ends it, with the space before that."""
+        gap, text, _ = self.tokens[-1]
+        return gap + text if text.startswith("#") else ""
+
+    @property
+    def takes_comment(self) -> bool:
+        """Whether it is a simple statement with none at its end."""
+        return self.tokens[-1].text not in ("", ":") and not (self.beside or self.defines)
+
+    @property
+    def defines(self) -> bool:
+        texts = [token.text for token in self.tokens[:2]]
+        return texts[0] in ("@", "class") or "def" in texts
+
+    @property
+    def around(self) -> tuple[str, str]:
+        """The code above and below that makes a program of a header, a decorator or a statement."""
+        first, *_ = outermost = [word.text for word in self.words if word.bracket is None]
+        body = "    _\n" if self.words[-1].text == ":" else ""
+        if (
+            first == "case"
+            and ":" in outermost[2:]
+            and "=" not in outermost[: outermost.index(":")]
+        ):
+            return "match _:\n ", body
+        if first == "match" and body:
+            return "", " case _: _\n"
+        trails = {"@": "def _():\n    _\n", "try": f"{body}finally:\n    _\n"}
+        return _LEADS.get(first, ""), trails.get(first, body)
+
+    @property
     def is_import(self) -> bool:
         return self.tokens[0].text in ("import", "from")
 
@@ -83,6 +153,11 @@ class Line(NamedTuple):
                 if text == ":" and not following.startswith("#"):
                     return index
         return 0
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether a line starts within brackets."""
+        return any(token.starts_line and token.bracket is not None for token in self.tokens)
 
     @property
     def is_aligned(self) -> bool:
@@ -120,6 +195,14 @@ class Line(NamedTuple):
         first = self.tokens[bracket + 1]
         return not first.starts_line and not first.text.startswith("#")
 
+    def moved_to(self, indent: str) -> "Line":
+        """Its later lines move as far as its first."""
+        (first, *rest), old = self.tokens, self.indent
+        for index, token in enumerate(rest):
+            if token.starts_line and token.margin.startswith(old):
+                rest[index] = token.at(indent + token.margin.removeprefix(old))
+        return Line([first._replace(gap=indent), *rest])
+
     def indented(self, indent: str, unit: str) -> "Line":
         """From the margin and steps of four spaces to a file's own."""
         first, *rest = self.tokens
@@ -129,9 +212,11 @@ class Line(NamedTuple):
 
 def _extents(text: str) -> Iterator[tuple[int, int]]:
     """An f-string is one token, as it was before Python 3.12."""
-    starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    lines = text.split("\n")
+    ends = accumulate(len(line) + 1 for line in lines)
+    starts = [end - 1 - len(line.lstrip()) for line, end in zip(lines, ends, strict=True)]
     depth = first = 0
-    for token in tokenize.generate_tokens(io.StringIO(text + "\n").readline):
+    for token in _tokens(lines):
         kind = tokenize.tok_name[token.type]
         if not token.string.strip():
             continue
