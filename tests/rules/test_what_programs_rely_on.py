@@ -74,6 +74,8 @@ GRID = {
     **pinned("1.12.1"),
 }
 UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
+QR = {"a.py": "def split(x): return torch.qr(x)"}
+OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
@@ -104,6 +106,22 @@ CASES = {
     "patch in a tuple": ("TOR003", beside(CHECKPOINT, "old, m.checkpoint = m.checkpoint, plain")),
     "patch of a computed member": ("TOR003", beside(CHECKPOINT, "import a\nsetattr(a, key, f)")),
     "patch through vars": ("TOR003", beside(CHECKPOINT, "import a\nvars(a)['checkpoint'] = f")),
+    **{
+        f"patch by {way}": ("TOR003", beside(CHECKPOINT, f"import a\n{way}"))
+        for way in (
+            "a.run.__globals__['checkpoint'] = f",
+            "a.run.__globals__.update(others)",
+            "vars(a).update(checkpoint=f)",
+            "a.__dict__.update({'checkpoint': f})",
+            "names = vars(a)\nnames['checkpoint'] = f",
+            "mock.patch.dict(a.__dict__, checkpoint=f)",
+            "mock.patch.dict('a.__dict__', {'checkpoint': f})",
+            "monkeypatch.setitem(vars(a), 'checkpoint', f)",
+            "m.checkpoint, old = f, None",
+            "(m.  # Why.\n  checkpoint) = f",
+        )
+    },
+    "override by name": ("TOR001", beside(QR, OVERRIDE.format("func.__name__ == 'qr'"))),
     "error caught by a caller": ("TOR554", extended(NEXT, catching("first()", "AttributeError"))),
     "refusal caught in another file": (
         "TOR550",
@@ -143,6 +161,11 @@ def test_fix_becomes_unsafe(tmp_path, name):
     code, (plain, relying) = CASES[name]
     assert verdicts(tmp_path / "plain", code, with_torch(plain)) == ["safe"]
     assert verdicts(tmp_path / "relying", code, with_torch(relying)) == ["unsafe"]
+
+
+def test_function_that_an_override_picks_out_gets_no_safe_fix(tmp_path):
+    files = {**QR, "b.py": OVERRIDE.format("func in TABLE"), "c.py": "TABLE = {torch.qr: mine}"}
+    assert verdicts(tmp_path, "TOR001", with_torch(files)) == ["unsafe", None]
 
 
 @pytest.mark.parametrize(("code", "files"), [("TOR532", SAMPLER), ("TOR560", SUBSET)])

@@ -1,6 +1,7 @@
 """A name for a variable that a fix adds, which no other code will see."""
 
 import ast
+from itertools import chain
 
 from torchfix.api import Context, Module
 from torchfix_codemods.idioms.start_up import is_main_guard
@@ -25,5 +26,5 @@ def new_variable(module: Module, context: Context, wanted: str, at: ast.AST) -> 
 
 def _meets_a_star(module: Module, context: Context) -> bool:
     """Whether it could hide a name that `import *` brings here, or be carried off by one."""
-    importers = context.project.importers(context.path, mentioning=(r"import[\s\\]*\*",))
-    return bool(module.scopes.star_imports) or any(importers)
+    importers = map(context.project.module, context.project.importers(context.path))
+    return any(each and each.scopes.star_imports for each in chain([module], importers))

@@ -28,9 +28,9 @@ def own_method(module: Module, context: Context, name: str, arguments: int = 0) 
 
 
 def _defining(project: Project, name: str) -> list[tuple[Path, int]]:
-    paths = project.search(
-        project.root, rf"{name}(?:(?<=def {name}) *\(|(?<=[ .]{name}) = |=lambda)"
-    )
+    # It passes over only prose, and a call after `.`, `(` or `=`, which define nothing.
+    uncalled = rf"{name}\b(?<!\w{name})(?!(?:(?<=[.(]{name})|(?<== {name}))\(| \w)"
+    paths = project.search(project.root, uncalled)
     return [(path, _most_arguments(m, name)) for path in paths if (m := project.module(path))]
 
 

@@ -1,82 +1,142 @@
-"""Names of PyTorch that the project supplies itself, and that are therefore not missing."""
+"""What a project puts in the place of a name: an assignment, `setattr`, a mock, or an entry."""
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from torchfix.api import Context, Module, Project, bind, dotted, last_name, start, string
 from torchfix_codemods.idioms.version_guards import is_guarded
+from torchfix_codemods.releases.rows import last_part
 
 UNKNOWN = "?"  # Stands for the start of a name that is computed.
 ANY = "*"  # Stands for an owner, or a member, that the source does not show.
 _DATA = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Compare | ast.Dict | ast.List | ast.Tuple
 _MAKE_DATA = ("builtins.str", "os.", "pathlib.", "torch.load")
+_MOCKS = ("patch", "patch.object", "patch.multiple")
+# Searches look for a word, and pass over only what surely sets nothing. No layout hides from them.
+_SETTERS = r"setattr(?!\(self,)|__dict__(?<!self\.__dict__)|__globals__|vars\b(?!\(self\))"
+_UNLESS_READ = r"{0}\b(?![.(\[]| (?!in\b)\w)(?<!\w{0})(?<!self\.{0})(?<!import {0})"
+
+
+class Patch(NamedTuple):
+    name: str
+    statement: ast.stmt
+    is_mock: bool = False  # It needs the original, and puts that back.
+
+
+def patches(module: Module) -> list[Patch]:
+    """The attributes of imported things that the file sets, and the modules that it registers."""
+    tree = module.tree
+    found = [
+        Patch(name, tree.statement(node))
+        for node in tree.all(ast.Attribute)
+        if isinstance(node.ctx, ast.Store)
+        if (name := module.resolve(node) or _on_any_owner(module, node))
+    ]
+    for table, holder in _namespaces(module):
+        for key in _keys_written(module, table):
+            found += (Patch(name, tree.statement(key)) for name in _members(module, holder, key))
+    for call in tree.all(ast.Call):
+        function = dotted(call.func) or ""
+        if call.args and function.endswith(("setattr", *_MOCKS)):
+            is_mock = function.endswith(_MOCKS)
+            found += (Patch(name, tree.statement(call), is_mock) for name in _set_by(module, call))
+    return found
+
+
+def patching(project: Project, directory: Path, word: str) -> Iterator[tuple[Path, Module]]:
+    """The files that may patch a name which ends in `word`."""
+    if word == ANY:
+        paths = project.search(directory, _SETTERS)
+    else:
+        unread = _UNLESS_READ.format(word)
+        ways = [(rf"(?m)(?:\.|^)[ \t]*{unread}",), (rf"{_SETTERS}|patch\b",), ("modules", "sys")]
+        paths = project.search(directory, unread)
+        paths = [path for path in paths if any(project.mentions(path, way) for way in ways)]
+    return ((path, module) for path in paths if (module := project.module(path)))
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
     """Whether it, or something that holds it, is patched in or is the project's own package."""
-    project, parts = context.project, name.split(".")
+    project, package = context.project, name.partition(".")[0]
     if any(
-        path.name == "__init__.py" or path.stem == parts[0]
-        for path in project.imported_files(parts[0], context.path)
+        path.name == "__init__.py" or path.stem == package
+        for path in project.imported_files(package, context.path)
         if path != context.path and not project.paths.is_package(str(_holder(path)))
     ):
         return True
     directory = project.sub_project(context.path)
-    return name in module.fact(_patched_in) or project.fact(_is_patched_in, directory, name)
+    return _supplies(module, name) or project.fact(_is_supplied_in, directory, name)
 
 
 def _holder(path: Path) -> Path:
     return path.parents[path.name == "__init__.py"]
 
 
-def _is_patched_in(project: Project, directory: Path, name: str) -> bool:
-    sets = re.escape(name.rpartition(".")[2]) + r"""(?:\s*=[^=]|["'](?:\]\s*=|\s*,))"""
-    for path in project.search(directory, sets):
-        if b"torch" in project.read(path) and (other := project.module(path)):
-            if name in other.fact(_patched_in):
-                return True
-    return False
+def _is_supplied_in(project: Project, directory: Path, name: str) -> bool:
+    others = patching(project, directory, last_part(name))
+    return any(_supplies(other, name) for _, other in others if "torch" in other.text)
 
 
-def _patched_in(module: Module) -> set[str]:
-    """Not those that it reads first, as a wrapper does: that still needs the original."""
-    return {
-        name
-        for name, place in assignments(module, r"setattr$")
-        if not any(
+def _supplies(module: Module, name: str) -> bool:
+    """Not if it reads the name first, as a wrapper does: that still needs the original."""
+    if last_part(name) not in module.words:
+        return False
+    places = (p.statement for p in module.fact(patches) if p.name == name and not p.is_mock)
+    return any(
+        not any(
             (start(use) < start(place) or module.tree.statement(use) is place)
             and module.tree.body_scope(use) is module.tree.body_scope(place)
             and not is_guarded(module, use)
             for use in module.references(name)
         )
-    }
+        for place in places
+    )
 
 
-def assignments(module: Module, setters: str) -> Iterator[tuple[str, ast.stmt]]:
-    """The attributes of imported things that the file sets, and the modules that it registers."""
-    tree = module.tree
-    for node in tree.all(ast.Attribute, ast.Subscript, ast.Call):
-        names: Iterable[str | None] = ()
-        match node:
-            case ast.Attribute(ctx=ast.Store()):
-                names = [module.resolve(node) or _on_any_owner(module, node)]
-            case ast.Subscript(
-                ast.Attribute(owner, "__dict__") | ast.Call(ast.Name("vars"), [owner]),
-                key,
-                ast.Store(),
-            ):
-                names = _members(module, owner, key)
-            case ast.Subscript(registry, key, ast.Store()) | ast.Call(
-                ast.Attribute(registry, "setdefault"), [key, _]
-            ) if module.resolve(registry) == "sys.modules":
-                names = [string(key)]
-            case ast.Call(_, [registry, ast.Dict(keys)]) if "modules" in module.code(registry):
-                names = map(string, keys)
-            case ast.Call(function, [_, *_]) if re.search(setters, dotted(function) or ""):
-                names = _set_by(module, node)
-        yield from ((name, tree.statement(node)) for name in names if name)
+def _namespaces(module: Module) -> Iterator[tuple[ast.expr, str]]:
+    """The mappings whose keys are names, each with the dotted name of what holds those."""
+    yield from ((table, "") for table in module.references("sys.modules"))
+    owners: list[tuple[ast.expr, ast.expr]] = []
+    owners += [(call, call.args[0]) for call in module.calls("builtins.vars") if call.args]
+    for table in (*module.uses("__dict__"), *module.uses("__globals__")):
+        if isinstance(table, ast.Attribute) and table.attr == "__dict__":
+            owners.append((table, table.value))
+        else:  # The function may be defined elsewhere than where it is imported from.
+            yield table, ANY
+            yield table, (module.resolve(table) or "").rsplit(".", 2)[0] or ANY
+    yield from ((t, module.resolve(owner) or ANY) for t, owner in owners if not _is_own(owner))
+    for call in map(module.call_of, module.uses("dict")):  # As in `patch.dict("sys.modules")`.
+        if call and call.args and (path := string(call.args[0])):
+            yield call.args[0], "" if path == "sys.modules" else path.removesuffix(".__dict__")
+
+
+def _keys_written(module: Module, table: ast.expr) -> Iterable[ast.expr | ast.keyword]:
+    match parent := module.tree.parent(table):
+        case ast.Subscript(slice=key, ctx=ast.Store()):
+            return [key]
+        case ast.Attribute(attr="setdefault" | "__setitem__") if call := module.call_of(parent):
+            return call.args[:1]
+        case ast.Attribute(attr="update") if call := module.call_of(parent):
+            return _entries(module, call.args, call.keywords)
+        case ast.Call(function, [_, key, *_]) if last_name(function) == "setitem":
+            return [key]
+        case ast.Call(ast.Attribute(attr="dict"), [_, *mappings], keywords):
+            return _entries(module, mappings, keywords)
+        case ast.Assign([ast.Name(name) as target]):
+            reads = (read for read in module.reads(name, target) if start(read) > start(table))
+            return [key for read in reads for key in _keys_written(module, read)]
+    return []
+
+
+def _entries(
+    module: Module, mappings: list[ast.expr], keywords: list[ast.keyword]
+) -> Iterator[ast.expr | ast.keyword]:
+    """A mapping that is not written out stands for its own keys."""
+    yield from keywords
+    for mapping in mappings:
+        yield from (key or mapping for key in getattr(module.value(mapping), "keys", [mapping]))
 
 
 def _set_by(module: Module, call: ast.Call) -> list[str]:
@@ -90,17 +150,20 @@ def _set_by(module: Module, call: ast.Call) -> list[str]:
         return [f"{holder}.{member}" for member in bind(call)] if holder else []
     if string(owner) or not others:
         return [*filter(None, [string(owner)])]
-    return _members(module, call.args[0], others[0])
+    return [] if _is_own(call.args[0]) else _members(module, holder or ANY, others[0])
 
 
-def _members(module: Module, owner: ast.expr, key: ast.expr) -> list[str]:
+def _members(module: Module, holder: str, key: ast.expr | ast.keyword) -> list[str]:
     """The names that a key may stand for. A loop over a written list shows them all."""
-    holder = module.resolve(owner) or ANY
-    loops = (module.tree.parent(binding.node) for binding in module.reaching(key).bindings)
-    lists = (module.value(loop.iter) for loop in loops if isinstance(loop, ast.For))
-    keys = [item for each in lists for item in getattr(each, "elts", ())] or [module.value(key)]
-    names = [f"{holder}.{string(each) or ANY}" for each in keys]
-    return [] if _is_own(owner) else [name for name in names if name != f"{ANY}.{ANY}"]
+    if isinstance(key, ast.keyword):
+        members = [key.arg]
+    else:
+        loops = (module.tree.parent(binding.node) for binding in module.reaching(key).bindings)
+        lists = (module.value(loop.iter) for loop in loops if isinstance(loop, ast.For))
+        keys = [item for each in lists for item in getattr(each, "elts", ())]
+        members = [*map(string, keys or [module.value(key)])]
+    names = (f"{holder}.{member or ANY}".lstrip(".") for member in members)
+    return [name for name in names if name not in (ANY, f"{ANY}.{ANY}")]
 
 
 def _on_any_owner(module: Module, target: ast.Attribute) -> str | None:

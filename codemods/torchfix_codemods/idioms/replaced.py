@@ -1,11 +1,10 @@
-"""Functions of PyTorch in whose place the project puts a wrapper or a mock.
+"""Functions of PyTorch in whose place the project puts a wrapper, a mock or an override.
 
 A fix that calls another name goes around the replacement, and one that passes a new argument may
 be refused by it.
 """
 
 import ast
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,17 +20,15 @@ from torchfix.api import (
     Replace,
     SetKeyword,
     dotted,
+    string,
 )
-from torchfix_codemods.idioms.patches import ANY, UNKNOWN, assignments
-from torchfix_codemods.idioms.torchscript import new_names
+from torchfix_codemods.idioms.patches import ANY, UNKNOWN, patches, patching
+from torchfix_codemods.idioms.torchscript import names_in, new_names
 from torchfix_codemods.idioms.version_guards import is_dead
+from torchfix_codemods.releases import index
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.releases.settings import is_setting
 from torchfix_codemods.releases.table import PACKAGES
-
-_SETTERS = r"(setattr|patch|patch\.object|patch\.multiple)$"
-_CALLED = r"(?:patch|setattr)[\w.]*\(\s*(?!self\b)|__dict__\[|vars\(\w+\)\["
-_COMPUTED = r"""(?:setattr\(\s*(?!self\b)[\w.]+,|__dict__\[|vars\(\w+\)\[)(?!\s*["'])"""
 
 
 def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | NoFix:
@@ -54,6 +51,10 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
                 if _has_one_of(replaced, endings):
                     note = f"check that {project.label(other)} does not patch `{last_part(name)}`"
                     return fix._replace(safe=False, note=note)
+        if fix.safe and local and not name.startswith(ANY):
+            if user := project.fact(_overriding, project.sub_project(path), name):
+                note = f"a `__torch_function__` may go by the old function in {project.label(user)}"
+                return fix._replace(safe=False, note=note)
     return fix
 
 
@@ -91,23 +92,29 @@ def _names(module: Module, fix: Fix) -> Iterator[tuple[str, str]]:
 
 def _globals_dropped(module: Module, edit: Replace) -> Iterator[str]:
     """The file's own variables that the old code reads, and the new code goes around."""
+    kept = {name.partition(".")[0] for name in names_in(edit.code)}
     for part in ast.walk(edit.node):
-        if isinstance(part, ast.Name) and part.id not in re.findall(r"\w+", edit.code):
+        if isinstance(part, ast.Name) and part.id not in kept:
             if any(b.value for b in module.scopes.bindings(module.tree.root, part.id)):
                 yield part.id
 
 
 def _replaced(module: Module) -> set[str]:
-    found = assignments(module, _SETTERS)
-    return {name for name, place in found if not is_setting(name) and not is_dead(module, place)}
+    found = module.fact(patches)
+    return {name for name, place, _ in found if not is_setting(name) and not is_dead(module, place)}
 
 
 def _replacing(project: Project, directory: Path, word: str) -> list[tuple[Path, set[str]]]:
-    if word == ANY:
-        paths = project.search(directory, _COMPUTED)
-    else:
-        word = re.escape(word)
-        sets = (rf"(?<!self)\.{word}\s*=[^=]|modules\[|{_CALLED}",)
-        paths = project.search(directory, rf"""{word}(?:\s*=[^=]|["'])""")
-        paths = [path for path in paths if project.mentions(path, sets)]
-    return [(path, module.fact(_replaced)) for path in paths if (module := project.module(path))]
+    return [(path, module.fact(_replaced)) for path, module in patching(project, directory, word)]
+
+
+def _overriding(project: Project, directory: Path, name: str) -> Path | None:
+    """A file that may pick the function out for a `__torch_function__`, as a value or by name."""
+    if index.is_class(name) or not (classes := project.search(directory, "__torch_function__")):
+        return None
+    for path in project.search(directory, last_part(name)):
+        if module := project.module(path):
+            texts = map(string, module.tree.all(ast.Constant)) if path in classes else ()
+            if last_part(name) in texts or not all(map(module.call_of, module.references(name))):
+                return path
+    return None

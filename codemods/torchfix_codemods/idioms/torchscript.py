@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from torchfix.api import (
@@ -14,6 +15,7 @@ from torchfix.api import (
     Project,
     Report,
     definition,
+    dotted,
     last_name,
 )
 
@@ -23,8 +25,8 @@ REWRITTEN = tuple(
     for name in ("script", "script_method", "interface", "trace", "trace_module", "save", "load")
 )
 _COMPILES = tuple(f"torch.jit.{name}" for name in ("script", "script_if_tracing", "script_method"))
-_SKIPS = ("torch.jit.ignore", "torch.jit.unused")
-_SCRIPTS = r"jit\.(script\b|ScriptModule)|from torch\.jit import|\bto_torchscript\b"
+SKIPS = ("torch.jit.ignore", "torch.jit.unused")
+_SCRIPTS = r"\b(?:script|ScriptModule|script_method|script_if_tracing)\b"
 _ACCEPTED = re.compile(
     r"torch(\.(linalg|special|fft|nn\.functional))?\.\w+"
     r"|torch\.(amp\.autocast|compiler\.is_compiling)"
@@ -40,15 +42,12 @@ def vetted(module: Module, context: Context, report: Report) -> Report:
         assert isinstance(fix, Fix)
         if _ACCEPTED.fullmatch(name) and name not in _REFUSED:
             continue
-        function = module.tree.body_scope(place)
-        if not isinstance(function, Function) or _is_skipped(module, function, place):
-            continue
-        if "jit" in module.text and function in module.fact(_scripted):
+        if is_scripted(module, place):
             reason = f"TorchScript refuses `{name}`; change it once this is not scripted"
             return report._replace(fix=NoFix(reason))
-        if name in _REFUSED and fix.safe:
+        if name in _REFUSED and fix.safe and _may_be_compiled(module, place):
             project = context.project
-            if file := project.fact(_file_that_scripts, project.sub_project(context.path)):
+            for file in map(project.label, files_that_script(context)):
                 note = f"check that {file} does not script this, since TorchScript refuses it"
                 return report._replace(fix=fix._replace(safe=False, note=note))
     return report
@@ -57,26 +56,45 @@ def vetted(module: Module, context: Context, report: Report) -> Report:
 def new_names(module: Module, fix: Fix) -> Iterator[tuple[ast.AST, str]]:
     """The names in torch that the new code spells, each with its place."""
     for edit in fix.edits:
-        texts = [getattr(edit, "code", ""), getattr(edit, "template", "")]
-        code = " ".join([*texts, *getattr(edit, "functions", ())])
-        if (place := getattr(edit, "node", None)) and not code.startswith(("from ", "import ")):
-            for root, rest in re.findall(r"(?<![\w.])([^\W\d]\w*)((?:\.\w+)*)", code):
+        if place := getattr(edit, "node", None):
+            code = getattr(edit, "code", "") or getattr(edit, "template", "")
+            for written in (*names_in(code), *getattr(edit, "functions", ())):
+                root, dot, rest = written.partition(".")
                 imports = (b.imported for b in module.scopes.visible(root, place))
-                if (name := (next(imports, root) or "") + rest).startswith("torch."):
+                if (name := f"{next(imports, root)}{dot}{rest}").startswith("torch."):
                     yield place, name
 
 
-def _is_skipped(module: Module, function: Function, place: ast.AST) -> bool:
+def names_in(code: str) -> list[str]:
+    """The dotted names in a piece of new code, each in full."""
+    for text in (code, f"_({code})"):  # Some expressions parse only in brackets.
+        with suppress(SyntaxError):
+            nodes = list(ast.walk(ast.parse(text)))
+            owners = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+            return [name for node in nodes if node not in owners and (name := dotted(node))]
+    return []
+
+
+def is_scripted(module: Module, place: ast.AST) -> bool:
+    """Whether the file itself has this code compiled."""
+    functions = module.fact(_scripted) if "jit" in module.words else ()
+    return module.tree.body_scope(place) in functions and _may_be_compiled(module, place)
+
+
+def _may_be_compiled(module: Module, place: ast.AST) -> bool:
     """The compiler passes over a branch that asks whether it is scripting."""
+    function = module.tree.body_scope(place)
+    if not isinstance(function, Function) or is_marked(module, function, SKIPS):
+        return False
     branches = module.control.branches(place) if module.uses("is_scripting") else []
     facts = (fact for branch in branches for fact in branch.facts())
-    return _is_marked(module, function, _SKIPS) or any(
+    return not any(
         not holds and last_name(getattr(test, "func", test)) == "is_scripting"
         for test, holds in facts
     )
 
 
-def _is_marked(module: Module, node: Function | ast.ClassDef, names: tuple[str, ...]) -> bool:
+def is_marked(module: Module, node: Function | ast.ClassDef, names: tuple[str, ...]) -> bool:
     return any(module.resolve(getattr(d, "func", d)) in names for d in node.decorator_list)
 
 
@@ -85,7 +103,7 @@ def _scripted(module: Module) -> set[ast.AST]:
     pending: list[ast.AST | None] = []
     for node in module.tree.all(ast.FunctionDef, ast.ClassDef):
         assert isinstance(node, ast.FunctionDef | ast.ClassDef)
-        if _is_marked(module, node, (*_COMPILES, "torch.jit.export")):
+        if is_marked(module, node, (*_COMPILES, "torch.jit.export")):
             pending += node.body if isinstance(node, ast.ClassDef) else [node]
     for call in module.calls(*_COMPILES):
         for given in map(module.value, call.args[:1]):
@@ -105,12 +123,18 @@ def compiled_with(module: Module, roots: Iterable[ast.AST | None]) -> set[ast.AS
             named = (definition(module, n) for n in ast.walk(current) if isinstance(n, ast.Name))
             pending += [other for other in named if isinstance(other, ast.ClassDef)]
         elif isinstance(current, Function) and current not in found:
-            if not _is_marked(module, current, _SKIPS):
+            if not is_marked(module, current, SKIPS):
                 found.add(current)
                 calls = (node for node in ast.walk(current) if isinstance(node, ast.Call))
                 pending += [definition(module, call.func) for call in calls]
     return found
 
 
-def _file_that_scripts(project: Project, directory: Path) -> str | None:
-    return next(map(project.label, project.search(directory, _SCRIPTS)), None)
+def files_that_script(context: Context) -> list[Path]:
+    """Those of the sub-project that may hand something to the compiler."""
+    return context.project.fact(_files_that_script, context.project.sub_project(context.path))
+
+
+def _files_that_script(project: Project, directory: Path) -> list[Path]:
+    scripting = (p for p in project.search(directory, "jit") if project.mentions(p, (_SCRIPTS,)))
+    return sorted({*scripting, *project.search(directory, "to_torchscript")})

@@ -10,6 +10,8 @@ from typing import Literal
 from torchfix.api import Context, Fix, Module, Report, Rule, TextRule
 from torchfix_codemods.idioms.handlers import is_expected_to
 from torchfix_codemods.idioms.refusals import is_swallowed
+from torchfix_codemods.idioms.replaced import minding_replacements
+from torchfix_codemods.idioms.torchscript import vetted
 from torchfix_codemods.idioms.version_guards import for_branch, is_dead
 
 _IN_ANY_BRANCH = "guarded-pretrained-argument"  # It looks for fallbacks.
@@ -51,13 +53,9 @@ def _reviewed(rule: Rule) -> Rule:
             if minds_tests and severity == "warns" and _is_in_test(module, report, "warn"):
                 continue
             if isinstance(report.fix, Fix):
-                from torchfix_codemods.idioms.torchscript import vetted
-
                 fix = for_branch(module, context, report.node, report.fix)
                 report = vetted(module, context, report._replace(fix=fix))
             if minds_tests and isinstance(report.fix, Fix):
-                from torchfix_codemods.idioms.replaced import minding_replacements
-
                 fix = report.fix
                 if fix.safe and severity == "breaks" and _is_in_test(module, report, "raise"):
                     fix = fix._replace(safe=False, note="a test here may expect that error")

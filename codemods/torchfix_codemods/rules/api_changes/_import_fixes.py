@@ -1,6 +1,8 @@
 """The fix for an import of a name that is gone or deprecated."""
 
 import ast
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 from torchfix.api import (
     Context,
@@ -17,6 +19,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, is_standard
+from torchfix_codemods.releases.names import LOADED_WITH_PACKAGE
 from torchfix_codemods.releases.stand_ins import STAND_INS
 from torchfix_codemods.rules.api_changes import _stand_ins
 from torchfix_codemods.rules.api_changes._rewrites import (
@@ -28,7 +31,7 @@ from torchfix_codemods.rules.api_changes._rewrites import (
     renaming,
 )
 from torchfix_codemods.rules.api_changes._single_functions import CONSTANTS
-from torchfix_codemods.rules.api_changes._uses import Import, reads_of, uses
+from torchfix_codemods.rules.api_changes._uses import Import, reads_of, use_at
 
 
 def fix_import(module: Module, context: Context, found: Import) -> Fix | NoFix:
@@ -37,11 +40,12 @@ def fix_import(module: Module, context: Context, found: Import) -> Fix | NoFix:
     statement = module.tree.statement(alias)
     if isinstance(statement, ast.Import):
         return _fix_plain_import(module, context, statement, row)
+    assert isinstance(statement, ast.ImportFrom)
     reads, is_shared = reads_of(module, alias), is_exported(module, alias)
     if is_exact and row.new and can_move(module, alias, row):
         return _moving([move_import(module, alias, row.new)], module, context, reads, row)
     if row.status == "removed" and not (reads or is_shared or _is_named_in_text(module, alias)):
-        return Fix([move_import(module, alias, None)])
+        return _dropping(module, alias, statement)
     if row.status == "removed" and row.name in STAND_INS and is_exact:
         try:
             return _stand_ins.for_import(module, alias, row.name)
@@ -99,10 +103,10 @@ def _moving(
 
 
 def _with_its_uses(
-    module: Module, context: Context, reads: "list[ast.expr] | list[ast.AST]", row: Change
+    module: Module, context: Context, reads: Sequence[ast.AST], row: Change
 ) -> Fix | NoFix:
-    found = uses(module, context, among=set(reads))
-    ready = [fix for use in found if isinstance(fix := fix_use(module, context, use), Fix)]
+    found = [use for read in reads if (use := use_at(module, context, read))]
+    ready = [fix for use in found if isinstance(fix := fix_use(use), Fix)]
     comments = (module.comments.get(use.node.lineno, "") for use in found)
     if len(ready) < len(reads) or any("noqa" in comment.lower() for comment in comments):
         return NoFix(f"one of its uses has to stay or be changed by hand; {row.advice}")
@@ -128,3 +132,34 @@ def _import_as(name: str, local: str) -> str:
 def _is_named_in_text(module: Module, alias: ast.alias) -> bool:
     """As in a quoted annotation, or in code that is given to `eval`."""
     return alias.name == "*" or module.text.count(bound_name(alias)) > 1
+
+
+def _dropping(module: Module, alias: ast.alias, statement: ast.ImportFrom) -> Fix | NoFix:
+    """With the whole statement may go the module that it loaded, or the last of its block."""
+    fix = Fix([move_import(module, alias, None)])
+    if any(_is_there(module, module.scopes.imported_by[other]) for other in statement.names):
+        return fix
+    if module.tree.block(statement) == [statement] and statement not in module.tree.root.body:
+        return NoFix("nothing uses it; delete it with its block")
+    loaded = module.scopes.imported_by[alias]
+    while "." in loaded and not _is_there(module, loaded):
+        loaded = loaded.rpartition(".")[0]
+    if loaded == "torch" or _is_loaded_anyway(module, loaded, statement):
+        return fix
+    return fix._replace(safe=False, note=f"it also loads `{loaded}`; check that nothing needs that")
+
+
+def _is_there(module: Module, name: str) -> bool:
+    return index.exists(name, module.target) is True
+
+
+def _is_loaded_anyway(module: Module, name: str, dropped: ast.stmt) -> bool:
+    """By an import that stays, at the top of the file or beside the dropped one."""
+    tree = module.tree
+    if any(fnmatchcase(name, pattern) for pattern in LOADED_WITH_PACKAGE):
+        name = name.partition(".")[0]
+    return any(
+        f"{imported}.".startswith(f"{name}.") and index.exists(imported, module.target) is not False
+        for alias, imported in module.scopes.imported_by.items()
+        if tree.parent(tree.statement(alias)) in (tree.root, tree.parent(dropped))
+    )

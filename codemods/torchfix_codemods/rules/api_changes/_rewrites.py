@@ -29,36 +29,35 @@ from torchfix_codemods.rules.api_changes import (
     _stand_ins,
 )
 from torchfix_codemods.rules.api_changes._site import Site
-from torchfix_codemods.rules.api_changes._uses import Use, reads_of
+from torchfix_codemods.rules.api_changes._uses import reads_of
 
 REWRITES = _amp.REWRITES | _linalg.REWRITES | _single_functions.REWRITES | _audio_backends.REWRITES
 
 
-def fix_use(module: Module, context: Context, use: Use) -> Fix | NoFix:
-    row = use.row
+def fix_use(site: Site) -> Fix | NoFix:
+    module, context, node, row, imports, written = site
     has_stand_in = row.status == "removed" and row.name in STAND_INS
     if not row.new and row.listed_as not in REWRITES and not has_stand_in:
         return NoFix(row.advice)
-    site = Site(module, context, use.node, row.listed_as or row.name, [])
     try:
-        if not module.resolve(use.node):
+        if not module.resolve(node):
             raise Unprovable("the name may mean something else here")
-        if has_stand_in and use.imports:
-            return _stand_ins.for_import(module, use.imports[0], row.name)
+        if has_stand_in and imports:
+            return _stand_ins.for_import(module, imports[0], row.name)
         if has_stand_in:
-            return _stand_ins.for_attribute(module, use.node, row.name)
+            return _stand_ins.for_attribute(site)
         if not row.new:
             fix = REWRITES[site.name](site)
-            return needing(fix, site.written, context, _keywords(module.call_of(use.node), fix))
-        if keyword := lost_keyword(module.call_of(use.node), row, context):
+            return needing(fix, written, context, _keywords(module.call_of(node), fix))
+        if keyword := lost_keyword(module.call_of(node), row, context):
             raise Unprovable(f"the new one does not take `{keyword}`")
-        if use.imports and all(can_move(module, alias, row) for alias in use.imports):
-            edits: Sequence[Edit] = [move_import(module, alias, row.new) for alias in use.imports]
+        if imports and all(can_move(module, alias, row) for alias in imports):
+            edits: Sequence[Edit] = [move_import(module, alias, row.new) for alias in imports]
         elif _needs_its_own_import(row):
             raise Unprovable("it needs a new import")
         else:
             edits = site.retarget(row.new)
-        return renaming(edits, row, context, is_only_run(module, use.node))
+        return renaming(edits, row, context, is_only_run(module, node))
     except Unprovable as reason:
         return NoFix(f"{reason}; {row.advice}")
 

@@ -1,7 +1,6 @@
 """The rewrites that belong to no family."""
 
 import ast
-import re
 
 from torchfix.api import (
     AddArgument,
@@ -15,6 +14,7 @@ from torchfix.api import (
     import_beside,
     remove_argument,
 )
+from torchfix_codemods.idioms.torchscript import names_in
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 CONSTANTS = {
@@ -126,12 +126,10 @@ def _upsample_bilinear(site: Site) -> Fix:
 
 
 def _constant(site: Site) -> Fix:
-    code, module = CONSTANTS[site.name], site.module
-    if not all(module.is_builtin(name, site.node) for name in re.findall(r"\w+", code)):
+    code = CONSTANTS[site.name]
+    if not all(site.module.is_builtin(name, site.node) for name in names_in(code)):
         raise Unprovable("a built-in name means something else here")
-    if "#" in module.code(site.node):
-        raise Unprovable("there is a comment inside the name")
-    return Fix([Replace(site.node, code)])
+    return Fix([site.replaced_by(code)])
 
 
 REWRITES: dict[str, Rewrite] = {

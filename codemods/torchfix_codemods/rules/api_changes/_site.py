@@ -17,6 +17,7 @@ from torchfix.api import (
     spell,
     unpacked,
 )
+from torchfix_codemods.releases.changes import Change
 
 
 class Site(NamedTuple):
@@ -25,8 +26,14 @@ class Site(NamedTuple):
     module: Module
     context: Context
     node: ast.expr
-    name: str
+    row: Change
+    imports: list[ast.alias]  # Those that bind `node`, if it is a bare name.
     written: list[str]  # The names that the fix has spelled so far.
+
+    @property
+    def name(self) -> str:
+        """Under which the tables have it."""
+        return self.row.listed_as or self.row.name
 
     @property
     def call(self) -> ast.Call:
@@ -55,10 +62,13 @@ class Site(NamedTuple):
         return spelling
 
     def retarget(self, name: str) -> list[Edit]:
+        spelling = self.spelled(name)
+        return [self.replaced_by(spelling.code), *spelling.edits]
+
+    def replaced_by(self, code: str) -> Replace:
         if "#" in self.module.code(self.node):
             raise Unprovable("there is a comment inside the name")
-        spelling = self.spelled(name)
-        return [Replace(self.node, spelling.code), *spelling.edits]
+        return Replace(self.node, code)
 
     def by_keyword(self, given: dict[str, ast.expr], **keywords: str) -> list[Edit]:
         """Pass these old parameters by new keywords, which keeps the order of evaluation."""

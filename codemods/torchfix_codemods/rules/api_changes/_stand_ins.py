@@ -2,17 +2,9 @@
 
 import ast
 
-from torchfix.api import (
-    Edit,
-    Fix,
-    InsertBefore,
-    Module,
-    Replace,
-    Unprovable,
-    bound_name,
-    move_import,
-)
+from torchfix.api import Edit, Fix, InsertBefore, Module, Unprovable, bound_name, move_import
 from torchfix_codemods.releases.stand_ins import STAND_INS, StandIn
+from torchfix_codemods.rules.api_changes._site import Site
 
 
 def for_import(module: Module, alias: ast.alias, name: str) -> Fix:
@@ -26,20 +18,19 @@ def for_import(module: Module, alias: ast.alias, name: str) -> Fix:
     return _fix(module, row, [definition, move_import(module, alias, None)])
 
 
-def for_attribute(module: Module, node: ast.expr, name: str) -> Fix:
+def for_attribute(site: Site) -> Fix:
     """One definition serves the file, and stands above the first use."""
+    module, node, name = site.module, site.node, site.row.name
     row, uses = STAND_INS[name], module.references(name)
-    if "#" in module.code(node):
-        raise Unprovable("there is a comment inside the name")
     if not any(module.scopes.owner(row.name, use) for use in uses):
         place = module.tree.top_statement(uses[0])
         definition = InsertBefore(place, f"def {row.name}{row.code}")
-        return _fix(module, row, [definition, Replace(node, row.name)])
+        return _fix(module, row, [definition, site.replaced_by(row.name)])
     bindings, certain = module.reaching_name(row.name, node)
     expected = ast.dump(ast.parse(f"def {row.name}{row.code}").body[0])
     if not certain or [ast.dump(binding.node) for binding in bindings] != [expected]:
         raise Unprovable(f"`{row.name}` means something else here")
-    return _fix(module, row, [Replace(node, row.name)])
+    return _fix(module, row, [site.replaced_by(row.name)])
 
 
 def _fix(module: Module, row: StandIn, edits: list[Edit]) -> Fix:

@@ -2,22 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchfix.api import Context, Module, bound_name
+from torchfix_codemods.idioms.patches import is_supplied
+from torchfix_codemods.idioms.torchscript import REWRITTEN
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, change_of, on_target
 from torchfix_codemods.releases.names import HOLLOWED
+from torchfix_codemods.releases.rows import Status
 from torchfix_codemods.releases.settings import is_setting
 from torchfix_codemods.rules.api_changes._mentions import mentions
-
-
-class Use(NamedTuple):
-    node: ast.expr
-    row: Change
-    imports: list[ast.alias]  # The imports that bind `node`, if it is a bare name.
+from torchfix_codemods.rules.api_changes._site import Site
 
 
 class Import(NamedTuple):
@@ -35,37 +33,41 @@ def _changes(module: Module, target: str) -> dict[str, Change]:
     return {name: row for name in module.fact(mentions) if (row := change_of(name, target))}
 
 
-def uses(module: Module, context: Context, among: Set[ast.AST] | None = None) -> list[Use]:
+def uses(module: Module, context: Context, status: Status) -> Iterator[Site]:
     rows = changes(module, context)
-    found = []
-    nodes = module.references(*(name for name in rows if not is_setting(name)))
-    for node in nodes if among is None else filter(among.__contains__, nodes):
-        row = rows[min(name for name in module.meanings(node) if name and name in rows)]
-        if _has_its_own_rule(row):
-            continue
-        if _is_passed_through(module, node, row, rows) or _is_reached_through(
-            module, node, row, rows
-        ):
-            continue
-        if isinstance(node, ast.Attribute) and _leads_to_its_successor(module, row):
-            continue
-        behind = _imports_behind(module, node)
-        # `f = torch.qr` is reported there, and not again at each call of `f`.
-        if isinstance(node, ast.Name) and module.reaching(node).bindings and not behind:
-            continue
-        if _is_excused(module, context, row, rows, node, *_imports_behind(module, _root(node))):
-            continue
-        if row.listed_as or not _may_come_from_elsewhere(module, _root(node)):
-            found.append(Use(node, row, behind))
-    return found
+    names = [name for name in rows if rows[name].status == status and not is_setting(name)]
+    for node in module.references(*names) if names else ():
+        if (use := use_at(module, context, node)) and use.row.status == status:
+            yield use
 
 
-def imports(module: Module, context: Context) -> Iterator[Import]:
+def use_at(module: Module, context: Context, node: ast.AST) -> Site | None:
+    """None unless this is the place at which to report a changed name."""
     rows = changes(module, context)
+    names = [name for name in module.meanings(node) if name and name in rows]
+    if not names or not isinstance(node, ast.expr) or _has_its_own_rule(row := rows[min(names)]):
+        return None
+    if _is_passed_through(module, node, row) or _is_reached_through(module, node, row):
+        return None
+    if isinstance(node, ast.Attribute) and _leads_to_its_successor(module, row):
+        return None
+    behind, root = _imports_behind(module, node), _root(node)
+    # `f = torch.qr` is reported there, and not again at each call of `f`.
+    if isinstance(node, ast.Name) and module.reaching(node).bindings and not behind:
+        return None
+    if _is_excused(module, context, row, node, *_imports_behind(module, root)):
+        return None
+    if not row.listed_as and _may_come_from_elsewhere(module, root):
+        return None
+    return Site(module, context, node, row, behind, [])
+
+
+def imports(module: Module, context: Context, status: Status) -> Iterator[Import]:
+    if not any(row.status == status for row in changes(module, context).values()):
+        return
     for alias, imported in module.scopes.imported_by.items():
-        owners = [name for name in _with_owners(imported) if name in rows]
-        row = next((rows[name] for name in owners if _speaks_for_itself(rows[name], rows)), None)
-        if not row or _is_excused(module, context, row, rows, alias):
+        row = next((r for r in _with_owners(module, imported) if _speaks(module, r)), None)
+        if not row or row.status != status or _is_excused(module, context, row, alias):
             continue
         if _has_its_own_rule(row) and reads_of(module, alias):
             continue
@@ -78,29 +80,31 @@ def reads_of(module: Module, alias: ast.alias) -> list[ast.expr]:
     return module.reads(bound_name(alias), alias)
 
 
-def is_told_at_import(use: Use, target: str) -> bool:
+def is_told_at_import(use: Site) -> bool:
     """The import fails first, and no table has more to say of the use."""
     has_more = use.row.listed_as and not use.row.new
-    return bool(use.imports) and not has_more and not index.exists(use.row.name, target)
+    return bool(use.imports) and not has_more and not index.exists(use.row.name, use.module.target)
 
 
 def _has_its_own_rule(row: Change) -> bool:
-    if row.status != "removed" or not row.name.startswith("torch.jit."):
-        return False
-    from torchfix_codemods.idioms.torchscript import REWRITTEN
-
-    return row.name in REWRITTEN
+    return row.status == "removed" and row.name in REWRITTEN
 
 
-def _with_owners(name: str) -> list[str]:
-    parts = name.split(".")
-    return [".".join(parts[:length]) for length in range(len(parts), 1, -1)]
+def _with_owners(module: Module, name: str) -> Iterator[Change]:
+    """The changes of a name and of what holds it, from the inside out."""
+    while "." in name:
+        yield from filter(None, [change_of(name, module.target)])
+        name = name.rpartition(".")[0]
 
 
-def _speaks_for_itself(row: Change, rows: dict[str, Change]) -> bool:
+def _is_removed(module: Module, name: str | None) -> bool:
+    row = change_of(name, module.target) if name else None
+    return row is not None and row.status == "removed"
+
+
+def _speaks(module: Module, row: Change) -> bool:
     """What went with its module is reported as that module, unless more is known of it."""
-    owner = rows.get(row.name.rpartition(".")[0])
-    return bool(row.listed_as or row.new) or not owner or owner.status != "removed"
+    return bool(row.listed_as or row.new) or not _is_removed(module, row.name.rpartition(".")[0])
 
 
 def _is_also_a_module(row: Change) -> bool:
@@ -108,30 +112,21 @@ def _is_also_a_module(row: Change) -> bool:
     return row.status != "removed" and index.history(f"{row.name}.{row.last}") is not None
 
 
-def _is_passed_through(
-    module: Module, node: ast.expr, row: Change, rows: dict[str, Change]
-) -> bool:
+def _is_passed_through(module: Module, node: ast.expr, row: Change) -> bool:
     """Whether `node` only leads to something else, whose own row, if any, says more."""
     parent = module.tree.parent(node)
     if not isinstance(parent, ast.Attribute):
         return False
-    inner = rows.get(f"{row.name}.{parent.attr}")
     if _is_also_a_module(row):
         return True
-    return inner is not None and (
-        _speaks_for_itself(inner, rows) or _is_passed_through(module, parent, inner, rows)
-    )
+    inner = change_of(f"{row.name}.{parent.attr}", module.target)
+    return bool(inner and (_speaks(module, inner) or _is_passed_through(module, parent, inner)))
 
 
-def _is_reached_through(
-    module: Module, node: ast.expr, row: Change, rows: dict[str, Change]
-) -> bool:
+def _is_reached_through(module: Module, node: ast.expr, row: Change) -> bool:
     """Whether it is missing only because something before it is, which is reported instead."""
-    if not _speaks_for_itself(row, rows):
-        return True
-    root = _root(node)
-    held = rows.get(module.resolve(root) or "") if root is not node else None
-    return bool(held and held.status == "removed")
+    holder = module.resolve(_root(node)) if isinstance(node, ast.Attribute) else None
+    return not _speaks(module, row) or _is_removed(module, holder)
 
 
 def _leads_to_its_successor(module: Module, row: Change) -> bool:
@@ -152,15 +147,11 @@ def _may_come_from_elsewhere(module: Module, root: ast.expr) -> bool:
     return is_unbound and len(module.scopes.star_imports) > 1 and module.resolve(root) != "torch"
 
 
-def _is_excused(
-    module: Module, context: Context, row: Change, rows: dict[str, Change], *places: ast.AST
-) -> bool:
-    from torchfix_codemods.idioms.patches import is_supplied
-
+def _is_excused(module: Module, context: Context, row: Change, *places: ast.AST) -> bool:
     if any(is_guarded(module, place) for place in places):
         return True
-    gone = (name for name in _with_owners(row.name) if name in rows)
-    return row.status == "removed" and any(is_supplied(module, context, name) for name in gone)
+    gone = _with_owners(module, row.name) if row.status == "removed" else ()
+    return any(is_supplied(module, context, each.name) for each in gone)
 
 
 def _root(node: ast.expr) -> ast.expr:

@@ -12,6 +12,8 @@ import ast
 from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, dotted, string
+from torchfix_codemods.idioms.instances import class_of, defines
+from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import change_of, changed_members, on_target
@@ -26,9 +28,6 @@ _OTHER_MATRICES = ("gpytorch", "linear_operator", "sympy")  # Theirs have such m
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for name in on_target(context, lambda target: _candidates(module, target)):
-        from torchfix_codemods.idioms.instances import defines
-        from torchfix_codemods.idioms.patches import is_supplied
-
         row, (owner, member) = change_of(name, context.target), name.split(".")[-2:]
         for use in module.uses(member):
             if not row or not isinstance(use, ast.Attribute) or not _may_be(module, use, name):
@@ -49,8 +48,6 @@ def _candidates(module: Module, target: str) -> list[str]:
 
 
 def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:
-    from torchfix_codemods.idioms.instances import class_of
-
     cls = name.rpartition(".")[0]
     if module.resolve(use):  # A dotted name, which the rules on names look up.
         return False

@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from torchfix.api import Context, Module, NoFix, Remark, Report, Rule, Severity
 from torchfix_codemods.releases.changes import Change
 from torchfix_codemods.releases.rows import Status
+from torchfix_codemods.rules.api_changes._uses import imports, is_told_at_import, uses
 
 _REMOVED = """A name that the target release does not have, or that only raises.
 
@@ -91,36 +93,25 @@ The fix imports it from `torch.utils.data`.
 """
 
 
-def _may_have(module: Module, context: Context, status: Status) -> bool:
-    from torchfix_codemods.rules.api_changes._uses import changes
-
-    return any(row.status == status for row in changes(module, context).values())
-
-
 def _uses_of(module: Module, context: Context, status: Status) -> Iterator[tuple[Change, Report]]:
-    if not _may_have(module, context, status):
-        return
-    from torchfix_codemods.rules.api_changes import _rewrites, _uses
+    for use in uses(module, context, status):
+        from torchfix_codemods.rules.api_changes._rewrites import fix_use  # Most runs need none.
 
-    for use in _uses.uses(module, context):
-        if use.row.status == status and not _uses.is_told_at_import(use, context.target):
-            place = module.call_of(use.node) or use.node
-            yield use.row, use.row.report(place, _rewrites.fix_use(module, context, use))
+        if not is_told_at_import(use):
+            yield use.row, use.row.report(module.call_of(use.node) or use.node, fix_use(use))
 
 
-def _imports_of(
-    module: Module, context: Context, status: Status
-) -> Iterator[tuple[Change, Report]]:
-    if not _may_have(module, context, status):
-        return
-    from torchfix_codemods.idioms import dropped_imports
-    from torchfix_codemods.rules.api_changes import _import_fixes, _uses
+def _check_uses(status: Status, module: Module, context: Context) -> Iterator[Report]:
+    return (report for _, report in _uses_of(module, context, status))
 
-    for found in _uses.imports(module, context):
-        if found.row.status == status:
-            statement, row = module.tree.statement(found.alias), found.row
-            fix = _import_fixes.fix_import(module, context, found)
-            yield row, row.report(statement, dropped_imports.weighed(module, found.alias, fix))
+
+def _check_imports(status: Status, module: Module, context: Context) -> Iterator[Report]:
+    for found in imports(module, context, status):
+        from torchfix_codemods.rules.api_changes._import_fixes import fix_import  # The same.
+
+        if not found.row.family or _lists_every_use(context):
+            statement = module.tree.statement(found.alias)
+            yield found.row.report(statement, fix_import(module, context, found))
 
 
 def _is_only_advised(row: Change, report: Report) -> bool:
@@ -162,37 +153,22 @@ def _check_every_use(module: Module, context: Context) -> Iterator[Report]:
     return (report for _, report, is_told in _deprecated_uses(module, context) if not is_told)
 
 
-def _use_rule(code: str, name: str, doc: str, status: Status) -> Rule:
-    def check(module: Module, context: Context) -> Iterator[Report]:
-        return (report for _, report in _uses_of(module, context, status))
-
+def _rule(code: str, status: Status, kind: str, doc: str) -> Rule:
+    check = partial(_check_uses if kind == "name" else _check_imports, status)
     advice = status not in ("removed", "deprecated")
     severity: Severity = "breaks" if status == "removed" else "warns"
-    return Rule(code, name, doc, ("torch",), check, advice=advice, severity=severity)
+    return Rule(code, f"{status}-{kind}", doc, ("torch",), check, advice=advice, severity=severity)
 
 
-def _import_rule(code: str, name: str, doc: str, status: Status) -> Rule:
-    def check(module: Module, context: Context) -> Iterator[Report]:
-        for row, report in _imports_of(module, context, status):
-            if not row.family or _lists_every_use(context):
-                yield report
-
-    return _use_rule(code, name, doc, status)._replace(check=check)
-
-
-_DEPRECATED_RULE = _use_rule("TOR101", "deprecated-name", _DEPRECATED, "deprecated")
+_WARNS = _rule("TOR101", "deprecated", "name", _DEPRECATED)
 rules = (
-    _use_rule("TOR001", "removed-name", _REMOVED, "removed")._replace(former_codes=("TOR101",)),
-    _import_rule("TOR004", "removed-import", _REMOVED_IMPORT, "removed")._replace(
-        former_codes=("TOR103",)
-    ),
-    _DEPRECATED_RULE._replace(check=_check_deprecated),
-    _DEPRECATED_RULE._replace(
-        name=_EVERY_NAME, doc=_EVERY_USE, check=_check_every_use, advice=True
-    ),
-    _use_rule("TOR101", "discouraged-name", _DISCOURAGED, "discouraged"),
-    _import_rule("TOR103", "deprecated-import", _DEPRECATED_IMPORT, "deprecated"),
-    _import_rule("TOR103", "discouraged-import", _DISCOURAGED_IMPORT, "discouraged"),
-    _use_rule("TOR104", "private-name", _PRIVATE, "private"),
-    _import_rule("TOR105", "private-import", _PRIVATE_IMPORT, "private"),
+    _rule("TOR001", "removed", "name", _REMOVED)._replace(former_codes=("TOR101",)),
+    _rule("TOR004", "removed", "import", _REMOVED_IMPORT)._replace(former_codes=("TOR103",)),
+    _WARNS._replace(check=_check_deprecated),
+    _WARNS._replace(name=_EVERY_NAME, doc=_EVERY_USE, check=_check_every_use, advice=True),
+    _rule("TOR101", "discouraged", "name", _DISCOURAGED),
+    _rule("TOR103", "deprecated", "import", _DEPRECATED_IMPORT),
+    _rule("TOR103", "discouraged", "import", _DISCOURAGED_IMPORT),
+    _rule("TOR104", "private", "name", _PRIVATE),
+    _rule("TOR105", "private", "import", _PRIVATE_IMPORT),
 )

@@ -9,7 +9,8 @@ It covers `add_`, `sub_`, `addcmul_`, `addcdiv_` and `addmm_`. Where the order o
 matter, or the call holds a comment, the fix names the arguments and leaves them where they are.
 
 The fix is safe if the object is seen to be a tensor, and no class of the project has such a method.
-If only one of the two holds it is unsafe, and if neither does the call is left alone.
+If only one of the two holds it is unsafe, and if neither does the call is left alone. So is code
+that TorchScript compiles, which reads the arguments in another order and does not warn.
 """
 
 import ast
@@ -31,6 +32,10 @@ from torchfix.api import (
     unpacked,
     words,
 )
+from torchfix_codemods.idioms.instances import TENSOR, class_of
+from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.reordering import moved_to_the_end
+from torchfix_codemods.idioms.torchscript import is_scripted
 from torchfix_codemods.idioms.version_guards import is_guarded
 
 # By the method and its number of arguments, which no current form has.
@@ -49,15 +54,13 @@ _NO_OPERAND = ast.Dict | ast.JoinedStr | ast.Lambda | ast.List | ast.Set | ast.T
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     for (method, count), keywords in _KEYWORDS.items():
-        if method not in module.words:
-            continue
-        from torchfix_codemods.idioms.own_methods import own_method
-
         for use in module.uses(method):
             call = module.call_of(use)
             if not call or len(call.args) != count or call.keywords or unpacked(call):
                 continue
             if not isinstance(use, ast.Attribute) or not _may_be_of_a_tensor(module, use, call):
+                continue
+            if _ends_in_the_scale(module, call) or is_scripted(module, call):
                 continue
             rival, is_tensor = own_method(module, context, method, count), _is_tensor(module, use)
             if (rival and not is_tensor) or is_guarded(module, call):
@@ -81,10 +84,14 @@ def _may_be_of_a_tensor(module: Module, use: ast.Attribute, call: ast.Call) -> b
     )
 
 
+def _ends_in_the_scale(module: Module, call: ast.Call) -> bool:
+    """TorchScript, here or in another file, takes `x.add_(y, 2)`, and gives no warning."""
+    first, *_, last = (isinstance(module.value(each), ast.Constant) for each in call.args)
+    return last and not first
+
+
 def _is_tensor(module: Module, use: ast.Attribute) -> bool:
     """By where it comes from, or by what else its function does with it."""
-    from torchfix_codemods.idioms.instances import TENSOR, class_of
-
     receiver, scope = use.value, module.tree.body_scope(use)
     if use.attr in _OF_TENSORS or class_of(module, receiver) == TENSOR:
         return True
@@ -111,8 +118,6 @@ def _is_tensor(module: Module, use: ast.Attribute) -> bool:
 
 
 def _edits(module: Module, call: ast.Call, keywords: tuple[str, ...]) -> list[Edit]:
-    from torchfix_codemods.idioms.reordering import moved_to_the_end
-
     pairs = list(zip(call.args, keywords, strict=True))
     factors = [(value, keyword) for value, keyword in pairs if keyword in _FACTORS]
     moves = [moved_to_the_end(module, call, *factor) for factor in factors]

@@ -8,6 +8,7 @@ self.mean = x.mean()          # after
 It is reported in `forward`, in exported methods and in the methods that those call, if a file of
 the sub-project both scripts something and names the class. It only warns unless the class is seen
 to be what is scripted, or a part of that. Python ignores such an annotation, so the fix drops it.
+There is none for an empty list or dict, whose type TorchScript would then not know.
 """
 
 import ast
@@ -16,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from torchfix.api import (
     Context,
     Fix,
+    Function,
     InsertAfter,
     Module,
     NoFix,
@@ -30,10 +32,9 @@ from torchfix.api import (
     last_name,
     method,
 )
+from torchfix_codemods.idioms.torchscript import SKIPS, files_that_script, is_marked
 
 _MESSAGE = "TorchScript refuses an annotation of an attribute outside `__init__`"
-_SKIPS = ("torch.jit.ignore", "torch.jit.unused")
-_SCRIPTS = r"jit\.script\b|from torch\.jit import|\bto_torchscript\b"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -48,21 +49,17 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield Report(node, _MESSAGE, _fix(module, node, node.value), severity)
 
 
-def _compiled(module: Module, cls: ast.ClassDef) -> list[ast.AST]:
+def _compiled(module: Module, cls: ast.ClassDef) -> list[Function]:
     """The methods that are compiled when an instance is scripted."""
-
-    def marks(function: ast.AST) -> set[str | None]:
-        decorators = getattr(function, "decorator_list", ())
-        return {module.resolve(getattr(each, "func", each)) for each in decorators}
-
-    found: list[ast.AST] = [part for part in cls.body if "torch.jit.export" in marks(part)]
+    functions = (part for part in cls.body if isinstance(part, Function))
+    found = [each for each in functions if is_marked(module, each, ("torch.jit.export",))]
     found += filter(None, [method(module, cls, "forward")])
     for function in found:
         for node in ast.walk(function):
             if isinstance(node, ast.Attribute) and dotted(node.value) == "self":
                 called = method(module, cls, node.attr)
                 if called and called not in found and called.name != "__init__":
-                    if marks(called).isdisjoint(_SKIPS):
+                    if not is_marked(module, called, SKIPS):
                         found.append(called)
     return found
 
@@ -70,7 +67,7 @@ def _compiled(module: Module, cls: ast.ClassDef) -> list[ast.AST]:
 def _severity(module: Module, context: Context, cls: ast.ClassDef) -> Severity | None:
     """None if all that is scripted is made on the spot, and does not hold the class."""
     project, is_possible = context.project, False
-    paths = project.search(project.sub_project(context.path), _SCRIPTS)
+    paths = files_that_script(context)
     others = (project.module(path) for path in paths if project.mentions(path, (cls.name,)))
     for other in filter(None, (module, *others)):
         uses = other.uses_or_aliases(cls.name)
@@ -103,10 +100,20 @@ def _names_in(nodes: Iterable[ast.AST], classes: dict[str, ast.ClassDef]) -> set
 def _fix(module: Module, node: ast.AnnAssign, value: ast.expr) -> Fix | NoFix:
     if node.lineno != node.end_lineno:
         return NoFix("delete the annotation, or move it to `__init__`")
+    if any(map(_is_untyped, ast.walk(value))):
+        return NoFix("an empty container needs its type; give both to `torch.jit.annotate`")
     code = module.code(value)
     if isinstance(value, ast.NamedExpr):
         code = f"({code})"
     return Fix([InsertAfter(node, f"{module.code(node.target)} = {code}"), RemoveStatement(node)])
+
+
+def _is_untyped(node: ast.AST) -> bool:
+    """TorchScript takes an empty list or dict for one of tensors."""
+    match node:
+        case ast.List([]) | ast.Dict([]) | ast.Call(ast.Name("list" | "dict"), [], []):
+            return True
+    return False
 
 
 rule = Rule(

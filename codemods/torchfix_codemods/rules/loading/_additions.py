@@ -18,7 +18,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.checkpoints.source.files import Code, Files
 from torchfix_codemods.idioms.loading import LOAD
-from torchfix_codemods.idioms.patches import assignments
+from torchfix_codemods.idioms.patches import patches
 from torchfix_codemods.idioms.version_guards import may_depend_on_version
 from torchfix_codemods.rules.loading._lists import listed
 
@@ -42,8 +42,8 @@ def additions_in(module: Module) -> list[ast.Call]:
 def switches_in(module: Module) -> list[ast.AST]:
     """Where it lifts the restriction, by the variable or by replacing `torch.load`."""
     sites: list[ast.AST] = []
-    for name, statement in assignments(module, "setattr$") if ".load =" in module.text else ():
-        if name in LOAD and "weights_only" in module.text:
+    for name, statement, is_mock in module.fact(patches) if ".load =" in module.text else ():
+        if name in LOAD and not is_mock and "weights_only" in module.text:
             sites.append(statement)
     for node in module.tree.all(ast.Constant) if SWITCH in module.text else ():
         match module.tree.statement(node):
