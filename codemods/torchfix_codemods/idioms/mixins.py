@@ -11,7 +11,7 @@ def minding_mixins(module: Module, context: Context, cls: ast.ClassDef, fix: Fix
     """Safe only if the class and its subclasses are just called, tested for or a last base."""
     project, names = context.project, [cls.name]
     for name in names:
-        for path in dict.fromkeys([context.path, *project.search(project.root, name)]):
+        for path in dict.fromkeys([context.path, *project.files_with(project.root, name)]):
             if not (other := module if path == context.path else project.module(path)):
                 continue
             for use in other.uses_or_aliases(name):

@@ -14,9 +14,14 @@ ANY = "*"  # Stands for an owner, or a member, that the source does not show.
 _DATA = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Compare | ast.Dict | ast.List | ast.Tuple
 _MAKE_DATA = ("builtins.str", "os.", "pathlib.", "torch.load")
 _MOCKS = ("patch", "patch.object", "patch.multiple")
-# Searches look for a word, and pass over only what surely sets nothing. No layout hides from them.
-_SETTERS = r"setattr(?!\(self,)|__dict__(?<!self\.__dict__)|__globals__|vars\b(?!\(self\))"
-_UNLESS_READ = r"{0}\b(?![.(\[]| (?!in\b)\w)(?<!\w{0})(?<!self\.{0})(?<!import {0})"
+_SETTERS = ("setattr", "patch", "vars", "__dict__", "__globals__", "modules")
+# Most files that have a word only read it. These rule out what surely sets nothing, in any layout.
+_MAY_BE_TARGET = r"\.(?:[\s\\]|#.*\n)*{0}\b(?<!self\.{0})(?![.(\[]| (?!in\b)\w|\)*\n\s*\w)"
+_MAY_BE_KEY = r"""{0}(?:["']|\s*[=#\\])(?<!\w{0}.)"""
+_MAY_COMPUTE_KEY = (
+    r"""setattr(?!\(self,|\([\w.]+, ["']\w+["'],)|__globals__|vars(?<!\wvars)(?! \w|\(self\))"""
+    r"""|__dict__(?<!self\.__dict__)(?!\[["']\w+["']\]|\.items)"""
+)
 
 
 class Patch(NamedTuple):
@@ -45,16 +50,20 @@ def patches(module: Module) -> list[Patch]:
     return found
 
 
-def patching(project: Project, directory: Path, word: str) -> Iterator[tuple[Path, Module]]:
-    """The files that may patch a name which ends in `word`."""
-    if word == ANY:
-        paths = project.search(directory, _SETTERS)
-    else:
-        unread = _UNLESS_READ.format(word)
-        ways = [(rf"(?m)(?:\.|^)[ \t]*{unread}",), (rf"{_SETTERS}|patch\b",), ("modules", "sys")]
-        paths = project.search(directory, unread)
-        paths = [path for path in paths if any(project.mentions(path, way) for way in ways)]
-    return ((path, module) for path in paths if (module := project.module(path)))
+def patching(project: Project, directory: Path, ending: str) -> Iterator[tuple[Path, Module]]:
+    """The files that may patch a name with this last part, or any member of `owner.*`."""
+    word, _, member = ending.partition(".")
+    if not word.isidentifier():
+        return
+    for path in project.files_with(directory, word):
+        if member:
+            is_possible = project.mentions(path, (_MAY_COMPUTE_KEY,))
+        else:
+            is_key = project.mentions(path, (_MAY_BE_KEY.format(word),))
+            is_possible = is_key and project.has_words(path, _SETTERS)
+            is_possible = is_possible or project.mentions(path, (_MAY_BE_TARGET.format(word),))
+        if is_possible and (module := project.module(path)):
+            yield path, module
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:

@@ -44,8 +44,11 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
             return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
         # Where the source shows only the owner, or only the member.
         endings += (f"{ANY}.{last_part(each)}" for each in (name, local) if each)
-        endings += (f"{owner}.{ANY}" for owner in (name.rpartition(".")[0], holder) if owner)
-        for word in dict.fromkeys(map(last_part, endings)) if fix.safe else ():
+        sought = [*map(last_part, endings)]
+        for owner in filter(None, (name.rpartition(".")[0], holder)):
+            endings.append(f"{owner}.{ANY}")
+            sought.append(f"{last_part(owner)}.{ANY}")
+        for word in dict.fromkeys(sought) if fix.safe else ():
             found = project.fact(_replacing, project.sub_project(path), word)
             for other, replaced in [(path, module.fact(_replaced)), *found]:
                 if _has_one_of(replaced, endings):
@@ -110,9 +113,9 @@ def _replacing(project: Project, directory: Path, word: str) -> list[tuple[Path,
 
 def _overriding(project: Project, directory: Path, name: str) -> Path | None:
     """A file that may pick the function out for a `__torch_function__`, as a value or by name."""
-    if index.is_class(name) or not (classes := project.search(directory, "__torch_function__")):
+    if index.is_class(name) or not (classes := project.files_with(directory, "__torch_function__")):
         return None
-    for path in project.search(directory, last_part(name)):
+    for path in project.files_with(directory, last_part(name)):
         if module := project.module(path):
             texts = map(string, module.tree.all(ast.Constant)) if path in classes else ()
             if last_part(name) in texts or not all(map(module.call_of, module.references(name))):

@@ -18,6 +18,7 @@ from torchfix.api import (
     dotted,
     last_name,
 )
+from torchfix_codemods.releases.rows import last_part
 
 # From 2.16 on, the `torchscript` topic reports these in place of the rules on removed names.
 REWRITTEN = tuple(
@@ -26,7 +27,6 @@ REWRITTEN = tuple(
 )
 _COMPILES = tuple(f"torch.jit.{name}" for name in ("script", "script_if_tracing", "script_method"))
 SKIPS = ("torch.jit.ignore", "torch.jit.unused")
-_SCRIPTS = r"\b(?:script|ScriptModule|script_method|script_if_tracing)\b"
 _ACCEPTED = re.compile(
     r"torch(\.(linalg|special|fft|nn\.functional))?\.\w+"
     r"|torch\.(amp\.autocast|compiler\.is_compiling)"
@@ -136,5 +136,5 @@ def files_that_script(context: Context) -> list[Path]:
 
 
 def _files_that_script(project: Project, directory: Path) -> list[Path]:
-    scripting = (p for p in project.search(directory, "jit") if project.mentions(p, (_SCRIPTS,)))
-    return sorted({*scripting, *project.search(directory, "to_torchscript")})
+    scripting = project.files_with(directory, "jit", (*map(last_part, _COMPILES), "ScriptModule"))
+    return sorted({*scripting, *project.files_with(directory, "to_torchscript")})

@@ -106,12 +106,14 @@ def _inherited(site: Site, is_off: bool) -> set[str]:
     is_seen = not is_off or site.module.fact(_looks_outward)
     if not is_seen and not project.fact(_any_looks_outward, directory):
         return set()
-    sets_cache = "cache_enabled" in site.module.text or project.search(directory, "cache_enabled")
+    sets_cache = "cache_enabled" in site.module.text or project.files_with(
+        directory, "cache_enabled"
+    )
     return {"dtype", "cache_enabled"} if sets_cache else {"dtype"}
 
 
 def _any_looks_outward(project: Project, directory: Path) -> bool:
-    modules = map(project.module, project.search(directory, "autocast"))
+    modules = map(project.module, project.files_with(directory, "autocast"))
     return any(_looks_outward(module) for module in modules if module)
 
 

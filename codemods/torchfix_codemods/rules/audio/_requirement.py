@@ -74,7 +74,7 @@ def _naming_torchaudio(project: Project, directory: Path) -> list[Path]:
 
 
 def _is_needed(project: Project, directory: Path) -> bool:
-    modules = map(project.module, project.search(directory, "torchaudio"))
+    modules = map(project.module, project.files_with(directory, "torchaudio"))
     return any(module and module.references(*_NEEDING) for module in modules)
 
 

@@ -134,7 +134,7 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
     texts = {string(node) for node in module.tree.all(ast.Constant)}
     if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
         return f"a command shortens `{_OLD}`, which then fits two flags"
-    if project.search(project.sub_project(context.path), "option_strings"):
+    if project.files_with(project.sub_project(context.path), "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours

@@ -68,7 +68,7 @@ def _severity(module: Module, context: Context, cls: ast.ClassDef) -> Severity |
     """None if all that is scripted is made on the spot, and does not hold the class."""
     project, is_possible = context.project, False
     paths = files_that_script(context)
-    others = (project.module(path) for path in paths if project.mentions(path, (cls.name,)))
+    others = (project.module(path) for path in paths if project.has_words(path, cls.name))
     for other in filter(None, (module, *others)):
         uses = other.uses_or_aliases(cls.name)
         classes = {c.name: c for each in (module, other) for c in each.tree.all(ast.ClassDef)}
