@@ -1,15 +1,19 @@
-"""The class of PyTorch's that an object surely belongs to, where the source shows it."""
+"""What an object always is, and the class of PyTorch's that it belongs to."""
 
 import ast
+from collections.abc import Callable
 
 from torchfix.api import (
+    Ancestry,
+    Code,
     Function,
     Module,
+    Values,
+    ancestry,
     dotted,
     enclosing_class,
     is_none,
-    lineage,
-    stored_on_self,
+    values,
 )
 from torchfix_codemods.releases.table import PACKAGES
 
@@ -21,60 +25,76 @@ _MAKES_A_TENSOR = {f"torch.{name}" for name in _MAKERS.split()}
 # These return an object of the same class.
 _KEEP_THE_CLASS = """to cuda cpu float double half eval train clone detach contiguous view reshape
     permute transpose t squeeze unsqueeze flatten sum mean refine_names rename align_to"""
-_MAX_DEPTH = 8
+
+_MARKERS = ("abc.ABC", "typing.Generic", "builtins.object")
 
 
-def class_of(module: Module, node: ast.expr, depth: int = _MAX_DEPTH) -> str | None:
-    """For `self` and `super()`, it is the one class that the file's own class derives from."""
-    match node:
-        case _ if not depth:
-            return None
-        case ast.Name("self") | ast.Call(ast.Name("super")):
+def always(
+    module: Module,
+    node: ast.expr,
+    is_wanted: Callable[[Code], object],
+    through: Callable[[Code], ast.AST | None] | None = None,
+) -> Values | None:
+    """What `node` can hold, if all of that but `None` is wanted."""
+    found = values(module, node, until=is_wanted, through=through)
+    verdicts = [is_wanted(value.code) for value in found if not is_none(value.node)]
+    return found if verdicts and all(verdicts) else None
+
+
+def has_other_callers(found: Values) -> bool:
+    """Whether it came through a parameter, for which unseen code may pass something else."""
+    return not found.is_closed and any(isinstance(code.node, ast.arg) for code in found.route)
+
+
+def class_of(module: Module, node: ast.expr, member: str) -> str | None:
+    """The class in which `node.member` is looked up. `self` has that of its one base in torch."""
+    found = values(module, node, until=_shows_no_more, through=_of_the_same_class)
+    held = {_class(value.code, member) for value in found if not is_none(value.node)}
+    is_computed = any(isinstance(code.node, ast.BinOp) for code in found.route)
+    return held.pop() if len(held) == 1 and (TENSOR in held or not is_computed) else None
+
+
+def _shows_no_more(code: Code) -> bool:
+    """An argument may be of a subclass, and other objects are not worth opening files for."""
+    if isinstance(node := code.node, ast.Attribute):
+        return dotted(node.value) != "self" and not code.module.reaching(node).bindings
+    return isinstance(node, ast.arg | ast.Call | ast.Subscript) and not _of_the_same_class(code)
+
+
+def _of_the_same_class(code: Code) -> ast.expr | None:
+    match code.node:
+        case ast.Call(ast.Attribute(value, method) as function):
+            keeps = method in _KEEP_THE_CLASS.split() and not code.module.resolve(function)
+            return value if keeps else None
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.MatMult()):
+            return left  # Only if it is a tensor.
+    return None
+
+
+def _class(code: Code, member: str) -> str | None:
+    module = code.module
+    match node := code.node:
+        case ast.arg("self") | ast.Call(ast.Name("super")):
             owner = enclosing_class(module, node)
-            return _foreign_base(module, owner) if owner else None
-        case ast.Call(ast.Attribute(value, method)) if not module.resolve(node.func):
-            keeps = method in _KEEP_THE_CLASS.split()
-            return class_of(module, value, depth - 1) if keeps else None
+            family = ancestry(code.at(owner)) if owner else None
+            others = {each.module for each in family.classes} - {module} if family else ()
+            if family and not any(defines(other, member) for other in others):
+                return base_in_torch(family)
+        case ast.arg(_, ast.expr() as annotation) if module.resolve(annotation) == TENSOR:
+            return TENSOR  # Its subclasses are rare.
         case ast.Call(function):
             name = _of_torch(module.resolve(function))
             return TENSOR if name in _MAKES_A_TENSOR else name
-        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.MatMult()):
-            return TENSOR if class_of(module, left, depth - 1) == TENSOR else None
-        case ast.Name() | ast.Attribute():
-            bindings = module.reaching(node).bindings or stored_on_self(module, node)
-            held = {
-                class_of(module, binding.value, depth - 1)
-                if binding.value
-                else _declared(module, binding.node, depth)
-                for binding in bindings
-                if not is_none(binding.value)
-            }
-            return held.pop() if len(held) == 1 else None
+        case ast.Name() if isinstance(item := module.tree.parent(node), ast.withitem):
+            made = class_of(module, item.context_expr, member)
+            return made if made and made.endswith((".profile", ".SummaryWriter")) else None
     return None
 
 
-def _declared(module: Module, target: ast.AST, depth: int) -> str | None:
-    if isinstance(target, ast.arg):
-        # An argument may be of a subclass, which has what it likes. Those of tensors are rare.
-        is_tensor = target.annotation and module.resolve(target.annotation) == TENSOR
-        return TENSOR if is_tensor else None
-    holder = module.tree.parent(target)
-    if isinstance(holder, ast.withitem):
-        made = class_of(module, holder.context_expr, depth - 1)
-        return made if made and made.endswith((".profile", ".SummaryWriter")) else None
-    return None
-
-
-def _foreign_base(module: Module, cls: ast.ClassDef) -> str | None:
-    own = lineage(module, cls)
-    names = {c.name for c in own}
-    bases = {
-        module.resolve(base.value if isinstance(base, ast.Subscript) else base)
-        for c in own
-        for base in c.bases
-        if dotted(base) not in names or module.resolve(base)
-    } - {"abc.ABC", "typing.Generic", "builtins.object"}
-    return _of_torch(bases.pop()) if len(bases) == 1 else None
+def base_in_torch(family: Ancestry) -> str | None:
+    """The one class of PyTorch's from which a class of the project derives."""
+    bases = [name for name in family.outside if name not in _MARKERS]
+    return _of_torch(bases[0]) if family.is_complete and len(bases) == 1 else None
 
 
 def _of_torch(name: str | None) -> str | None:
@@ -89,4 +109,6 @@ def defines(module: Module, member: str) -> bool:
             return True
         if isinstance(binding.node, Function) and name == "__getattr__":
             return True
-    return f'"{member}",' in module.text or f"'{member}'," in module.text
+    texts = (node for node in module.tree.all(ast.Constant) if node.value == member)
+    holders = ast.Call | ast.Tuple | ast.List | ast.Set  # As of `register_buffer` or `__slots__`.
+    return any(isinstance(module.tree.parent(text), holders) for text in texts)

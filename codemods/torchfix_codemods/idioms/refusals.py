@@ -96,3 +96,10 @@ def _may_lead_here(module: Module, node: ast.AST, by_call: bool, by_import: bool
         package = (module.resolve(node.func) or "").partition(".")[0]
         return by_call and package != "torch" and package not in sys.stdlib_module_names
     return False
+
+
+def whole_test(module: Module, node: ast.AST) -> ast.AST:
+    """The `and`, `or` or `not` of which `node` is a part."""
+    while isinstance(parent := module.tree.parent(node), ast.BoolOp | ast.UnaryOp):
+        node = parent
+    return node

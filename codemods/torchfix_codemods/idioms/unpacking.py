@@ -1,12 +1,37 @@
-"""What the `**` arguments of a call hold."""
+"""What a call passes, also by `*` and `**`."""
 
 import ast
 
-from torchfix.api import Module, arms, bind, string
+from torchfix.api import Module, arms, bind, string, unpacked, values
 
 
 def spreads_keywords(call: ast.Call) -> bool:
     return any(keyword.arg is None for keyword in call.keywords)
+
+
+def leaves_out(call: ast.Call, keyword: str, position: int | None) -> bool:
+    """Whether it surely does. `position` is None for a parameter that is only a keyword."""
+    if keyword in bind(call) or spreads_keywords(call):
+        return False
+    return position is None or (len(call.args) <= position and not unpacked(call))
+
+
+def written_entries(module: Module, mapping: ast.expr) -> list[tuple[str, ast.AST, ast.expr]]:
+    """The keys that this file writes into a mapping, each with its place and its value."""
+    return [
+        (key, place, value.node)
+        for key, place, value in values(module, mapping).entries()
+        if isinstance(key, str) and value.module is module and isinstance(value.node, ast.expr)
+    ]
+
+
+def unpacked_entries(
+    module: Module, call: ast.Call, keyword: str
+) -> list[tuple[ast.AST, ast.expr]]:
+    """The same for one key of a call's `**` arguments."""
+    mappings = (each.value for each in call.keywords if not each.arg)
+    entries = (entry for mapping in mappings for entry in written_entries(module, mapping))
+    return [(place, value) for key, place, value in entries if key == keyword]
 
 
 def unpacks(module: Module, call: ast.Call, parameter: str) -> bool:

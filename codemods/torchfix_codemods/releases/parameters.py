@@ -124,6 +124,8 @@ DROPPED = (
     Dropped((), "names", NO_NAMES, idle=(None,)),
 )
 
+INHERITED = {"verbose", "data_source"}  # Dropped keywords of classes that projects derive from.
+
 # Where a function's `**kwargs` go.
 PASSED_ON = {"torchvision.utils.save_image": "torchvision.utils.make_grid"}
 

@@ -1,16 +1,20 @@
 """Calls that pass a keyword which the target does not take, or which it deprecates."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
 from torchfix.api import (
+    Code,
     Context,
     Fix,
     Module,
     NoFix,
     Report,
     SetKeyword,
+    ancestry,
     bind,
+    defined,
     dotted,
     enclosing_class,
     is_none,
@@ -18,21 +22,24 @@ from torchfix.api import (
     remove_argument,
     string,
     unpacked,
+    values,
 )
-from torchfix_codemods.idioms.instances import class_of
+from torchfix_codemods.idioms.instances import base_in_torch, class_of
 from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.patches import is_supplied
+from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import Change, dropped_row, keyword_changes
-from torchfix_codemods.releases.parameters import PASSED_ON, Dropped
+from torchfix_codemods.releases.parameters import INHERITED, PASSED_ON, Dropped
 
 
 def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
-    for call, is_sure, offset in _calls(module, context, name):
+    inherited = [(call, True, 0) for call in module.fact(inherited_calls).get(name, ())]
+    for call, is_sure, offset in dict.fromkeys([*_calls(module, context, name), *inherited]):
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
             value, place = _argument(module, call, keyword, row and row.position(name), offset)
-            if not value or not place or _is_asked_for(module, call, keyword):
+            if not value or not place or _is_asked_for(module, place, keyword):
                 continue
             if change.status == "deprecated" and is_none(value):  # As if it were left out.
                 continue
@@ -63,9 +70,9 @@ def _class_passing_on(module: Module, call: ast.Call) -> ast.ClassDef | None:
     return None
 
 
-def _is_asked_for(module: Module, call: ast.Call, keyword: str) -> bool:
+def _is_asked_for(module: Module, place: ast.AST, keyword: str) -> bool:
     """As in `if "fused" in parameters_of(AdamW)`, through any helper."""
-    tests = (test for test, holds in module.control.conditions(call) if holds)
+    tests = (test for test, holds in module.control.conditions(place) if holds)
     return any(
         isinstance(node, ast.Compare) and string(node.left) == keyword
         for test in tests
@@ -86,17 +93,22 @@ def _argument(
         return value, module.tree.parent(value)
     if position is not None and len(call.args) == position + offset + 1 and not unpacked(call):
         return call.args[-1], call.args[-1]
-    for options in (given.value for given in call.keywords if not given.arg):
-        match module.value(options):
-            case _ if len(module.uses(last_name(options))) > 1:  # It may be changed on the way.
-                pass
-            case ast.Dict(keys, values):
-                for key, value in zip(keys, values, strict=True):
-                    if isinstance(key, ast.Constant) and key.value == keyword:
-                        return value, key
-            case ast.Call(ast.Name("dict")) as made if value := bind(made).get(keyword):
-                return value, module.tree.parent(value)
+    for place, value in unpacked_entries(module, call, keyword):
+        if _is_left_as_written(module, call):
+            return value, place
     return None, None
+
+
+def _is_left_as_written(module: Module, call: ast.Call) -> bool:
+    """Whether what it unpacks is only ever filled and unpacked, so that no key is taken out."""
+    mappings = (each.value for each in call.keywords if not each.arg)
+    route = (code for mapping in mappings for code in values(module, mapping).route)
+    reads = ((c.module, read) for c in route for read in c.module.uses(last_name(c.node)))
+    takers = (each.tree.parent(read) for each, read in reads)
+    return all(
+        isinstance(getattr(taker, "ctx", None), ast.Store) or getattr(taker, "arg", "") is None
+        for taker in takers
+    )
 
 
 def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Call, bool, int]]:
@@ -119,10 +131,34 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
     owner, _, method = name.rpartition(".")
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
-            if class_of(module, use.value) == owner and not _is_overridden(module, use):
+            if class_of(module, use.value, method) == owner and not _is_overridden(module, use):
                 own = _class_passing_on(module, call)  # In a mixin, `super()` leads elsewhere.
                 if not (own and isinstance(minding_mixins(module, context, own, Fix([])), NoFix)):
                     yield call, True, 0
+
+
+def inherited_calls(module: Module) -> dict[str, list[ast.Call]]:
+    """Those with a dropped keyword that reach a class of torch through classes of the project."""
+    found = defaultdict(list)
+    for keyword in module.tree.all(ast.keyword) if module.words & INHERITED else ():
+        call = module.tree.parent(keyword)
+        if keyword.arg not in INHERITED or not isinstance(call, ast.Call):
+            continue
+        own = _class_passing_on(module, call) if last_name(call.func) == "__init__" else None
+        is_class = last_name(call.func)[:1].isupper()
+        cls = Code(module, own) if own else defined(Code(module, call.func)) if is_class else None
+        if cls and isinstance(cls.node, ast.ClassDef):
+            family = ancestry(cls)
+            between = family.classes[1:] if own else family.classes
+            if (base := base_in_torch(family)) and all(map(_leaves_making_to_its_base, between)):
+                found[base].append(call)
+    return found
+
+
+def _leaves_making_to_its_base(cls: Code) -> bool:
+    assert isinstance(cls.node, ast.ClassDef)
+    makers = (cls.module.scopes.bindings(cls.node, name) for name in ("__init__", "__new__"))
+    return not (cls.node.decorator_list or cls.node.keywords or any(makers))
 
 
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:

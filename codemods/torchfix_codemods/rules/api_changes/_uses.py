@@ -97,14 +97,14 @@ def _with_owners(module: Module, name: str) -> Iterator[Change]:
         name = name.rpartition(".")[0]
 
 
-def _is_removed(module: Module, name: str | None) -> bool:
+def is_removed(module: Module, name: str | None) -> bool:
     row = change_of(name, module.target) if name else None
     return row is not None and row.status == "removed"
 
 
 def _speaks(module: Module, row: Change) -> bool:
     """What went with its module is reported as that module, unless more is known of it."""
-    return bool(row.listed_as or row.new) or not _is_removed(module, row.name.rpartition(".")[0])
+    return bool(row.listed_as or row.new) or not is_removed(module, row.name.rpartition(".")[0])
 
 
 def _is_also_a_module(row: Change) -> bool:
@@ -126,7 +126,7 @@ def _is_passed_through(module: Module, node: ast.expr, row: Change) -> bool:
 def _is_reached_through(module: Module, node: ast.expr, row: Change) -> bool:
     """Whether it is missing only because something before it is, which is reported instead."""
     holder = module.resolve(_root(node)) if isinstance(node, ast.Attribute) else None
-    return not _speaks(module, row) or _is_removed(module, holder)
+    return not _speaks(module, row) or is_removed(module, holder)
 
 
 def _leads_to_its_successor(module: Module, row: Change) -> bool:

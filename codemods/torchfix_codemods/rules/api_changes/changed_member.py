@@ -51,7 +51,7 @@ def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:
     cls = name.rpartition(".")[0]
     if module.resolve(use):  # A dotted name, which the rules on names look up.
         return False
-    known = class_of(module, use.value)
+    known = class_of(module, use.value, use.attr)
     if known == cls or name not in BY_NAME_ALONE:
         return known == cls
     if known and change_of(f"{known}.{use.attr}", module.target):  # It is reported as that.

@@ -19,7 +19,7 @@ and the methods of an object whose class the file shows. More is known of these:
 | `with_modules` of a profiler | deprecated in 2.16 | Dropped; unsafe unless it is `False` |
 | `size_oblivious` | removed in 2.16 | None |
 
-A direct subclass's `super().__init__` counts too, and so do `functools.partial` and a `**` of a
+A subclass's `super().__init__` counts too, and so do `functools.partial` and a `**` of a
 dict that is written out. Code that does not run on the target is left alone. Where another
 parameter took a position, and the call may mean either, the fix is safe only for a project that is
 known to run on an earlier release. The fix of a call through `super()` is unsafe if the class is
@@ -37,6 +37,7 @@ from torchfix.api import (
     Report,
     Rule,
     SetKeyword,
+    Uses,
     bind,
     last_name,
     string,
@@ -50,7 +51,8 @@ from torchfix_codemods.releases.changes import (
     keyword_changes,
     on_target,
 )
-from torchfix_codemods.releases.parameters import MOVED, OBLIVIOUS_METHODS
+from torchfix_codemods.releases.parameters import INHERITED, MOVED, OBLIVIOUS_METHODS
+from torchfix_codemods.rules.api_changes import _keywords
 from torchfix_codemods.rules.api_changes._mentions import classes, mentions
 
 _PRECOMPILE = "torch.compiler.precompile"
@@ -66,8 +68,6 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 def _reports(module: Module, context: Context) -> Iterator[Report]:
     for name in on_target(context, lambda target: _callables(module, target)):
-        from torchfix_codemods.rules.api_changes import _keywords
-
         yield from _keywords.reports(module, context, name)
     for release, report in [*_moved(module, context), *_others(module)]:
         if context.targets(release):
@@ -76,7 +76,7 @@ def _reports(module: Module, context: Context) -> Iterator[Report]:
 
 def _callables(module: Module, target: str) -> dict[str, list[str]]:
     """Those that the file may call, with those of their changed keywords that it may pass."""
-    names = set(module.fact(mentions))
+    names = {*module.fact(mentions), *module.fact(_keywords.inherited_calls)}
     for cls in module.fact(classes):
         methods = module.words & changed_members(cls, target)
         names.update(f"{cls}.{method}" for method in methods)
@@ -126,7 +126,7 @@ def _others(module: Module) -> Iterator[tuple[str, Report]]:
         if string(module.value(bind(call, ["backend"]).get("backend", call))) == "magma":
             message = "MAGMA is deprecated for pivoted LU in PyTorch 2.15"
             yield "2.15", Report(call, message, NoFix('choose `"default"`'), "warns")
-    for keyword in module.tree.all(ast.keyword) if "size_oblivious" in module.text else ():
+    for keyword in module.tree.all(ast.keyword) if "size_oblivious" in module.words else ():
         call_of = module.tree.parent(keyword)
         if keyword.arg == "size_oblivious" and isinstance(call_of, ast.Call):
             if last_name(call_of.func) in OBLIVIOUS_METHODS:
@@ -135,4 +135,4 @@ def _others(module: Module) -> Iterator[tuple[str, Report]]:
                 yield "2.16", change.report(keyword, NoFix(change.advice), subject)
 
 
-rule = Rule("TOR532", "changed-parameter", __doc__, ("torch",), check)
+rule = Rule("TOR532", "changed-parameter", __doc__, (("torch", Uses(*INHERITED)),), check)

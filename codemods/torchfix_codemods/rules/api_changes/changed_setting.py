@@ -22,21 +22,23 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.sharing import is_shared
+from torchfix_codemods.idioms.unpacking import written_entries
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases.changes import Change, change_of, first_release_with
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.releases.settings import INDUCTOR, is_setting
 from torchfix_codemods.rules.api_changes._mentions import mentions
-from torchfix_codemods.rules.api_changes._uses import changes
+from torchfix_codemods.rules.api_changes._uses import changes, is_removed
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     holders = _holders(module)
-    for node, name in [*_attributes(module, context), *_keys(module, holders)]:
+    for node, name in [*_attributes(module, context), *_keys(module, holders).items()]:
         row = change_of(name, context.target)
         if row and not is_guarded(module, node, row.last, last_part(row.new or "")):
             fix = _fix(module, context, node, row)
-            if isinstance(fix, Fix) and string(node) and is_shared(module, node, holders):
+            is_key = not isinstance(node, ast.Attribute)
+            if isinstance(fix, Fix) and is_key and is_shared(module, node, holders):
                 fix = fix._replace(safe=False, note="check the other code that sees this key")
             yield row.report(node, fix)
 
@@ -45,8 +47,7 @@ def _attributes(module: Module, context: Context) -> Iterator[tuple[ast.AST, str
     rows = {name: row for name, row in changes(module, context).items() if is_setting(name)}
     for node in module.tree.all(ast.Attribute) if rows else ():
         name = module.resolve(node) or ""
-        owner = change_of(name.rpartition(".")[0], context.target) if name in rows else None
-        if name in rows and not (owner and owner.status == "removed"):
+        if name in rows and not is_removed(module, name.rpartition(".")[0]):
             yield node, name
 
 
@@ -64,17 +65,24 @@ def _holders(module: Module) -> dict[ast.AST, str]:
     return holders
 
 
-def _keys(module: Module, holders: dict[ast.AST, str]) -> Iterator[tuple[ast.AST, str]]:
-    values = {module.value(h) if isinstance(h, ast.expr) else h: c for h, c in holders.items()}
-    for value, config in values.items():
-        for key in filter(None, value.keys if isinstance(value, ast.Dict) else [value]):
-            name = key.arg if isinstance(key, ast.keyword) else string(key)
-            yield key, f"{config}.{name}".replace("-", "_")
+def _keys(module: Module, holders: dict[ast.AST, str]) -> dict[ast.AST, str]:
+    """The full name of the setting at each place."""
+    found: dict[ast.AST, str] = {}
+    for holder, config in holders.items():
+        keys: list[tuple[str | None, ast.AST]] = []
+        if isinstance(holder, ast.expr):
+            keys += [(key, place) for key, place, _ in written_entries(module, holder)]
+            keys.append((string(module.value(holder)), module.value(holder)))
+        elif isinstance(holder, ast.keyword):
+            keys.append((holder.arg, holder))
+        found |= {place: f"{config}.{key}".replace("-", "_") for key, place in keys if key}
+    return found
 
 
 def _fix(module: Module, context: Context, node: ast.AST, row: Change) -> Fix | NoFix:
     package, _, new = (row.new or "").rpartition(".")
-    if row.name != f"{package}.{row.last}":
+    # A key that is held in a variable is not written at its place.
+    if row.name != f"{package}.{row.last}" or isinstance(node, ast.Name):
         return NoFix(row.advice)
     edit: Edit
     if isinstance(node, ast.keyword):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, bind, unpacked
+from torchfix.api import Context, Module, NoFix, Report, Rule, Uses
+from torchfix_codemods.idioms.unpacking import leaves_out
 from torchfix_codemods.idioms.version_guards import depends_on_version, runs_before
 from torchfix_codemods.releases.parameters import DEFAULTS
 
@@ -25,8 +26,7 @@ def _rule(name: str, doc: str, is_harmless: bool) -> Rule:
     def check(module: Module, context: Context) -> Iterator[Report]:
         for row in rows:
             for call in module.calls(*row.callables):
-                by_position = row.position is not None and len(call.args) > row.position
-                if by_position or row.keyword in bind(call) or unpacked(call):
+                if not leaves_out(call, row.keyword, row.position):
                     continue
                 if not context.targets(row.since) or depends_on_version(module, call):
                     continue

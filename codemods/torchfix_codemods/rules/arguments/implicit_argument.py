@@ -24,12 +24,10 @@ from torchfix.api import (
     Rule,
     Uses,
     WrapInCall,
-    bind,
     spell,
     string,
-    unpacked,
 )
-from torchfix_codemods.idioms.unpacking import spreads_keywords
+from torchfix_codemods.idioms.unpacking import leaves_out
 from torchfix_codemods.idioms.version_guards import is_guarded
 
 
@@ -66,7 +64,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     for call in module.calls(*_NEEDED):
         name = module.resolve(call.func) or ""
         needed = _NEEDED.get(name)
-        if not needed or not _lacks(call, needed) or _is_fallback(module, call, needed):
+        if not needed or not leaves_out(call, needed.keyword, needed.position):
+            continue
+        if _is_fallback(module, call, needed):
             continue
         fix: Fix | NoFix = NoFix(needed.advice)
         if needed.present_value and not module.tree.is_in_f_string(call):
@@ -84,12 +84,6 @@ def _as_real_pairs(module: Module, call: ast.Call) -> Fix | None:
     note = "this is the old result for a real signal and window; a complex one needs no change"
     edits = (asked, WrapInCall(call, (view.code,)), *view.edits)
     return Fix(edits, safe=False, note=note, needs_torch="1.7")
-
-
-def _lacks(call: ast.Call, needed: _Needed) -> bool:
-    if needed.keyword in bind(call) or spreads_keywords(call):
-        return False
-    return needed.position is None or (len(call.args) <= needed.position and not unpacked(call))
 
 
 def _is_fallback(module: Module, call: ast.Call, needed: _Needed) -> bool:

@@ -93,7 +93,7 @@ def _ends_in_the_scale(module: Module, call: ast.Call) -> bool:
 def _is_tensor(module: Module, use: ast.Attribute) -> bool:
     """By where it comes from, or by what else its function does with it."""
     receiver, scope = use.value, module.tree.body_scope(use)
-    if use.attr in _OF_TENSORS or class_of(module, receiver) == TENSOR:
+    if use.attr in _OF_TENSORS or class_of(module, receiver, use.attr) == TENSOR:
         return True
     made = module.value(receiver)
     if last_name(getattr(made, "func", made)) in _OF_TENSORS:

@@ -3,9 +3,10 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from torchfix.api import Module, dotted, last_name, release, string
+from torchfix.api import Module, dotted, last_name, release, start, string
 from torchfix_codemods.idioms.evaluation.evaluator import Evaluator
 from torchfix_codemods.idioms.evaluation.functions import COMPARISONS
 from torchfix_codemods.idioms.evaluation.installed import PACKAGES, Installed
@@ -31,11 +32,14 @@ class Misreading(NamedTuple):
     outcome: bool | None
 
 
-def mentions_version(module: Module, test: ast.expr) -> bool:
-    """A quick look, which spares most tests their evaluation."""
-    carriers = module.fact(_carriers)
-    names = map(last_name, ast.walk(test))
-    return any(name in carriers or _MAY_BE_VERSION.search(name) for name in names)
+def naming_a_version(module: Module) -> set[ast.AST]:
+    """The expressions with a name in them that may hold one. Few tests are worth evaluating."""
+    names = _carriers(module) | {*filter(_MAY_BE_VERSION.search, module.words)}
+    found: set[ast.AST] = set()
+    for use in (use for name in names for use in module.uses(name)):
+        links = takewhile(lambda link: not isinstance(link.child, ast.stmt), module.tree.links(use))
+        found.update(link.child for link in links)
+    return found
 
 
 def _carriers(module: Module) -> set[str]:
@@ -56,14 +60,17 @@ def misreadings(module: Module, on: str | None = None) -> list[Misreading]:
     return [
         found
         for test, subject, sign, other in _comparisons(module)
-        if mentions_version(module, subject)
+        if subject in module.fact(naming_a_version)
         and (found := _misreading(module, on or module.target, test, subject, sign, other))
     ]
 
 
 def _comparisons(module: Module) -> Iterator[tuple[ast.expr, ast.expr, type[ast.cmpop], ast.expr]]:
-    for test in module.tree.all(ast.Compare):
-        if len(test.ops) != 1:
+    for test in sorted(module.fact(naming_a_version), key=start):
+        match test:
+            case ast.Call(ast.Attribute(subject, "startswith"), [prefix]) if string(prefix):
+                yield test, subject, ast.Eq, prefix
+        if not isinstance(test, ast.Compare) or len(test.ops) != 1:
             continue
         left, sign, right = test.left, type(test.ops[0]), test.comparators[0]
         if sign in (ast.In, ast.NotIn):
@@ -72,10 +79,6 @@ def _comparisons(module: Module) -> Iterator[tuple[ast.expr, ast.expr, type[ast.
         elif sign not in (ast.Is, ast.IsNot):
             yield test, left, sign, right
             yield test, right, _MIRRORED.get(sign, sign), left
-    for use in module.uses("startswith"):
-        call = module.call_of(use)
-        if isinstance(use, ast.Attribute) and call and len(call.args) == 1 and string(call.args[0]):
-            yield call, use.value, ast.Eq, call.args[0]
 
 
 def _probing(module: Module, versions: tuple[str, ...]) -> Evaluator:

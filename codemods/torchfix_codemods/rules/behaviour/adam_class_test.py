@@ -12,7 +12,7 @@ import ast
 from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, Uses
-from torchfix_codemods.rules.behaviour._origins import whole_test
+from torchfix_codemods.idioms.refusals import whole_test
 
 _ADAM = {"torch.optim.Adam", "torch.optim.adam.Adam"}
 _ADAMW = {"torch.optim.AdamW", "torch.optim.adamw.AdamW"}

@@ -13,29 +13,29 @@ source rarely shows that `x` is a tensor, and a class of your own may tell a lis
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, Module, Report, Rule, Uses, WrapInCall
+from torchfix.api import Code, Context, Fix, Module, Report, Rule, Uses, WrapInCall
+from torchfix_codemods.idioms.instances import always
 
 _MESSAGE = "since PyTorch 2.8 indexing a tensor with a list of slices warns"
 _NOTE = "a tensor reads a tuple in the same way, but another class may not"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.behaviour._origins import always
-
     holders = map(module.tree.parent, module.calls("builtins.slice"))
     if not any(isinstance(holder, ast.List | ast.ListComp) for holder in holders):
         return
     for subscript in module.tree.all(ast.Subscript):
         index = subscript.slice
         if isinstance(index, ast.Name | ast.List | ast.ListComp | ast.BinOp):
-            if always(module, index, lambda node: _lists_slices(module, node)):
+            if always(module, index, _lists_slices):
                 fix = Fix([WrapInCall(index, ("tuple",))], safe=False, note=_NOTE)
                 yield Report(index, _MESSAGE, fix)
 
 
-def _lists_slices(module: Module, node: ast.expr) -> bool:
+def _lists_slices(code: Code) -> bool:
+    module, node = code.module, code.node
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult):
-        return _lists_slices(module, node.left) or _lists_slices(module, node.right)
+        return _lists_slices(code.at(node.left)) or _lists_slices(code.at(node.right))
     items = [node.elt] if isinstance(node, ast.ListComp) else getattr(node, "elts", [])
     return isinstance(node, ast.List | ast.ListComp) and any(
         isinstance(item, ast.Call) and module.resolve(item.func) == "builtins.slice"

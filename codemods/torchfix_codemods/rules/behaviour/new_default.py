@@ -32,8 +32,8 @@ from torchfix.api import (
     bind,
     last_name,
     string,
-    unpacked,
 )
+from torchfix_codemods.idioms.unpacking import leaves_out
 from torchfix_codemods.idioms.version_guards import runs_before
 from torchfix_codemods.releases import index
 
@@ -126,10 +126,7 @@ _DEFAULTS = (
 def check(module: Module, context: Context) -> Iterator[Report]:
     for row in _DEFAULTS:
         for call in module.calls(row.callable) if context.targets(row.since) else ():
-            by_position = row.position is not None and len(call.args) > row.position
-            if by_position or row.keyword in bind(call) or unpacked(call):
-                continue
-            if row.applies(module, call):
+            if leaves_out(call, row.keyword, row.position) and row.applies(module, call):
                 yield from _report(module, context, call, row)
 
 
@@ -149,7 +146,7 @@ def _report(module: Module, context: Context, call: ast.Call, row: _Default) -> 
 
 
 def _is_installed(context: Context, package: str) -> bool:
-    from torchfix_codemods.jobs.reach import files_serving
+    from torchfix_codemods.jobs.reach import files_serving  # It loads every reader of jobs.
 
     paths = files_serving(context.project, context.path.parent)
     return any(context.project.mentions(path, (package,)) for path in paths)

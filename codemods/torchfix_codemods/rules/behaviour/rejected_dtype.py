@@ -1,10 +1,10 @@
 """The rules on tensors of a dtype that an operation no longer takes."""
 
 import ast
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 
 from torchfix.api import (
+    Code,
     Context,
     Edit,
     Embed,
@@ -16,12 +16,14 @@ from torchfix.api import (
     Rule,
     argument_values,
     bind,
+    dotted,
     last_name,
     spell,
     string,
     unpacked,
 )
-from torchfix_codemods.rules.behaviour._origins import always, reshaped
+from torchfix_codemods.idioms.instances import always
+from torchfix_codemods.idioms.own_methods import own_method
 
 _ISTFT = """`istft` is given a real tensor whose last dimension holds the two parts.
 
@@ -50,16 +52,20 @@ scores.masked_fill((1 - seen.byte()) != 0, 0)  # after
 
 Unlike `.bool()`, that also compiles in TorchScript.
 """
+# Methods that keep a tensor's dtype.
+_RESHAPING = {
+    *("clone", "contiguous", "cpu", "cuda", "detach", "expand", "expand_as", "flatten", "permute"),
+    *("repeat", "reshape", "squeeze", "t", "transpose", "tril", "triu", "unsqueeze", "view"),
+}
 _MASKED = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_")
 
 
 def check_istft(module: Module, context: Context) -> Iterator[Report]:
-    behind = partial(reshaped, module)
     for call in module.calls("torch.istft", "torch.functional.istft"):
         spectrum = bind(call, ["input"]).get("input")
-        if not spectrum or not always(module, spectrum, lambda n: _is_paired(module, n), behind):
+        if not spectrum or not always(module, spectrum, _is_paired, _reshaped):
             continue
-        is_real = always(module, spectrum, lambda n: _is_real(module, n), behind, surely=True)
+        is_real = _surely(module, spectrum, _is_real)
         fix: Fix | NoFix = NoFix("pass it through `torch.view_as_complex`")
         if view := spell(module, "torch.view_as_complex", call.func):
             template = f"{view.code}(....contiguous())"
@@ -69,26 +75,33 @@ def check_istft(module: Module, context: Context) -> Iterator[Report]:
         yield Report(spectrum, message, fix, None if is_real else "warns")
 
 
-def _is_real(module: Module, node: ast.expr) -> bool:
-    if not isinstance(node, ast.Call) or not _is_paired(module, node):
+def _surely(module: Module, node: ast.expr, is_wanted: Callable[[Code], bool]) -> bool:
+    found = always(module, node, is_wanted, _reshaped)
+    return found is not None and found.is_closed
+
+
+def _is_real(code: Code) -> bool:
+    module, node = code.module, code.node
+    if not isinstance(node, ast.Call) or not _is_paired(code):
         return False
     if module.resolve(node.func) == "torch.stft":
         return "return_complex" in bind(node)
     if module.resolve(node.func) == "torch.view_as_real":
         return True
     parts = getattr(module.value(bind(node, ["tensors"])["tensors"]), "elts", ())
-    return all(always(module, part, _is_a_part, partial(reshaped, module), True) for part in parts)
+    return all(_surely(module, part, _is_a_part) for part in parts)
 
 
-def _is_a_part(node: ast.expr) -> bool:
+def _is_a_part(code: Code) -> bool:
     """`z.real` or `torch.imag(z)`, but no `self.real`."""
-    read = node.func if isinstance(node, ast.Call) else node
+    read = code.node.func if isinstance(code.node, ast.Call) else code.node
     if not isinstance(read, ast.Attribute):
         return False
     return read.attr in ("real", "imag") and last_name(read.value) != "self"
 
 
-def _is_paired(module: Module, node: ast.expr) -> bool:
+def _is_paired(code: Code) -> bool:
+    module, node = code.module, code.node
     if not isinstance(node, ast.Call) or unpacked(node):
         return False
     name = module.resolve(node.func)
@@ -106,19 +119,6 @@ def _is_paired(module: Module, node: ast.expr) -> bool:
 
 
 def check_masks(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.idioms.own_methods import own_method
-
-    def behind(node: ast.expr) -> ast.expr | None:
-        match node:
-            case ast.BinOp(ast.Constant(1), ast.Sub(), inner) | ast.UnaryOp(ast.Invert(), inner):
-                return inner
-            case ast.Call(function, [inner]) if module.resolve(function) == "torch.from_numpy":
-                return inner
-        return reshaped(module, node)
-
-    def uninverted(node: ast.expr) -> ast.expr | None:
-        return None if isinstance(node, ast.UnaryOp) else behind(node)
-
     for use in (use for name in _MASKED for use in module.uses(name)):
         if not (call := module.call_of(use)):
             continue
@@ -126,13 +126,13 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
         if not is_function and (module.resolve(use) or isinstance(use, ast.Name)):
             continue
         mask = bind(call, ["input", "mask"] if is_function else ["mask"]).get("mask")
-        if mask and always(module, mask, lambda node: _is_bytes(module, node), behind):
+        if mask and (found := always(module, mask, _is_bytes, _of_the_same_dtype)):
             message = f"since PyTorch 2.1 `{last_name(use)}` takes no mask of dtype uint8"
             edit: Edit = Embed(mask, "... != 0")
             if isinstance(mask, ast.BinOp):
                 edit = Replace(mask, f"({module.code(mask)}) != 0")
             fix: Fix | NoFix = Fix([edit])
-            if not always(module, mask, lambda node: _is_bytes(module, node), uninverted):
+            if any(isinstance(code.node, ast.UnaryOp) for code in found.route):
                 fix = NoFix("`~` flips all its bits, so make it a `bool` before that")
             elif not is_function and (rival := own_method(module, context, last_name(use), 1)):
                 note = f"check that this is no `{last_name(use)}` of {rival}"
@@ -140,14 +140,49 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
             yield Report(mask, message, fix)
 
 
-def _is_bytes(module: Module, node: ast.expr) -> bool:
-    if not isinstance(node, ast.Call):
+def _of_the_same_dtype(code: Code) -> ast.expr | None:
+    match code.node:
+        case ast.BinOp(ast.Constant(1), ast.Sub(), inner) | ast.UnaryOp(ast.Invert(), inner):
+            return inner
+        case ast.Call(function, [inner]) if code.module.resolve(function) == "torch.from_numpy":
+            return inner
+    return _reshaped(code)
+
+
+def _is_bytes(code: Code) -> bool:
+    if not isinstance(node := code.node, ast.Call):
         return False
     if last_name(node.func) in ("byte", "ByteTensor"):
         return True
     converts = last_name(node.func) in ("to", "type", "astype")
     dtypes = argument_values(node) if converts else [bind(node).get("dtype", node)]
     return any((string(d) or last_name(d)) in ("uint8", "ByteTensor") for d in dtypes)
+
+
+def _reshaped(code: Code) -> ast.expr | None:
+    """The tensor that `node` only cuts, reshapes or moves."""
+    module, node = code.module, code.node
+    if isinstance(node, ast.Subscript):
+        return node.value
+    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
+        return None
+    if module.resolve(node.func.value) == "torch":
+        return node.args[0] if node.func.attr in _RESHAPING and node.args else None
+    if node.func.attr == "view" and any(map(_may_be_dtype, argument_values(node))):
+        return None
+    moves = node.func.attr == "to" and len(node.args) + len(node.keywords) == 1
+    if node.func.attr in _RESHAPING or (moves and _is_device(node)):
+        return node.func.value
+    return None
+
+
+def _may_be_dtype(node: ast.expr) -> bool:
+    return (dotted(node) or "").startswith("torch.") or "dtype" in last_name(node)
+
+
+def _is_device(call: ast.Call) -> bool:
+    device = bind(call, ["device"]).get("device")
+    return device is not None and (bool(string(device)) or "device" in (dotted(device) or ""))
 
 
 rules = (

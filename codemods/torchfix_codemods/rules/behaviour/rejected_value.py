@@ -10,8 +10,8 @@
 | `SequentialLR`, `ChainedScheduler` | A `ReduceLROnPlateau` among the schedulers | None |
 | `torch.compile` | The backend `onnxrt` | None |
 
-A value counts if it is written out, or is the default of a parameter or of the file's own
-command-line option. The fix is unsafe if other code sees the value, or a caller may pass a tensor.
+The value is followed to where it is written, and the default of a parameter or of an option counts.
+The fix is unsafe if other code sees the value, or a caller may pass a tensor.
 """
 
 import ast
@@ -28,14 +28,19 @@ from torchfix.api import (
     Report,
     Rule,
     Uses,
+    Value,
+    Values,
     WrapInCall,
+    argument,
     argument_values,
     bind,
     remove_argument,
     unpacked,
+    values,
 )
+from torchfix_codemods.idioms.instances import has_other_callers
 from torchfix_codemods.idioms.sharing import is_shared
-from torchfix_codemods.rules.behaviour._origins import literal
+from torchfix_codemods.idioms.unpacking import unpacked_entries
 
 
 class _Rejected(NamedTuple):
@@ -43,29 +48,24 @@ class _Rejected(NamedTuple):
     callables: tuple[str, ...]
     keyword: str
     position: int | None
-    rejects: Callable[[Module, ast.expr], bool]  # The argument, or any item of it.
+    rejects: Callable[[Value], bool]  # Of `betas` and `schedulers`, it is given each item.
     problem: str
     advice: str
     convert: type | None = None  # It makes an equal value that is accepted.
 
 
-def _constant(test: Callable[[object], bool]) -> Callable[[Module, ast.expr], bool]:
-    return lambda module, node: (value := literal(module, node)) is not None and test(value.value)
+def _constant(test: Callable[[object], bool]) -> Callable[[Value], bool]:
+    return lambda value: isinstance(value.node, ast.Constant) and test(value.node.value)
 
 
-def _may_be_an_array(module: Module, node: ast.expr) -> bool:
-    values = [node, *(binding.value for binding in module.reaching(node).bindings)]
-    return any(isinstance(v, ast.Call) and module.resolve(v.func) in _REDUCTIONS for v in values)
-
-
-def _is_plateau(module: Module, node: ast.expr) -> bool:
-    made = module.value(node)
-    return isinstance(made, ast.Call) and module.resolve(made.func) == f"{_LR}.ReduceLROnPlateau"
+def _made_by(*makers: str) -> Callable[[Value], bool]:
+    return lambda value: value.kind == "made" and value.of in makers
 
 
 _LR = "torch.optim.lr_scheduler"
 _CONVERT = "convert it"
 _REDUCTIONS = ("torch.prod", "torch.sum", "torch.tensor", "numpy.prod", "numpy.sum", "numpy.int64")
+_IS_ARRAY = _made_by(*_REDUCTIONS)
 _IS_INT = _constant(lambda value: type(value) is int)
 _IS_ZERO = _constant(lambda value: value == 0)
 
@@ -86,7 +86,7 @@ _REJECTED = (
         for at, flag in enumerate(("bias", "batch_first"), first)
     ),
     *(
-        _Rejected(since, _RECURRENT, size, at, _may_be_an_array, "must be an int", _CONVERT, int)
+        _Rejected(since, _RECURRENT, size, at, _IS_ARRAY, "must be an int", _CONVERT, int)
         for at, (size, since) in enumerate({"input_size": "2.11", "hidden_size": "2.1"}.items())
     ),
     _Rejected(
@@ -113,7 +113,7 @@ _REJECTED = (
             (f"{_LR}.{name}",),
             "schedulers",
             at,
-            _is_plateau,
+            _made_by(f"{_LR}.ReduceLROnPlateau"),
             "cannot hold a `ReduceLROnPlateau`",
             "keep it apart, and call its `step` with the metric",
         )
@@ -134,31 +134,49 @@ _REJECTED = (
 def check(module: Module, context: Context) -> Iterator[Report]:
     for row in _REJECTED:
         for call in module.calls(*row.callables) if context.targets(row.since) else ():
-            names = [""] * row.position + [row.keyword] if row.position is not None else []
-            argument = bind(call, names).get(row.keyword)
-            for item in getattr(module.value(argument), "elts", [argument]) if argument else ():
-                if row.rejects(module, item):
-                    message = f"since PyTorch {row.since} `{row.keyword}` {row.problem}"
-                    fix = _converted(module, row, item)
-                    if isinstance(fix, Fix) and is_shared(module, item, _arguments(module, row)):
-                        fix = fix._replace(safe=False, note="check its other uses, as in a name")
-                    yield Report(item, message, fix, since=row.since)
+            yield from _reports(module, row, call)
 
 
-def _arguments(module: Module, row: _Rejected) -> set[ast.expr]:
-    return {value for call in module.calls(*row.callables) for value in argument_values(call)}
+def _reports(module: Module, row: _Rejected, call: ast.Call) -> Iterator[Report]:
+    whole = argument(module, call, row.keyword, row.position)
+    is_sequence = row.keyword in ("betas", "schedulers")
+    if not any(map(row.rejects, whole.items() if is_sequence else whole)):
+        return
+    message = f"since PyTorch {row.since} `{row.keyword}` {row.problem}"
+    if is_sequence:  # Each item where it is written, if that is in this file.
+        items = [entry.value.node for entry in whole.entries() if entry.value.module is module]
+    else:
+        names = [""] * row.position + [row.keyword] if row.position is not None else []
+        given = bind(call, names).get(row.keyword)
+        items = [given] if given else [v for _, v in unpacked_entries(module, call, row.keyword)]
+    traced = ((item, values(module, item)) for item in items if isinstance(item, ast.expr))
+    rejected = [(item, found) for item, found in traced if any(map(row.rejects, found))]
+    for item, found in rejected:
+        is_sure = found.is_closed or all(map(row.rejects, _known(found)))
+        fix = _converted(module, row, item, found)
+        yield Report(item, message, fix, None if is_sure else "warns", row.since)
+    if not rejected:
+        yield Report(call, message, NoFix(row.advice), since=row.since)
 
 
-def _converted(module: Module, row: _Rejected, item: ast.expr) -> Fix | NoFix:
+def _known(found: Values) -> list[Value]:
+    return [value for value in found if value.kind not in ("unknown", "option")]
+
+
+def _converted(module: Module, row: _Rejected, item: ast.expr, found: Values) -> Fix | NoFix:
     if row.convert and isinstance(item, ast.Constant):
-        return Fix([Replace(item, repr(row.convert(item.value)))])
-    if row.convert and module.is_builtin(row.convert.__name__, item):
+        fix = Fix([Replace(item, repr(row.convert(item.value)))])
+    elif row.convert and module.is_builtin(row.convert.__name__, item):
         fix = Fix([WrapInCall(item, (row.convert.__name__,))])
-        nodes = (binding.node for binding in module.reaching(module.value(item)).bindings)
-        if row.convert is float and any(isinstance(node, ast.arg) for node in nodes):
-            return fix._replace(safe=False, note="check that no caller passes a tensor")
-        return fix
-    return NoFix(row.advice)
+    else:
+        return NoFix(row.advice)
+    takers = {value for call in module.calls(*row.callables) for value in argument_values(call)}
+    if is_shared(module, item, takers):
+        return fix._replace(safe=False, note="check its other uses, as in a name")
+    is_number = found.all(lambda v: v.kind == "option" or isinstance(v.node, ast.Constant))
+    if row.convert is float and (not is_number or has_other_callers(found)):
+        return fix._replace(safe=False, note="check that no caller passes a tensor")
+    return fix
 
 
 def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
@@ -166,9 +184,14 @@ def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
         given = bind(call, [""] * 5 + ["num_workers"])
         factor, workers = given.get("prefetch_factor"), given.get("num_workers")
         # Only 2, the default, went with no workers.
-        if not factor or getattr(literal(module, factor), "value", None) != 2 or unpacked(call):
+        if not factor or _constants(module, factor) != {2} or unpacked(call):
             continue
-        if workers and getattr(literal(module, workers), "value", None) != 0:
+        if workers and 0 not in _constants(module, workers):
+            continue
+        # The fix drops one of them, or evaluates the other twice.
+        if any(
+            isinstance(n, ast.Call) for each in (factor, workers or factor) for n in ast.walk(each)
+        ):
             continue
         tested = (node for test, _ in module.control.conditions(call) for node in ast.walk(test))
         if workers and ast.unparse(workers) in map(ast.unparse, tested):
@@ -179,6 +202,12 @@ def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
             template = f"... if {module.code(workers)} else None"
             fix = Fix([Embed(factor, template)], needs_torch="2.0")
         yield Report(factor, _NEEDS_WORKERS, fix)
+
+
+def _constants(module: Module, node: ast.expr) -> set[object]:
+    """Any other value that it is seen to hold stands for itself."""
+    found = (value.node for value in _known(values(module, node)))
+    return {each.value if isinstance(each, ast.Constant) else each for each in found}
 
 
 _SIGNS = (Uses(*(n for row in _REJECTED for n in row.callables if n != "torch.compile")), "onnxrt")

@@ -29,7 +29,8 @@ from torchfix.api import (
     spell,
     start,
 )
-from torchfix_codemods.idioms.refusals import ends_the_program, stops
+from torchfix_codemods.idioms.refusals import ends_the_program, stops, whole_test
+from torchfix_codemods.idioms.version_guards import evaluator
 
 _PACKAGE = "torch.optim.lr_scheduler"
 _OLD, _NEW, _PLATEAU = f"{_PACKAGE}._LRScheduler", f"{_PACKAGE}.LRScheduler", "ReduceLROnPlateau"
@@ -65,16 +66,12 @@ def _must_pass(module: Module, test: ast.expr) -> bool:
 
 
 def _names(module: Module, classes: list[ast.expr]) -> list[str | None]:
-    from torchfix_codemods.idioms.version_guards import evaluator
-
     values = map(module.fact(evaluator, module.target).evaluate, classes)
     return [getattr(value.content, "name", None) for value in values]
 
 
 def _has_alternative(module: Module, test: ast.Call) -> bool:
     """Whether the same condition also tests the same object for the new class."""
-    from torchfix_codemods.rules.behaviour._origins import whole_test
-
     calls = (node for node in ast.walk(whole_test(module, test)) if isinstance(node, ast.Call))
     return any(
         _NEW in _names(module, _classes(module, other.args[1]))

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from torchfix.api import (
+    Code,
     Context,
     Fix,
     Function,
@@ -24,8 +25,9 @@ from torchfix.api import (
     NoFix,
     Report,
     Rule,
+    ancestry,
     bind,
-    definition,
+    defined,
     enclosing_class,
     last_name,
     method,
@@ -65,11 +67,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _forwarding_dataset(context: Context) -> str | None:
-    project = context.project
-    for path in project.search(project.sub_project(context.path), "__getattr(?:ibute)?__"):
-        if project.mentions(path, ("__getitem__",)):
-            return project.label(path)
-    return None
+    project, forwards = context.project, ("__getattr__", "__getattribute__")
+    paths = project.files_with(project.sub_project(context.path), forwards, "__getitem__")
+    return next(map(project.label, paths), None)
 
 
 _Found = Iterator[tuple[ast.AST, str, Fix | NoFix]]
@@ -139,10 +139,9 @@ def _stacks(kind: str, module: Module) -> _Found:
 
 
 def _forward(module: Module, name: ast.expr) -> Function | None:
-    found: ast.AST | None = definition(module, name)
-    if not found and (elsewhere := module.imported(name)):
-        module, found = elsewhere.module, elsewhere.binding.node
-    return method(module, found, "forward") if isinstance(found, ast.ClassDef) else None
+    cls = defined(Code(module, name))
+    found = ancestry(cls).method("forward") if cls and isinstance(cls.node, ast.ClassDef) else None
+    return found.node if found and isinstance(found.node, Function) else None
 
 
 def _takes(function: Function, keyword: str) -> bool:

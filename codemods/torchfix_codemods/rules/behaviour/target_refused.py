@@ -13,9 +13,10 @@ dealt with and your tests pass.
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, NoFix, Report, Rule, release
+from torchfix.api import Context, Module, NoFix, Report, Rule, release, start
 from torchfix_codemods.idioms.handlers import first_handler
 from torchfix_codemods.idioms.refusals import ends_the_program, stops
+from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.behaviour import version_as_text
 
@@ -25,12 +26,9 @@ _ANCIENT = [(f"1.{n}.{p}", f"0.{n + 1}.{p}", f"0.{n}.{p}") for n in range(13) fo
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.idioms.version_guards import evaluator
-    from torchfix_codemods.rules.behaviour._version_tests import mentions_version, misreadings
+    from torchfix_codemods.rules.behaviour._version_tests import misreadings, naming_a_version
 
-    for test, stops_if, stop in _refusals(module):
-        if not mentions_version(module, test):
-            continue
+    for test, stops_if, stop in _refusals(module, module.fact(naming_a_version)):
         outcome = module.fact(evaluator, module.target).holds(test)
         if outcome.content is not stops_if or first_handler(module, test, "AssertionError"):
             continue
@@ -44,13 +42,15 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 yield Report(test, message, _ADVICE, "changes-results")
 
 
-def _refusals(module: Module) -> Iterator[tuple[ast.expr, bool, ast.stmt]]:
-    for assertion in module.tree.all(ast.Assert):
-        yield assertion.test, False, assertion
-    for choice in module.tree.all(ast.If):
-        for block, stops_if in ((choice.body, True), (choice.orelse, False)):
-            if stops(block) and "skip" not in module.code(block[-1]).lower():
-                yield choice.test, stops_if, block[-1]
+def _refusals(module: Module, tests: set[ast.AST]) -> Iterator[tuple[ast.expr, bool, ast.stmt]]:
+    for test in sorted(tests, key=start):
+        match statement := module.tree.parent(test):
+            case ast.Assert() if statement.test is test:
+                yield statement.test, False, statement
+            case ast.If():
+                for block, stops_if in ((statement.body, True), (statement.orelse, False)):
+                    if stops(block) and "skip" not in module.code(block[-1]).lower():
+                        yield statement.test, stops_if, block[-1]
 
 
 def _once_passed(module: Module, test: ast.expr, stops_if: bool) -> bool:

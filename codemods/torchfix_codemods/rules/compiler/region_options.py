@@ -10,7 +10,8 @@ applies it to the whole graph.
 import ast
 from collections.abc import Iterator
 
-from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, bind, string
+from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, bind
+from torchfix_codemods.idioms.unpacking import written_entries
 from torchfix_codemods.idioms.version_guards import depends_on_version
 
 _BUILDER = "torch._higher_order_ops.invoke_subgraph.get_invoke_subgraph_compile_options"
@@ -36,11 +37,8 @@ def _keys(module: Module) -> Iterator[tuple[ast.AST, str]]:
             continue
         positional = ["fw_inductor_config_patches"] if module.resolve(call.func) == _BUILDER else []
         for parameter, argument in bind(call, positional).items():
-            patches = module.value(argument) if parameter.endswith("config_patches") else None
-            if isinstance(patches, ast.Dict):
-                yield from ((key, text) for key in patches.keys if key and (text := string(key)))
-            elif isinstance(patches, ast.Call) and module.resolve(patches.func) == "builtins.dict":
-                yield from ((keyword, keyword.arg) for keyword in patches.keywords if keyword.arg)
+            if parameter.endswith("config_patches"):
+                yield from ((place, key) for key, place, _ in written_entries(module, argument))
 
 
 rule = Rule(

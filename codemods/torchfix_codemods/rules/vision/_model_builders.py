@@ -76,6 +76,7 @@ _GROUPS = (
     ),
 )
 BUILDERS = {(task, name): builder for task, builder, names in _GROUPS for name in names.split()}
+BUILDER_NAMES = {name for _, name in BUILDERS}
 _TASKS = {task for task, _, _ in _GROUPS}
 
 

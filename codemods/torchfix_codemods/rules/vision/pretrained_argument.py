@@ -51,7 +51,12 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.unpacking import spreads_keywords
 from torchfix_codemods.idioms.version_guards import depends_on_version
-from torchfix_codemods.rules.vision._model_builders import CLASSIFIER, Builder, builder_named
+from torchfix_codemods.rules.vision._model_builders import (
+    BUILDER_NAMES,
+    CLASSIFIER,
+    Builder,
+    builder_named,
+)
 
 _MODELS = "torchvision.models"
 _NEW_NAMES = {"pretrained": "weights", "pretrained_backbone": "weights_backbone"}
@@ -74,7 +79,10 @@ def check_fallbacks(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _legacy_calls(module: Module) -> Iterator[tuple[ast.Call, set[Builder | None], str]]:
+    named = set(module.uses_or_aliases(*(module.words & BUILDER_NAMES)))
     for call in module.tree.all(ast.Call):
+        if last_name(call.func) and call.func not in named and "pretrained" not in bind(call):
+            continue
         builders = set(map(builder_named, module.meanings(call.func)))
         if builder := next(filter(None, builders), None):
             message = _complaint(call, builder)
