@@ -1,6 +1,7 @@
 """What spares a file its analysis must not hide what its tree would show."""
 
 import ast
+import contextlib
 
 import pytest
 
@@ -10,7 +11,7 @@ from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import parse
 from torchfix.analysis.triggers import Uses, Vocabulary, words_in
 from torchfix.api import Rule
-from torchfix.project.import_names import names_in_imports
+from torchfix.project.import_names import imported_names
 from torchfix_codemods.rules import all_rules
 
 LION = "import torch\n\n\nclass Lion(torch.optim.Optimizer):\n    pass\n"
@@ -48,17 +49,24 @@ def test_rules_on_python_are_triggered_by_words_alone():
     assert [one for one in choices if isinstance(one, str) and not one.isidentifier()] == []
 
 
-def test_no_layout_hides_an_import_from_the_graph():
-    hidden = set()
+IMPORTS = [
+    "x = 1; import a\nif x: from b import c",
+    "from a \\\n  import b\nimport c, \\\n  d",
+    "from.a import(b, # )\n c)\nimport\td",
+    '"""\nimport a\n"""\nimport b',
+    '"""\n# """; import a',
+    'x = \'"""\'\nimport a  # \\\nimport b',
+    "important = reimport = 1  # import a\ndef f():\n\x0c    from .. import *",
+    "try:\r    import \ufb01\rexcept E:\r    pass",
+]
+
+
+def test_the_graph_has_the_imports_that_the_tree_has():
+    sources = [text.encode() for text in IMPORTS]
     for path in sorted((FIXTURES / "before").rglob("*.py")):
-        try:
-            imports = [
-                ast.unparse(node)
-                for node in ast.walk(ast.parse(path.read_bytes()))
-                if isinstance(node, ast.Import | ast.ImportFrom)
-            ]
-        except SyntaxError:
-            continue
-        source = reformatted("\n".join([*imports, ""]), path.name).encode()
-        hidden |= {*Module(parse(source)).scopes.imported_names} - {*names_in_imports(source)}
-    assert hidden == set()
+        with contextlib.suppress(SyntaxError):
+            nodes = ast.walk(ast.parse(path.read_bytes()))
+            lines = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+            sources += path.read_bytes(), reformatted("\n".join([*lines, ""]), path.name).encode()
+    for source in sources:
+        assert imported_names(source) == sorted({*Module(parse(source)).scopes.imported_names})

@@ -200,7 +200,7 @@ def test_setter_in_a_directory_that_only_a_listing_finds(tmp_path):
 
 
 def test_call_under_a_main_guard_needs_no_importers(tmp_path, monkeypatch):
-    monkeypatch.setattr("torchfix.project.importers.Importers.candidates", None)
+    monkeypatch.setattr("torchfix.project.import_graph.ImportGraph.importers", None)
     write(tmp_path, {"a.py": START.replace("def start()", 'if __name__ == "__main__"')})
     (record,) = found(tmp_path, "a.py")
     assert record["fix"]

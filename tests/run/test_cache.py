@@ -82,7 +82,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(searching, "MANY_FILES", 0)
     monkeypatch.setattr(answers, "_MANY_QUESTIONS", 1)
     monkeypatch.setattr(scans, "_USUAL_PART", 2)
-    monkeypatch.setattr("torchfix.project.importers._WORDS_BEFORE_INDEX", 1)
+    monkeypatch.setattr("torchfix.project.import_graph._WORDS_BEFORE_INDEX", 1)
 
 
 def test_a_search_reads_only_the_files_that_changed(tmp_path, checked, monkeypatch):

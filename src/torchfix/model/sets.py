@@ -1,5 +1,6 @@
 """Fixes that are made together or not at all."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
@@ -45,3 +46,18 @@ def connected(
                 seen |= fresh
                 group += fresh
             yield sorted(group, key=position.__getitem__)
+
+
+def reached(
+    step: Callable[[str], Iterable[str]], first: Iterable[str], limit: int = sys.maxsize
+) -> list[str]:
+    """`first` and all that steps lead to, nearest first. It ends once it has more than `limit`."""
+    found = sorted(first)
+    seen = set(found)
+    for item in found:
+        if len(found) > limit:
+            break
+        fresh = [other for other in step(item) if other not in seen]
+        seen.update(fresh)
+        found += fresh
+    return found

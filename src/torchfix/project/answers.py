@@ -11,8 +11,10 @@ from typing import Any
 from torchfix.analysis.parsing import MAX_BYTES
 from torchfix.formats import disk
 from torchfix.model.reads import Question, Reads
+from torchfix.project.import_names import imported_names
 from torchfix.project.project import Project
 from torchfix.project.scans import Part, Scans, Store, Unsettled, digest, stamp
+from torchfix.project.searching import read
 
 _OF_A_FILE = ("read", "imports", "mentions")
 _MANY_QUESTIONS = 50  # More about one part of the project are stored once, for all that ask them.
@@ -102,7 +104,7 @@ class Answers:
             return digest(*(self._imports_digest(name, part) for part in self.scans.parts(name)))
         found: object
         if kind == "imports":
-            found = sorted(project.names_in_imports(Path(name)))
+            found = imported_names(read(name))
         elif kind == "mentions":
             found = project.mentions(name, (*pattern,))
         elif kind == "names":

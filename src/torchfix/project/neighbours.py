@@ -4,7 +4,6 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from torchfix.project.project import Project
 
 MAX_FILES = 40  # That one search opens. If more have its words, the answer is "unknown".
 _MAX_PROGRAM = 5000
-_MAX_CONFIRMED = 10
 
 
 def open_file(project: Project, path: Path, aliases: Mapping[str, str]) -> Module | None:
@@ -109,7 +107,6 @@ class Neighbours(NamedTuple):
         """The files with every pattern in their text that the module's imports surely run."""
         matches = partial(self.project.mentions, patterns=patterns)
         for path, imports in self._run_by(module).items():
-            # By the text alone, so that few files are parsed.
             further = list(filter(matches, self.project.imported_by_text(path)))
             if not (matches(path) or further) or not (other := self.open(path)):
                 continue
@@ -158,19 +155,10 @@ class Neighbours(NamedTuple):
 
     def in_program(self, *words: str, as_script: bool = False) -> list[Module] | None:
         """The same for the files that may run in one process with this one."""
-        program = self.project.fact(_program, self.path, as_script)
+        program = self.project.program(self.path, as_script, _MAX_PROGRAM)
         return self._having(words, program) if len(program) <= _MAX_PROGRAM else None
 
     def _having(self, words: tuple[str, ...], names: Iterable[str]) -> list[Module] | None:
         others = sorted(set(names) - {str(self.path)})
         paths = [Path(name) for name in others if self.project.has_words(name, words)]
         return [*filter(None, map(self.open, paths))] if len(paths) <= MAX_FILES else None
-
-
-def _program(project: Project, path: Path, as_script: bool) -> frozenset[str]:
-    """As `Project.program`, but a file that imports this one only in a string is no part of it."""
-    importers = [] if as_script else list(islice(project.importers(path), _MAX_CONFIRMED))
-    if len(importers) == _MAX_CONFIRMED:
-        return project.program(path, limit=_MAX_PROGRAM)
-    above = (project.program(importer, limit=_MAX_PROGRAM) for importer in importers)
-    return project.program(path, True, _MAX_PROGRAM).union(*above)

@@ -6,7 +6,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -17,20 +17,22 @@ from torchfix.formats.sub_projects import PACKAGING_FILES
 from torchfix.model.errors import SourceError
 from torchfix.model.facts import Facts
 from torchfix.model.reads import note, remembered
+from torchfix.model.sets import reached
 from torchfix.model.versions import NO_LIBRARY, Declaration, Library
 from torchfix.project.declarations import oldest_declaration
+from torchfix.project.import_graph import ImportGraph
+from torchfix.project.import_paths import ImportPaths
 from torchfix.project.listing import git_root
 from torchfix.project.searching import Searcher, Words, read, search_for, whole_words
 
-if TYPE_CHECKING:  # Few runs follow an import, and the others need not load these.
-    from torchfix.project.import_paths import ImportPaths
-    from torchfix.project.programs import Programs
+if TYPE_CHECKING:
     from torchfix.project.scans import Scans
 
 _Fact = TypeVar("_Fact")
 
 _PARSED_BYTES = 250_000  # Of the files kept as evidence. A tree takes a hundred times its text.
 _MANY_PARSED_BYTES = 2_000_000
+_REMEMBERED_PROGRAMS = 8
 _REMEMBERED_FILES = 4096
 _TEST_WORD = re.compile(r"(^|_)(conftest|tests?)(_|$)")
 
@@ -55,12 +57,14 @@ class Project(Facts):
         self.root = root
         self.library = library
         self.searcher = Searcher(str(root))  # The cache does not learn what it is asked.
+        self.paths = ImportPaths(str(root), library.name)
+        self.graph = ImportGraph(str(root), self.searcher, self.paths)
         self._keep: Callable[..., Any] | None = None
         self._parsed: dict[Path, Module | None] = {}
         self._room, self._held = _PARSED_BYTES, 0
         self._has_all = lru_cache(4 * _REMEMBERED_FILES)(_has_all)
+        self._program = remembered(self._find_program, _REMEMBERED_PROGRAMS)
         self.imported_by_text = remembered(self._imported_by_text, _REMEMBERED_FILES // 8)
-        self._imported_names = remembered(self._parse_imported_names, _REMEMBERED_FILES)
 
     def use_cache(self, scans: "Scans | None", keep: Callable[..., Any] | None) -> None:
         self.searcher.scans, self._keep = scans, keep
@@ -145,10 +149,8 @@ class Project(Facts):
         return self._has_all(str(path), patterns)
 
     def names_in_imports(self, path: Path) -> set[str]:
-        """By the text alone, so also some from strings and comments."""
-        from torchfix.project.importers import imports_of
-
-        return set(imports_of(str(path)))
+        """The dotted names that a file imports. It is far quicker than `module`."""
+        return set(self.graph.names_in(str(path)))
 
     def module(self, path: Path) -> Module | None:
         """Another file, parsed. Only the latest are kept."""
@@ -189,18 +191,6 @@ class Project(Facts):
     def line_length(self, directory: Path) -> int | None:
         return self.fact(_nearest, _line_length, directory)
 
-    @cached_property
-    def paths(self) -> "ImportPaths":
-        from torchfix.project.import_paths import ImportPaths
-
-        return ImportPaths(str(self.root), self.library.name)
-
-    @cached_property
-    def _programs(self) -> "Programs":
-        from torchfix.project.programs import Programs
-
-        return Programs(str(self.root), self.searcher, self.paths)
-
     def sub_project(self, path: Path) -> Path:
         """The nearest directory above a file with packaging or requirements, or the root."""
         return Path(self.paths.sub_project(str(path.parent)))
@@ -211,10 +201,10 @@ class Project(Facts):
         A name that is not found above the importer is sought in the other sub-projects, or with
         `anywhere`, which lists the project, in every directory that is not a package.
         """
-        return list(map(Path, self._programs.imported_files(name, str(importer), anywhere)))
+        return list(map(Path, self.graph.imported_files(name, str(importer), anywhere)))
 
     def _imported_by_text(self, path: Path) -> list[Path]:
-        """The files that the imports anywhere in a file's text would run."""
+        """The files that the imports anywhere in a file most likely run."""
         names = self.names_in_imports(path)
         files = {step.file for name in names for step in self.paths.likeliest(name, str(path))}
         return list(map(Path, sorted(files)))
@@ -223,33 +213,33 @@ class Project(Facts):
         self, path: Path, within: Path | None = None, mentioning: tuple[str, ...] = ()
     ) -> Iterator[Path]:
         """The files that import this one directly. It reads all of the project, or of `within`."""
-        importers = self._programs.importers
-        for candidate in importers.candidates(str(path), str(within or self.root)):
-            if not mentioning or self.mentions(candidate, mentioning):
-                if importers.imports(candidate, self._imported_names(candidate), str(path)):
-                    yield Path(candidate)
+        for importer in self.graph.importers(str(path), str(within or self.root)):
+            if not mentioning or self.mentions(importer, mentioning):
+                yield Path(importer)
 
     def dependents(self, path: Path) -> list[Path]:
-        """The files that may import this one, directly or through others, by their text alone."""
-        return self.fact(_dependents, path)
+        """The files that may import this one, directly or through others."""
+        return list(map(Path, self._dependents(str(path))[1:]))
+
+    def _dependents(self, name: str, limit: int = sys.maxsize) -> list[str]:
+        return reached(partial(self.graph.importers, within=str(self.root)), [name], limit)
 
     def program(
         self, path: Path, as_script: bool = False, limit: int = sys.maxsize
     ) -> frozenset[str]:
-        """The names of the files that may run in one process with this one, by their text alone.
+        """The names of the files that may run in one process with this one.
 
         The search ends once it has more than `limit`.
         """
-        entries = [str(path)] if as_script else self._programs.dependents(str(path), limit)
-        return frozenset(self._programs.run_by(entries, limit))
+        return self._program(str(path), as_script, limit)
+
+    def _find_program(self, name: str, as_script: bool, limit: int) -> frozenset[str]:
+        entries = [name] if as_script else self._dependents(name, limit)
+        return frozenset(reached(self.graph.imports, entries, limit))
 
     def dependents_in(self, program: frozenset[str], name: str) -> list[str]:
         """As `dependents`, among the files of a program."""
-        return self._programs.dependents_in(program, name)[1:]
-
-    def _parse_imported_names(self, file: str) -> list[str]:
-        module = self.module(Path(file))
-        return module.scopes.imported_names if module else []
+        return [each for each in self._dependents(name)[1:] if each in program]
 
 
 def _has_all(name: str, patterns: tuple[str, ...]) -> bool:
@@ -270,10 +260,6 @@ def _by_name(project: Project) -> dict[str, list[str]]:
     for name in project.names():
         by_name[name.rpartition(os.sep)[2]].append(name)
     return by_name
-
-
-def _dependents(project: Project, path: Path) -> list[Path]:
-    return list(map(Path, project._programs.dependents(str(path))[1:]))
 
 
 def _weight(module: Module | None) -> int:

@@ -155,15 +155,11 @@ def would_overwrite(project: Project, path: Path, name: str, meaning: str) -> bo
 
 def _star_importers(project: Project, path: Path) -> Iterator[Path]:
     stem = path.parent.name if path.stem == "__init__" else path.stem
-    found = project.matches(project.sub_project(path), r"import *\*", r"from +([\w.]+) +import *\*")
-    for importer, sources in found.items():
-        likely = (each for each in sources if each.rpartition(".")[2] in (stem, ""))
-        if any(_starred_file(project, Path(importer), _as_star(each)) == path for each in likely):
+    for importer, names in project.graph.under(str(project.sub_project(path))).names.items():
+        stars = [name[:-1] for name in names.split() if name[-1] == "*"] if "*" in names else []
+        likely = (star for star in stars if star[:-1].rpartition(".")[2] in (stem, ""))
+        if any(_starred_file(project, Path(importer), star) == path for star in likely):
             yield Path(importer)
-
-
-def _as_star(source: str) -> str:
-    return source if source.endswith(".") else f"{source}."
 
 
 def _globals(project: Project, path: Path) -> _Globals:

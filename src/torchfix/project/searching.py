@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from torchfix.analysis.parsing import MAX_BYTES, size_limit
 from torchfix.formats.source_files import python_among
+from torchfix.project.import_names import imported_names
 from torchfix.project.listing import list_files
 
 if TYPE_CHECKING:
@@ -103,9 +104,7 @@ def _merged(parts: Iterable[dict[str, _Found]]) -> dict[str, _Found]:
 
 
 def _imports_of(name: str) -> str:
-    from torchfix.project.import_names import names_in_imports
-
-    return " ".join(names_in_imports(read(name)))
+    return " ".join(imported_names(read(name)))
 
 
 def under(directory: str, names: list[str]) -> list[str]:

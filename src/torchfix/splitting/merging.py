@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from torchfix.api.plans import Wait
-from torchfix.project.programs import reached
+from torchfix.model.sets import reached
 from torchfix.splitting.groups import Condition, Group, Order
 
 _OVERLAP = "Both change"
