@@ -380,3 +380,10 @@ def test_a_day_in_the_tag(tmp_path, name, tag, is_old):
 def test_a_cloned_release(tmp_path, arguments, codes):
     files = {"Dockerfile": f"FROM ubuntu\nRUN git clone {arguments}\n"}
     assert found(tmp_path, files) == [f"Dockerfile:2 {code}" for code in codes]
+
+
+def test_a_script_that_holds_python_is_swept(tmp_path):
+    text = "sh '''\npip install torch==2.4.0\npython - <<END\nimport torch\nEND\n'''\n"
+    for arguments in ([], ["Jenkinsfile"]):
+        result = torchfix(write(tmp_path, {"Jenkinsfile": text}), *arguments)
+        assert (result.status, "Jenkinsfile:2:13: TOR602" in result.out) == (1, True)

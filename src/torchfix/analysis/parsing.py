@@ -74,6 +74,21 @@ def parse(source: bytes) -> Parsed:
     return parsed
 
 
+def imports_package(source: bytes, package: str) -> bool:
+    """Whether it is Python, and imports the package or a part of it anywhere."""
+    if b"import" not in source or package.encode() not in source:
+        return False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [n.module or "" for n in nodes if isinstance(n, ast.ImportFrom) and not n.level]
+    return any(name.partition(".")[0] == package for name in names)
+
+
 def _parse_any_version(text: str) -> tuple[ast.Module, str]:
     try:
         return _parse_in_pieces(text), text

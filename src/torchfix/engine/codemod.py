@@ -1,23 +1,19 @@
 """The pass of a user's codemod that rewrites a whole file at once."""
 
-import io
-import tokenize
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
 from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import check_compiles, parse
 from torchfix.api.rules import Codemod, Context
-from torchfix.engine.passes import Approve, Extent, Pass
+from torchfix.engine.candidates import Extent, Reported
+from torchfix.engine.passes import Approve, Pass
 from torchfix.formats.noqa import Suppressions, with_noqa
-from torchfix.model.changes import Change
+from torchfix.model.changes import Change, hunks
 from torchfix.model.edits import Edit, Span
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Outcome
-from torchfix.model.line_diff import LineMatcher
 from torchfix.model.reports import Fix, Report
-
-_Step = tuple[str, int, int, int, int]  # One of difflib's opcodes.
+from torchfix.rewriting.encoding import saved_like, whole_text
 
 
 class CodemodPass(Pass):
@@ -28,41 +24,28 @@ class CodemodPass(Pass):
     def __init__(self, codemod: Codemod, source: bytes, context: Context) -> None:
         super().__init__(source, context)
         self._codemod = codemod
-        self._parsed = parse(source)
+        self._module = Module(parse(source))
         self._new = source
         self._note: str | None = None
-        self._changes: list[int] = []  # The first line of each.
         try:
             self._transform()
         except SourceError as error:
             self.problems.append(f"{codemod.name}: {error}")
 
     def _transform(self) -> None:
-        ending = "\n" if self.source.endswith(b"\r") else ""  # Decoding drops that one.
-        before = self._parsed.text + ending
+        before = whole_text(self.source, self._module.text)
         text, self._note = self._codemod.transform(before, self.context)
-        if text == before:
-            return
-        old, new = (io.StringIO(side).readlines() for side in (before, text))
-        steps = LineMatcher(old, new).get_opcodes()
-        try:
-            encoded = _saved_like(self.source, new, steps)
-            check_compiles(parse(encoded))
-        except (SourceError, UnicodeError) as error:
-            raise SourceError(f"its result is not kept: {error}") from error
-        self._new = encoded
-        self._changes = [
-            min(first + 1, len(old)) or 1 for step, first, *_ in steps if step != "equal"
-        ]
+        if text != before:
+            try:
+                check_compiles(parse(new := saved_like(self.source, before, text)))
+            except SourceError as error:
+                raise SourceError(f"its result is not kept: {error}") from error
+            self._new = new
 
-    @cached_property
-    def _module(self) -> Module:
-        return Module(self._parsed)
-
-    def reports(self) -> Iterator[tuple[Codemod, Report, Extent]]:
-        if not self._changes:
+    def reports(self) -> Iterator[Reported]:
+        if not (changes := hunks(self.source, self._new)):
             return
-        line, count = self._changes[0], len(self._changes)
+        line, count = min(changes[0].first + 1, len(self.source.splitlines())) or 1, len(changes)
         # A `noqa` that was written for a linter must not leave a file out of a rename.
         if not Suppressions(self._module, by_code_only=True).cover(self._codemod.code, line):
             places = "places" if count > 1 else "place"
@@ -77,27 +60,9 @@ class CodemodPass(Pass):
     def fix(self, approve: Approve | None) -> Outcome:
         """Once only: nothing says that a second run would leave the result alone."""
         findings = self.findings
-        if not (self._approved(approve) if approve else self.fixable):
+        if not self._chosen(approve):
             return Outcome(findings, remaining=findings, error="".join(self.problems) or None)
         return Outcome(findings, findings, change=Change(self.context.path, self.source, self._new))
 
     def with_noqa(self) -> bytes:
         return with_noqa(self.source, self._module, [(f.line, f.code) for f in self.findings])
-
-
-def _saved_like(source: bytes, new: Sequence[str], steps: Iterable[_Step]) -> bytes:
-    """Kept lines keep their bytes, and a new one ends as the line whose place it takes."""
-    encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0]
-    bom = "".encode(encoding)
-    saved = source.removeprefix(bom).splitlines(keepends=True)
-    endings = [line[len(line.rstrip(b"\r\n")) :].decode() for line in saved]
-    endings = list(filter(None, endings)) or ["\n"]
-    lines = [bom]
-    for step, first, last, new_first, new_last in steps:
-        if step == "equal":
-            lines += saved[first:last]
-            continue
-        for number, line in enumerate(new[new_first:new_last], first):
-            ending = endings[min(number, max(last - 1, first), len(endings) - 1)]
-            lines.append(line.replace("\n", ending).encode(encoding).removeprefix(bom))
-    return b"".join(lines)

@@ -2,23 +2,15 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from torchfix.analysis.tree import start
-from torchfix.api.rules import AnyRule, Context
-from torchfix.engine.passes import Extent, Observer, Pass
+from torchfix.api.rules import Context
+from torchfix.engine.candidates import Extent, Reported
+from torchfix.engine.passes import Observer, Pass
 from torchfix.engine.python import PythonPass
 from torchfix.formats.notebooks import Cell, Notebook
-from torchfix.model.edits import (
-    AddImport,
-    Edit,
-    InsertAfter,
-    InsertBefore,
-    InsertInFile,
-    SourceEdit,
-    WrapInWith,
-)
+from torchfix.model import edits
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Observation
 from torchfix.model.reports import Fix, NoFix, Report
@@ -35,7 +27,7 @@ class NotebookPass(Pass):
         self.problems = self._python.problems
         self.left_out = self._notebook.broken  # Tutorials have cells of pseudo-code.
 
-    def reports(self) -> Iterator[tuple[AnyRule, Report, Extent]]:
+    def reports(self) -> Iterator[Reported]:
         for rule, report, extent in self._python.reports():
             cell = self._notebook.cell_at(extent.line)
             if isinstance(report.fix, Fix):
@@ -50,13 +42,13 @@ class NotebookPass(Pass):
 
     def _for_cell(self, report: Report, fix: Fix, cell: Cell) -> Fix | NoFix:
         # An import's fix edits its uses too. The code of a read-only cell is always indented.
-        places = (e.node for e in fix.edits if isinstance(e, SourceEdit) and start(e.node)[1])
-        edited = [cell, *(self._notebook.cell_at(start(place)[0]) for place in places)]
+        places = (start(edit.node) for edit in fix.edits if isinstance(edit, edits.SourceEdit))
+        edited = [cell, *(self._notebook.cell_at(line) for line, column in places if column)]
         if closed := next((each for each in edited if each.read_only), None):
             magics = re.findall(r"%%\w+", closed.heading)
             kind = f"a `{magics[-1]}`" if magics and closed.shift else "an indented or pasted"
             return NoFix(f"torchfix does not edit {kind} cell; make the change by hand")
-        if any(isinstance(edit, InsertInFile) for edit in fix.edits):
+        if any(isinstance(edit, edits.InsertInFile) for edit in fix.edits):
             return NoFix("a notebook has no launcher to edit; set it where Jupyter is started")
         for home in self._cells_given_names(fix):
             if self._notebook.may_be_forgotten(home):
@@ -65,7 +57,7 @@ class NotebookPass(Pass):
                     "export leaves out; make the change by hand"
                 )
         for edit in fix.edits:
-            if isinstance(edit, WrapInWith) and self._is_shown(edit.node, cell):
+            if isinstance(edit, edits.WrapInWith) and self._is_shown(edit.node, cell):
                 # Where the finding only feeds another call, showing it is hardly the purpose.
                 feeds = isinstance(report.node, ast.AST) and start(report.node) > start(edit.node)
                 return fix._replace(safe=fix.safe and feeds, note=fix.note or _NOT_SHOWN)
@@ -74,9 +66,9 @@ class NotebookPass(Pass):
     def _cells_given_names(self, fix: Fix) -> Iterator[Cell]:
         """Where the fix defines or imports something that other cells can use."""
         for edit in fix.edits:
-            if not isinstance(edit, AddImport | InsertBefore | InsertAfter) or edit.node.col_offset:
+            if not isinstance(edit, edits.AddImport | edits.InsertBefore | edits.InsertAfter):
                 continue
-            if edit.code.startswith(("def ", "from ", "import ")):
+            if not edit.node.col_offset and edit.code.startswith(("def ", "from ", "import ")):
                 # One line down, since the node may be the boundary above a cell.
                 yield self._notebook.cell_at(edit.node.lineno + 1)
 
@@ -88,17 +80,15 @@ class NotebookPass(Pass):
         is_last = all(line.lstrip()[:1] in ("", "#") for line in lines[last + 1 :])
         return is_last and not lines[last].rstrip().endswith(";")
 
-    def rewrite(self, edits: Sequence[Edit]) -> bytes:
-        return self._notebook.with_program(self._python.rewrite(edits))
+    def rewrite(self, requested: Sequence[edits.Edit]) -> bytes:
+        return self._notebook.with_program(self._python.rewrite(requested))
 
     def following(self, source: bytes) -> "NotebookPass":
         following = NotebookPass(source, self.context)
         if len(following._notebook.broken) > len(self._notebook.broken):
             raise SourceError("; ".join(following._notebook.broken))
+        self._python.check_comments(following._python)
         return following
-
-    def comments(self) -> Counter[str]:
-        return self._python.comments()
 
     def with_noqa(self) -> bytes:
         return self._notebook.with_program(self._python.with_noqa())

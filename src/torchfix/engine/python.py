@@ -2,9 +2,9 @@
 
 import ast
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from torchfix.analysis.imports import needless_imports
 from torchfix.analysis.module import Module
@@ -12,26 +12,16 @@ from torchfix.analysis.parsing import Parsed, check_compiles
 from torchfix.analysis.tree import end, start
 from torchfix.analysis.triggers import Vocabulary
 from torchfix.api.rules import Context, Rule
+from torchfix.engine.candidates import Extent, Reported
 from torchfix.engine.new_code import vetted
-from torchfix.engine.passes import Extent, Observer, Pass
+from torchfix.engine.passes import Observer, Pass
 from torchfix.formats.noqa import Suppressions, with_noqa
-from torchfix.model.edits import (
-    Edit,
-    MoveImport,
-    RemoveDecorator,
-    RemoveItem,
-    RemoveStatement,
-    Replace,
-    SourceEdit,
-    Unwrap,
-)
+from torchfix.model import edits
+from torchfix.model.errors import SourceError
 from torchfix.model.findings import Observation
-from torchfix.model.reports import Report
 from torchfix.project.neighbours import Neighbours
 from torchfix.rewriting.directives import prose
-
-if TYPE_CHECKING:
-    from torchfix.rewriting.style import Style
+from torchfix.rewriting.encoding import saved_like, whole_text
 
 
 class PythonPass(Pass):
@@ -40,6 +30,7 @@ class PythonPass(Pass):
         self._parsed = Parsed(source)
         neighbours = Neighbours(context.project, context.path, context.settings.aliases, {})
         self._neighbours = neighbours
+        self._result: PythonPass | None = None  # Of the latest rewrite, if that needed one.
         self._module = Module(
             self._parsed, neighbours, context.project.library, lambda: context.target
         )
@@ -48,7 +39,7 @@ class PythonPass(Pass):
     def _suppressions(self) -> Suppressions:
         return Suppressions(self._module)
 
-    def reports(self) -> Iterator[tuple[Rule, Report, Extent]]:
+    def reports(self) -> Iterator[Reported]:
         module, settings = self._module, self.context.settings
         self._neighbours.opened[module.path] = module
         is_traced = self.context.path in settings.evidence.get("trace", ())
@@ -76,42 +67,45 @@ class PythonPass(Pass):
         return Extent(first[0], module.column(first) + 1, last[0], module.column(last) + 1, excerpt)
 
     def following(self, source: bytes) -> "PythonPass":
-        following = PythonPass(source, self.context)
-        check_compiles(following._parsed)
-        return following
+        result = self._result
+        result = result if result and result.source is source else PythonPass(source, self.context)
+        check_compiles(result._parsed)
+        self.check_comments(result)
+        return result
+
+    def check_comments(self, result: "PythonPass") -> None:
+        """Raises if one is lost. Tokenizing is slow, so it waits until a line with `#` is gone."""
+        modules = self._module, result._module
+        before, after = (Counter(line.strip() for line in m.lines if "#" in line) for m in modules)
+        if before - after:
+            before, after = (
+                Counter(filter(None, map(prose, m.comments.values()))) for m in modules
+            )
+            if lost := before - after:
+                raise SourceError(f"the comment `{min(lost)}` would be lost")
 
     def with_noqa(self) -> bytes:
         return with_noqa(self.source, self._module, [(f.line, f.code) for f in self.findings])
 
-    def comments(self) -> Counter[str]:
-        return Counter(filter(None, map(prose, self._module.comments.values())))
-
-    def rewrite(self, edits: Sequence[Edit]) -> bytes:
-        source = self._rewritten(cast("Sequence[SourceEdit]", edits))
+    def rewrite(self, requested: Sequence[edits.Edit]) -> bytes:
+        source = self._rewritten(cast("Sequence[edits.SourceEdit]", requested))
         # Only now, since one rule may need the import that another stopped using.
-        if any(map(_bears_on_imports, edits)):
-            after = PythonPass(source, self.context)
-            if needless := needless_imports(self._module, after._module):
-                return after._rewritten(needless)
+        if any(map(_bears_on_imports, requested)):
+            self._result = PythonPass(source, self.context)
+            if needless := needless_imports(self._module, self._result._module):
+                return self._result._rewritten(needless)
         return source
 
-    def _rewritten(self, edits: Sequence[SourceEdit]) -> bytes:
-        from torchfix.rewriting.encoding import saved_like, whole_text
-        from torchfix.rewriting.rewriter import rewrite
-
-        old, new = whole_text(self.source, self._module.text), rewrite(self._style, edits)
+    def _rewritten(self, requested: Sequence[edits.SourceEdit]) -> bytes:
+        old, new = whole_text(self.source, self._module.text), self._rewriter(requested)
         return saved_like(self.source, old, new if old.endswith("\n") else new.rstrip("\n"))
 
     @cached_property
-    def _style(self) -> "Style":
-        from torchfix.rewriting.source import Source
-        from torchfix.rewriting.style import Style
+    def _rewriter(self) -> Callable[[Sequence[edits.SourceEdit]], str]:
+        from torchfix.rewriting.rewriter import rewriter  # It loads LibCST.
 
-        path, settings, project, *_ = self.context
-        source = Source(self._module, self._parsed.readable)
-        return Style(source, project, path, settings.line_length)
+        return rewriter(self._module, self._parsed.readable, self.context)
 
 
-def _bears_on_imports(edit: Edit) -> bool:
-    removes = RemoveStatement | RemoveDecorator | RemoveItem | Unwrap | Replace
-    return isinstance(edit, removes | MoveImport) or "import " in getattr(edit, "code", "")
+def _bears_on_imports(edit: edits.Edit) -> bool:
+    return isinstance(edit, edits.Removing) or "import " in getattr(edit, "code", "")

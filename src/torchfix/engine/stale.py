@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from typing import cast
@@ -13,38 +13,29 @@ from torchfix.analysis.tree import end, start
 from torchfix.analysis.triggers import TRACED
 from torchfix.api.rules import STALE_NOQA, AnyRule, Context, Rule, TextRule
 from torchfix.config.selection import options_of
-from torchfix.engine.passes import Extent, Pass
+from torchfix.engine.candidates import Extent, Reported
+from torchfix.engine.notebook import in_notebook
+from torchfix.engine.passes import Pass, Reader
 from torchfix.engine.python import PythonPass
-from torchfix.formats.noqa import (
-    Listed,
-    Suppressions,
-    lists_in,
-    may_be_data,
-    text_covers,
-    without_codes,
-)
+from torchfix.formats import noqa
+from torchfix.formats.noqa import Listed, Suppressions
+from torchfix.formats.notebooks import Notebook
 from torchfix.formats.source_files import is_notebook
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, ReplaceText
 from torchfix.model.errors import SourceError
 from torchfix.model.reports import Fix, Report
 
-Readers = Sequence[Callable[[bytes, Context], Pass]]
-
 _STATEMENT = ast.stmt | ast.ExceptHandler
 
 
 class StalePass(Pass):
-    def __init__(self, readers: Readers, source: bytes, context: Context) -> None:
+    def __init__(self, readers: Sequence[Reader], source: bytes, context: Context) -> None:
         """`readers` make the other passes over the file, or over a notebook's program."""
         super().__init__(source, context)
         self._readers = readers
-        self._notebook, self._text = None, source
-        if is_notebook(context.path):
-            from torchfix.formats.notebooks import Notebook
-
-            self._notebook = Notebook(source)
-            self._text = self._notebook.program
+        self._notebook = Notebook(source) if is_notebook(context.path) else None
+        self._text = self._notebook.program if self._notebook else source
 
     def following(self, source: bytes) -> Pass:
         return StalePass(self._readers, source, self.context)
@@ -57,32 +48,25 @@ class StalePass(Pass):
     def _module(self) -> Module | None:
         return Module(parse(self._text)) if PythonPass in self._readers else None
 
-    def reports(self) -> Iterator[tuple[AnyRule, Report, Extent]]:
+    def reports(self) -> Iterator[Reported]:
         rule = next(rule for rule in self.context.known_rules if rule.name == STALE_NOQA)
         try:
             file = self._file
         except SourceError:
             return  # The other passes say so, where it matters.
-        lists = [
-            x for x in lists_in(file, self._module) if not text_covers(file, rule.code, x.line)
-        ]
-        stale = self._unused(
-            {(x, code) for x in lists for code in x.codes if self._judges(x, code)}
-        )
+        lists = [*noqa.lists_in(file, self._module)]
+        lists = [each for each in lists if not noqa.text_covers(file, rule.code, each.line)]
+        claims = {(each, code) for each in lists for code in each.codes if self._judges(each, code)}
+        stale = self._unused(claims)
         for listed in lists:
             if codes := [code for code in listed.codes if (listed, code) in stale]:
                 message = f"the `noqa` for {', '.join(codes)} suppresses nothing"
-                fix = Fix(without_codes(file, listed, codes))
-                if not self._module and may_be_data(file, listed):
+                fix = Fix(noqa.without_codes(file, listed, codes))
+                if not self._module and noqa.may_be_data(file, listed):
                     fix = fix._replace(safe=False, note="it is part of a value, which changes")
-                report = Report(listed.span, message, fix)
-                first, last = map(file.position, listed.span)
-                extent = Extent(*first, *last, file.lines[listed.line - 1])
-                if self._notebook:
-                    from torchfix.engine.notebook import in_notebook
-
-                    extent = in_notebook(self._notebook, extent)
-                yield rule, report, extent
+                extent = Extent.in_text(file, listed.span)
+                extent = in_notebook(self._notebook, extent) if self._notebook else extent
+                yield rule, Report(listed.span, message, fix), extent
 
     def _rules_of(self, code: str) -> list[AnyRule]:
         known = self.context.known_rules
@@ -108,7 +92,8 @@ class StalePass(Pass):
         context = self.context
         suppressions = Suppressions(self._module) if self._module else None
         for target in (context.settings.target, *reversed(context.project.library.targets)):
-            rules = {rule.name: rule for _, code in claims for rule in self._rules_of(code)}
+            codes = {code for _, code in claims}
+            rules = {rule.name: rule for code in codes for rule in self._rules_of(code)}
             options = [option for option in options_of(rules.values()) if option.choices]
             for values in product(*(option.choices for option in options)):
                 if not claims:

@@ -30,8 +30,11 @@ class Suppressions:
     def __init__(self, module: Module, by_code_only: bool = False) -> None:
         self._module = module
         self._by_code_only = by_code_only
+        self._has_any = "noqa" in module.text.lower()
 
     def cover(self, code: str, line: int) -> bool:
+        if not self._has_any:
+            return False
         if self._any_names(self._for_file, code):
             return True
         line = self.comment_line(line)

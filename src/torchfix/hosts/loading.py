@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from torchfix.analysis.parsing import imports_package
 from torchfix.api.rules import AnyRule, Rule, TextRule
 from torchfix.hosts.script import Script, find_script
 from torchfix.model.errors import SourceError, UsageError
@@ -30,8 +31,7 @@ def load_codemods(names: Sequence[str], built_in: Sequence[AnyRule]) -> list[Any
 def _load(script: Script) -> Sequence[AnyRule]:
     with script.running():
         text = script.path.read_bytes()
-    names_bowler = re.search(rb"(?m)^[ \t]*(from|import)\s+bowler\b", text)
-    if not names_bowler and "bowler" not in sys.modules:
+    if not imports_package(text, "bowler") and "bowler" not in sys.modules:
         # A Bowler query that ran unhosted would write to the files by itself.
         with script.running(), contextlib.suppress(_NeedsBowler), _without_bowler():
             return _defined_in(script, script.run()) or _refuse()
@@ -42,21 +42,13 @@ def _load(script: Script) -> Sequence[AnyRule]:
         namespace = script.run()
         if not queries and (defined := _defined_in(script, namespace)):
             return defined
-        if (
-            not queries
-            and b"__main__" in text
-            and not script.member
-            and _has_bowler(text, namespace)
-        ):
-            script.run(as_main=True)
-        elif not queries and _has_bowler(text, namespace):
-            namespace.get(script.member or "main", _refuse)()
+        # Only a Bowler script's `main` is safe to call: any other may do its own writing.
+        if not queries and (b"bowler" in text or "Query" in namespace):
+            if b"__main__" in text and not script.member:
+                script.run(as_main=True)
+            else:
+                namespace.get(script.member or "main", _refuse)()
     return [bowler_codemod(script, queries)] if queries else _refuse()
-
-
-def _has_bowler(text: bytes, namespace: dict[str, Any]) -> bool:
-    """Only a Bowler script's `main` is safe to call: any other may do its own writing."""
-    return b"bowler" in text or "Query" in namespace
 
 
 def _refuse() -> Any:

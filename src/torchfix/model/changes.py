@@ -3,11 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from itertools import accumulate, chain, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.model.edits import InsertInFile
+from torchfix.model.line_diff import LineMatcher
 from torchfix.model.sets import Member
 
 
@@ -27,8 +29,6 @@ class Hunk(NamedTuple):
 
 
 def hunks(old: bytes, new: bytes) -> list[Hunk]:
-    from torchfix.model.line_diff import LineMatcher  # A check needs no difflib.
-
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     return [
         Hunk(first, last, b"".join(after[new_first:new_last]).decode("latin-1"))
@@ -68,13 +68,11 @@ def combine(insertions: Iterable[InsertInFile], own: Iterable[Change] = ()) -> l
 
 def _moved(offsets: Sequence[int], old: bytes, new: bytes) -> list[int]:
     """Where the words at these offsets in `old` start in `new`. Lines are matched first."""
-    from difflib import SequenceMatcher
-
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     if len(before) == len(after):
         steps = [(n, n + 1, n, n + 1) for n in range(len(before))]
     else:
-        steps = [step[1:] for step in SequenceMatcher(None, before, after).get_opcodes()]
+        steps = [step[1:] for step in LineMatcher(before, after).get_opcodes()]
     old_starts, new_starts = ([0, *accumulate(map(len, lines))] for lines in (before, after))
     firsts = [old_starts[step[0]] for step in steps]
     moved = []
@@ -88,14 +86,11 @@ def _moved(offsets: Sequence[int], old: bytes, new: bytes) -> list[int]:
 
 
 def _word(offset: int, old: bytes, new: bytes) -> int:
-    from difflib import SequenceMatcher
-
     word = re.compile(rb"\w+|\W")
     before, after = word.findall(old), word.findall(new)
     index = len(word.findall(old[:offset]))
-    for step, first, last, new_first, _ in SequenceMatcher(
-        None, before, after, False
-    ).get_opcodes():
+    steps = SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    for step, first, last, new_first, _ in steps:
         if first <= index < last:
             return len(b"".join(after[: new_first + (index - first if step == "equal" else 0)]))
     return len(new)

@@ -170,6 +170,7 @@ _Display = UseSquareBrackets | ExtendTuple | ExtendList
 ExpressionEdit = ArgumentEdit | Replace | Embed | WrapInCall | Unwrap | _Display
 _Removal = RemoveStatement | RemoveDecorator
 StatementEdit = WrapInWith | InsertBefore | InsertAfter | AddImport | MoveImport | _Removal
+Removing = _Removal | RemoveItem | Unwrap | Replace | MoveImport  # A name may lose its last use.
 SourceEdit = ExpressionEdit | StatementEdit
 Edit = SourceEdit | InsertInFile | ReplaceText
 """Any of the edits that a `Fix` may hold."""

@@ -2,30 +2,33 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
+from torchfix.analysis.module import Module
 from torchfix.analysis.tree import Function, end, start
+from torchfix.api.rules import Context
 from torchfix.model.edits import ExpressionEdit, RemoveDecorator, SourceEdit, StatementEdit
 from torchfix.model.errors import SourceError
 from torchfix.rewriting.blocks import settled
 from torchfix.rewriting.directives import on_own_lines
-from torchfix.rewriting.source import Kind, Room, Statement, blank_and_comments
+from torchfix.rewriting.source import Kind, Room, Source, Statement, blank_and_comments
 from torchfix.rewriting.statements import StatementEditor
 from torchfix.rewriting.style import Style
 from torchfix.rewriting.tokens import Line, indentation
 from torchfix.rewriting.transformer import with_edits
 
 
-def rewrite(style: Style, edits: Iterable[SourceEdit]) -> str:
-    """The new text of the style's file, with a line end after every line."""
-    # Edits are tuples, so two kinds with the same fields would compare equal.
-    unique = [edit for _, edit in dict.fromkeys((type(edit), edit) for edit in edits)]
-    return _Rewriter(style, unique).text()
+def rewriter(
+    module: Module, readable: str, context: Context
+) -> Callable[[Iterable[SourceEdit]], str]:
+    """Gives the file's text after any choice of edits, with a line end after every line."""
+    style = Style(Source(module, readable), context)
+    return lambda edits: _Rewrite(style, edits).text()
 
 
-class _Rewriter:
-    def __init__(self, style: Style, edits: Sequence[SourceEdit]) -> None:
+class _Rewrite:
+    def __init__(self, style: Style, edits: Iterable[SourceEdit]) -> None:
         self._style = style
         self._source = source = style.source
         self._tree = source.module.tree
@@ -33,7 +36,8 @@ class _Rewriter:
         self._written = [f"{line}\n" for line in source.module.text.removesuffix("\n").split("\n")]
         self._in_line: dict[range, list[ExpressionEdit]] = defaultdict(list)
         self._of_statement: dict[ast.stmt, list[StatementEdit]] = defaultdict(list)
-        for edit in edits:
+        # Edits are tuples, so two kinds with the same fields would compare equal.
+        for _, edit in dict.fromkeys((type(edit), edit) for edit in edits):
             if isinstance(edit, StatementEdit):
                 self._of_statement[edit.node].append(edit)
             else:

@@ -3,13 +3,12 @@
 import ast
 from bisect import bisect_left
 from functools import cached_property
-from pathlib import Path
 
 import libcst as cst
 
 from torchfix.analysis.tree import end, start
+from torchfix.api.rules import Context
 from torchfix.model.errors import SourceError
-from torchfix.project.project import Project
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.reflow import Reflow
 from torchfix.rewriting.source import Source
@@ -18,7 +17,8 @@ _USUAL_LINE_LENGTHS = (88, 100, 120)
 
 
 class Style:
-    def __init__(self, source: Source, project: Project, path: Path, limit: int | None) -> None:
+    def __init__(self, source: Source, context: Context) -> None:
+        path, project, limit = context.path, context.project, context.settings.line_length
         self.source = source
         self.line_length = limit or project.line_length(path.parent) or _usual_length(source.lines)
         self.import_order = ImportOrder(source.module, project, path, self.line_length)

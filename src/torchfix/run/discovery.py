@@ -1,7 +1,6 @@
 """From the paths on the command line to the files to check."""
 
 import os
-import re
 import stat
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,8 +10,7 @@ from typing import Any, NamedTuple
 
 from torchfix.api.rules import Codemod
 from torchfix.config.settings import Adjustment, Settings, SettingsLoader
-from torchfix.engine.signs import MAX_SWEPT_BYTES, UTF_16, Signs, is_python
-from torchfix.engine.text import project_file_patterns
+from torchfix.engine.kinds import MAX_SWEPT_BYTES, UTF_16, is_python, kinds_for
 from torchfix.formats.requirements_files import named_as_requirements
 from torchfix.formats.source_files import MAX_ALIKE, python_among
 from torchfix.model.findings import Outcome
@@ -55,8 +53,7 @@ class Discovery:
         )
         self.changed_since = changed_since
         self.may_cache = False
-        self._project_files = list(map(re.compile, project_file_patterns(rules.all())))
-        self._signs = Signs(rules.all())
+        self._kinds = kinds_for(rules.all())
         self.without_signs: list[Target] = []  # A baseline's entries for these are out of date.
         self._root = cache(self._find_root)
         self._changed = cache(changed_files)
@@ -155,7 +152,7 @@ class Discovery:
             for error in closed
             if waived or not own.excludes(Path(error.filename), directory, is_directory=True)
         ]
-        included = named_as_requirements(names, self._is_project_file)
+        included = named_as_requirements(names, self._kinds.is_project_file)
         checked = {*python_among(names), *included}
         checked.update([name for name in names if name not in checked and self._is_checked(name)])
         swept = self._swept([name for name in names if name not in checked])
@@ -180,10 +177,12 @@ class Discovery:
         kinds = [(name.rpartition(os.sep)[0], os.path.splitext(name)[1]) for name in names]
         sizes = Counter(kinds)
         few = (name for name, kind in zip(names, kinds, strict=True) if sizes[kind] <= MAX_ALIKE)
-        return set(filter(self._signs.cover, few))
+        return set(filter(self._kinds.may_be_swept, few))
 
     def _if_signed(self, target: Target) -> Iterator[Target]:
-        if self._signs.names.isdisjoint(target.settings.rules) or not self._has_changed(target):
+        if not (self._kinds.sweeping_rules & target.settings.rules) or not self._has_changed(
+            target
+        ):
             return
         try:
             status = os.lstat(target.path)
@@ -195,19 +194,16 @@ class Discovery:
                 source = start if is_binary or len(start) < _START else start + file.read()
         except OSError:
             return  # Nothing says that it matters.
-        if not self._signs.are_in(source, target.settings):
+        if not self._kinds.has_sign(source, target.settings):
             if target.settings.baseline:
                 self.without_signs.append(target)
         elif not is_python(source, self.rules.library.name):
             yield target
 
     def _is_checked(self, name: str) -> bool:
-        if name.lower().endswith(".ipynb") or self._is_project_file(name):
+        if name.lower().endswith(".ipynb") or self._kinds.is_project_file(name):
             return True
         return any(r.reads(Path(name)) for r in users_rules(self.rules) if isinstance(r, Codemod))
-
-    def _is_project_file(self, name: str) -> bool:
-        return any(pattern.search(name.replace(os.sep, "/")) for pattern in self._project_files)
 
     def _has_changed(self, target: Target) -> bool:
         ref = self.changed_since
