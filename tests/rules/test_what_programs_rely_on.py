@@ -123,6 +123,26 @@ CASES = {
     },
     "override by name": ("TOR001", beside(QR, OVERRIDE.format("func.__name__ == 'qr'"))),
     "error caught by a caller": ("TOR554", extended(NEXT, catching("first()", "AttributeError"))),
+    "error caught in another file": (
+        "TOR554",
+        beside(
+            NEXT, "from a import first as one\ndef two(): one()\n" + catching("two()", "Exception")
+        ),
+    ),
+    "error of a method caught in another file": (
+        "TOR001",
+        beside(
+            {"a.py": "class Solver:\n    def split(self, x): return torch.qr(x)"},
+            "import a\n" + catching("solver.split(x)", "RuntimeError"),
+        ),
+    ),
+    "failed import caught in another file": (
+        "TOR004",
+        beside(
+            {"a.py": "from torch._six import inf\nprint(inf)", "c.py": "import a"},
+            catching("import c", "ImportError"),
+        ),
+    ),
     "refusal caught in another file": (
         "TOR550",
         beside(TOO_OLD, "import a\n" + catching("a.need(True)", "RuntimeError")),

@@ -3,12 +3,25 @@
 import ast
 import builtins
 import sys
+from collections.abc import Iterator
+from itertools import islice
 
-from torchfix.api import Function, Module, callers, dotted, last_name
+from torchfix.api import (
+    Code,
+    Context,
+    Function,
+    Module,
+    Project,
+    callers,
+    definitions,
+    dotted,
+    last_name,
+)
 from torchfix_codemods.idioms.handlers import Catcher, all_catchers, catchers_around, caught
 
 _STOPS = ("exit", "quit", "sys.exit", "os._exit")
-_RECOVERS = "except|suppress|raises|assertRaises|assertRaisesRegex"
+_RECOVERS = ("except", "suppress", "raises", "assertRaises", "assertRaisesRegex")
+_MAX_IMPORTERS = 40
 _OWN = "?"  # Any class that is not built in.
 _FAILURES = {"AttributeError", "ImportError", "RuntimeError", "TypeError", "ValueError"}
 
@@ -34,7 +47,7 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
         return False
     if not (classes := _raised(module, statement)):
         return True
-    others = module.neighbours.importing(_RECOVERS) if module.neighbours else []
+    others = module.neighbours.importing(*_RECOVERS) if module.neighbours else []
     is_in_function = module.tree.body_scope(statement) is not module.tree.root
     return others is not None and not any(
         part is statement or _may_lead_here(each, part, is_in_function, each is not module)
@@ -46,15 +59,47 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
     )
 
 
-def is_swallowed(module: Module, node: ast.AST) -> bool:
-    """Whether the file goes on after a usual error in `node`, or in its calls of that function."""
-    places = [node]
-    for place in places:
-        if any(_recovers(each, _FAILURES) for each in catchers_around(module, place)):
+def is_swallowed(module: Module, context: Context, node: ast.AST) -> bool:
+    """Whether some file goes on after a usual error in `node`, or in what is seen to lead there."""
+    places, seen = [(Code(module, node), True)], set()
+    for place, is_followed in places:
+        if any(_recovers(each, _FAILURES) for each in catchers_around(place.module, place.node)):
             return True
-        if isinstance(function := module.tree.body_scope(place), Function):
-            places += [call for call in callers(module, function) if call not in places]
+        scope = place.module.tree.body_scope(place.node)
+        if is_followed and scope not in seen:
+            seen.add(scope)
+            if isinstance(scope, Function):
+                places += _calls_of(place.module, scope)
+            elif not isinstance(scope, ast.Lambda):
+                places += _imports_of(place.module, context.project)
     return False
+
+
+def _calls_of(module: Module, function: Function) -> Iterator[tuple[Code, bool]]:
+    """Each with whether it is sure. In other files, a method is known by its name alone."""
+    yield from ((Code(module, call), True) for call in callers(module, function))
+    holder = module.tree.parent(function)
+    called = (
+        holder if isinstance(holder, ast.ClassDef) and function.name == "__init__" else function
+    )
+    others = module.neighbours.importing(called.name) if module.neighbours else None
+    for other in (module, *(others or ())):
+        for use in filter(other.call_of, other.uses_or_aliases(called.name)):
+            if Code(module, called) in definitions(Code(other, use)):
+                yield Code(other, use), True
+            elif isinstance(module.tree.parent(called), ast.ClassDef) and not other.resolve(use):
+                yield Code(other, use), False
+
+
+def _imports_of(module: Module, project: Project) -> Iterator[tuple[Code, bool]]:
+    """Each with whether it is the only way here."""
+    paths = list(islice(project.importers(module.path), _MAX_IMPORTERS))
+    for path in paths:
+        if module.neighbours and (len(paths) == 1 or project.has_words(path, _RECOVERS)):
+            other = module.neighbours.open(path)
+            for alias, name in other.scopes.imported_by.items() if other else ():
+                if other and project.imported_files(name, path)[-1:] == [module.path]:
+                    yield Code(other, alias), len(paths) == 1
 
 
 def _raised(module: Module, statement: ast.stmt) -> set[str]:

@@ -47,6 +47,9 @@ class Change(NamedTuple):
             "discouraged": "is deprecated, though it does not warn",
             "private": "comes from a private module",
         }
+        function, _, keyword = self.name.partition("(")
+        if keyword:
+            subject = f"the argument `{keyword}` of `{last_part(function)}`"
         message = f"{subject or f'`{self.name}`'} {verbs[self.status]}"
         severity: Severity = "breaks" if self.status == "removed" else "warns"
         return Report(node, message, fix, severity, self.since)

@@ -27,6 +27,7 @@ _LOSSES = (
     *(f"torch.nn.{name}Loss" for name in _LOSS_CLASSES.split()),
     *(f"torch.nn.functional.{name}" for name in _LOSS_FUNCTIONS.split()),
 )
+_REDUCTION = 'pass `reduction`: "none" for a false `reduce`, else "sum" for a false `size_average`'
 _PROFILERS = ("torch.profiler.profile", "torch.autograd.profiler.profile")
 _GRIDS = ("torchvision.utils.make_grid", "torchvision.utils.save_image")
 _ONNX_OPTIONS = """export_params verbose training input_names output_names operator_export_type
@@ -94,10 +95,8 @@ DROPPED = (
         unused_since="2.2",
         warns_since="2.1",
     ),
-    Dropped(
-        _LOSSES, "size_average", 'pass `reduction="sum"` for false, or drop it', warns_since="1.6"
-    ),
-    Dropped(_LOSSES, "reduce", 'pass `reduction="none"` for false, or drop it', warns_since="1.6"),
+    Dropped(_LOSSES, "size_average", _REDUCTION, warns_since="1.6"),
+    Dropped(_LOSSES, "reduce", _REDUCTION, warns_since="1.6"),
     Dropped(_PROFILERS[:1], "use_cuda", "choose with `activities`", warns_since="1.8"),
     Dropped(_PROFILERS[1:], "use_cuda", 'pass `use_device="cuda"`', (False,), warns_since="2.4"),
     Dropped(
@@ -121,6 +120,7 @@ DROPPED = (
     Dropped(_GRIDS, "range", "pass `value_range`", new="value_range", ignored_on=("1.13", "2.0")),
     Dropped(_WARPS[::2], "fillcolor", "pass `fill`"),
     Dropped(_WARPS, "resample", "pass `interpolation`, as an `InterpolationMode`"),
+    Dropped(("torchaudio.load", "torchaudio.save"), "filepath", "pass `uri`"),
     Dropped((), "names", NO_NAMES, idle=(None,)),
 )
 

@@ -77,6 +77,6 @@ def _is_hidden(module: Module, context: Context, rule: Rule, report: Report) -> 
     """Whether the program may work today by way of a fallback, which the fix would turn off."""
     assert isinstance(report.node, ast.AST)
     since = report.since or rule.since
-    if rule.code in _IN_ANY_HANDLER or not is_swallowed(module, report.node):
+    if rule.code in _IN_ANY_HANDLER or (since and context.runs_before(since)):
         return False
-    return not (since and context.runs_before(since))
+    return is_swallowed(module, context, report.node)

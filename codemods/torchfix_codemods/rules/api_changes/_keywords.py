@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from torchfix.api import (
     Code,
     Context,
+    Edit,
+    Embed,
     Fix,
     Module,
     NoFix,
@@ -29,13 +31,17 @@ from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import Change, dropped_row, keyword_changes
+from torchfix_codemods.releases.changes import dropped_row, keyword_changes
 from torchfix_codemods.releases.parameters import INHERITED, PASSED_ON, Dropped
+from torchfix_codemods.rules.api_changes._site import literal_flag
+
+_FLAGS = {"size_average", "reduce"}  # Of the losses. Together they became `reduction`.
 
 
 def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
     inherited = [(call, True, 0) for call in module.fact(inherited_calls).get(name, ())]
     for call, is_sure, offset in dict.fromkeys([*_calls(module, context, name), *inherited]):
+        told: set[str] = set()
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
             value, place = _argument(module, call, keyword, row and row.position(name), offset)
@@ -43,14 +49,40 @@ def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
                 continue
             if change.status == "deprecated" and is_none(value):  # As if it were left out.
                 continue
-            if not is_supplied(module, context, name):
-                can_drop = is_sure and row and module.tree.parent(place) is call
-                fix = drop(call, value, row) if row and can_drop else NoFix(change.advice)
-                if row and row.new and can_drop and row.new not in bind(call):
-                    fix = _renamed(context, name, call, value, row)
-                if isinstance(fix, Fix) and (cls := _class_passing_on(module, call)):
-                    fix = minding_mixins(module, context, cls, fix)
-                yield change.report(place, fix, _subject(change))
+            if (keyword in _FLAGS and told & _FLAGS) or is_supplied(module, context, name):
+                continue
+            told.add(keyword)
+            fix: Fix | NoFix = NoFix(change.advice)
+            # A `partial` may be given a `reduction` later, which the old flags overruled.
+            can_edit = is_sure and not (offset and keyword in _FLAGS)
+            if row and can_edit and module.tree.parent(place) is call:
+                fix = _fix(context, name, call, value, row)
+            if isinstance(fix, Fix) and (cls := _class_passing_on(module, call)):
+                fix = minding_mixins(module, context, cls, fix)
+            yield change.report(place, fix)
+
+
+def _fix(context: Context, name: str, call: ast.Call, value: ast.expr, row: Dropped) -> Fix | NoFix:
+    if row.keyword in _FLAGS:
+        return _as_reduction(name, call) or NoFix(row.advice)
+    if row.new and row.new not in bind(call):
+        return _renamed(context, name, call, value, row)
+    return drop(call, value, row)
+
+
+def _as_reduction(name: str, call: ast.Call) -> Fix | None:
+    """Where both flags of a loss are literals or left out."""
+    flags = {keyword: value for keyword, value in bind(call).items() if keyword in _FLAGS}
+    is_plain = len(call.args) <= (2 if ".functional." in name else 0) and not unpacked(call)
+    if not is_plain or "reduction" in bind(call) or None in map(literal_flag, flags.values()):
+        return None
+    off = {keyword for keyword, value in flags.items() if not literal_flag(value)}
+    reduction = "none" if "reduce" in off else "sum" if off else "mean"
+    if reduction == "mean" and "kl" in name.lower():  # That has a warning of its own.
+        return None
+    first, *others = flags.values()
+    edits: list[Edit] = [SetKeyword(call, first, "reduction"), Embed(first, f'"{reduction}"')]
+    return Fix([*edits, *(remove_argument(call, other) for other in others)])
 
 
 def _renamed(context: Context, name: str, call: ast.Call, value: ast.expr, row: Dropped) -> Fix:
@@ -78,11 +110,6 @@ def _is_asked_for(module: Module, place: ast.AST, keyword: str) -> bool:
         for test in tests
         for node in module.sources(test)
     )
-
-
-def _subject(change: Change) -> str:
-    function, _, keyword = change.name.partition("(")
-    return f"the argument `{keyword}` of `{function.rpartition('.')[2]}`"
 
 
 def _argument(

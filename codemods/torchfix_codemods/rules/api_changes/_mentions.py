@@ -1,23 +1,35 @@
 """The names of PyTorch that a file may mean. The index has too many to look for each."""
 
 import ast
+from collections.abc import Iterator
 
 from torchfix.api import Module
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.table import PACKAGES
 
-_HOLDERS = (ast.Assign, ast.AnnAssign, ast.NamedExpr, ast.Tuple, ast.List)
+_PASSING = (ast.Attribute, ast.IfExp, ast.Tuple, ast.List)
+_MAX_PARTS = 12  # Of a name that `module = module.inner` makes longer and longer.
 
 
 def mentions(module: Module) -> set[str]:
-    """Each in full, such as `torch.nn.functional.relu` for `F.relu`, and all that holds it."""
+    """Each in full, such as `torch.nn.functional.relu` for `F.relu`, and all that holds it.
+
+    Nearly every file asks, so it does without scopes, and may give a few names too many.
+    """
     if module.words.isdisjoint(PACKAGES):
         return set()
-    meant = {*module.scopes.imported_names}
-    for chain in _chains(module):
-        meant.update(filter(None, module.meanings(chain)))
+    # Pairs of a variable and what it may hold. A star import may pass `torch` on.
+    held = list(dict.fromkeys([("torch", "torch"), *_imported(module)]))
+    meant = {name for _, name in held}
+    for variable, name in held:
+        for use in module.uses(variable):
+            if isinstance(use, ast.Name):
+                whole, targets = _followed(module, use, name)
+                meant.add(whole)
+                if targets and whole.count(".") < _MAX_PARTS and index.history(whole):
+                    held += {(target, whole) for target in targets} - {*held}
     found = set()
-    for name in filter(_is_ours, meant):
+    for name in meant:
         while name and name not in found:
             found.add(name)
             name = name.rpartition(".")[0]
@@ -29,34 +41,30 @@ def classes(module: Module) -> list[str]:
     return sorted({"torch.Tensor", *filter(index.is_class, module.fact(mentions))})
 
 
-def _is_ours(name: str) -> bool:
-    return name.partition(".")[0] in PACKAGES
+def _imported(module: Module) -> Iterator[tuple[str, str]]:
+    for alias in module.tree.all(ast.alias):
+        match module.tree.parent(alias):
+            case ast.ImportFrom(package, _, level):
+                name = "" if level else f"{package}.{alias.name}"
+            case _:
+                name = alias.name
+        if (first := name.partition(".")[0]) not in PACKAGES:
+            continue
+        yield alias.asname or alias.name, name
+        if alias.name == "*":
+            yield from ((w, name[:-1] + w) for w in module.words if index.history(name[:-1] + w))
+        elif first != "torch":  # As `import torchvision.models` binds it.
+            yield first, first
 
 
-def _chains(module: Module) -> list[ast.expr]:
-    """The dotted names that start at an import of PyTorch, or at a variable that holds one."""
-    scopes, chains = module.scopes, []
-    roots = {name for name, binding in scopes.imports if _is_ours(binding.imported or "")}
-    roots.add("torch")  # A star import may pass it on.
-    for star in filter(_is_ours, scopes.star_imports):
-        roots.update(word for word in module.words if index.history(star + word))
-    fresh = roots
-    while fresh:
-        uses = (use for root in fresh for use in module.uses(root) if isinstance(use, ast.Name))
-        ends = [_with_attributes(module, use) for use in uses]
-        chains += ends
-        values = {end for end in ends if isinstance(module.tree.parent(end), _HOLDERS)}
-        bindings = scopes.all() if values else ()
-        fresh = {name for name, binding in bindings if binding.value in values} - roots
-        roots |= fresh
-    return chains
-
-
-def _with_attributes(module: Module, node: ast.expr) -> ast.expr:
-    while True:
-        parent = module.tree.parent(node)
-        is_arm = isinstance(parent, ast.IfExp) and node is not parent.test
-        if not (is_arm or isinstance(parent, ast.Attribute)):
-            return node
-        assert isinstance(parent, ast.expr)
-        node = parent
+def _followed(module: Module, node: ast.AST, name: str) -> tuple[str, list[str]]:
+    """The name with the attributes that follow it, and the variables that this may be given to."""
+    while isinstance(node := module.tree.parent(node), _PASSING):
+        if isinstance(node, ast.Attribute):
+            name = f"{name}.{node.attr}"
+    if not isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr):
+        return name, []
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    parts = (part for target in targets for part in ast.walk(target))
+    stored = (part for part in parts if isinstance(getattr(part, "ctx", None), ast.Store))
+    return name, [part.id for part in stored if isinstance(part, ast.Name)]

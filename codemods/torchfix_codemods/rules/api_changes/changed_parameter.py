@@ -10,7 +10,7 @@ and the methods of an object whose class the file shows. More is known of these:
 | `names` of `torch.zeros` and its kin | removed | Dropped if `None` |
 | `range` of `make_grid`, `save_image` | removed | Becomes `value_range`; unsafe on 1.13 and 2.0 |
 | The fourth and later of `torch.onnx.export` | moved in 2.5 | Passed by keyword |
-| `size_average`, `reduce` of the common losses | deprecated, unless `None` | None |
+| `size_average`, `reduce` of losses | deprecated, unless `None` | Literals become `reduction` |
 | `use_cuda` of a profiler | removed | Dropped where it changes nothing |
 | `broadcast_buffers` of `DistributedDataParallel` | deprecated | Dropped if `True` |
 | The sixth and later of `torch.cuda.graph`, `FsspecWriter` | moved in 2.15 | Passed by keyword |

@@ -19,6 +19,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.traced import calls_at, traced_here
 from torchfix_codemods.releases.changes import Change, change_of, dropped_row, keyword_changes
+from torchfix_codemods.rules.api_changes._keywords import drop
 
 _ERROR = """A [traced](trace.md) run failed on a name or a keyword that the target does not have.
 
@@ -51,17 +52,13 @@ def _errors(module: Module, context: Context) -> Iterator[Report]:
         change = change if keyword else change_of(name, context.target)
         if not change or change.status != "removed":
             continue
-        subject = f"the argument `{keyword}` of `{name.rpartition('.')[2]}`" if keyword else None
         if event.through:
-            advice = f"`{event.through}` uses it; upgrade that package"
-            yield change.report(node, NoFix(advice), subject)
+            yield change.report(node, NoFix(f"`{event.through}` uses it; upgrade that package"))
         else:
-            yield change.report(node, _without(module, event, change), subject)
+            yield change.report(node, _without(module, event, change))
 
 
 def _without(module: Module, event: Event, change: Change) -> Fix | NoFix:
-    from torchfix_codemods.rules.api_changes._keywords import drop
-
     name, _, keyword = change.name.partition("(")
     passing = [call for call in calls_at(module, event) if keyword in bind(call)]
     if len(passing) != 1 or not (row := dropped_row(name, keyword)) or row.new:

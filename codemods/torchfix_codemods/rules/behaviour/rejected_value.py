@@ -34,6 +34,7 @@ from torchfix.api import (
     argument,
     argument_values,
     bind,
+    default_of,
     remove_argument,
     unpacked,
     values,
@@ -140,7 +141,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 def _reports(module: Module, row: _Rejected, call: ast.Call) -> Iterator[Report]:
     whole = argument(module, call, row.keyword, row.position)
     is_sequence = row.keyword in ("betas", "schedulers")
-    if not any(map(row.rejects, whole.items() if is_sequence else whole)):
+    parts = whole.items() if is_sequence else whole
+    if not any(map(row.rejects, _seen(parts))):
         return
     message = f"since PyTorch {row.since} `{row.keyword}` {row.problem}"
     if is_sequence:  # Each item where it is written, if that is in this file.
@@ -150,17 +152,22 @@ def _reports(module: Module, row: _Rejected, call: ast.Call) -> Iterator[Report]
         given = bind(call, names).get(row.keyword)
         items = [given] if given else [v for _, v in unpacked_entries(module, call, row.keyword)]
     traced = ((item, values(module, item)) for item in items if isinstance(item, ast.expr))
-    rejected = [(item, found) for item, found in traced if any(map(row.rejects, found))]
-    for item, found in rejected:
-        is_sure = found.is_closed or all(map(row.rejects, _known(found)))
-        fix = _converted(module, row, item, found)
+    rejected = [(item, found) for item, found in traced if any(map(row.rejects, _seen(found)))]
+    for item, found in rejected or [(call, parts)]:
+        is_sure = found.is_closed or all(map(row.rejects, _seen(found)))
+        fix = _converted(module, row, item, found) if rejected else NoFix(row.advice)
         yield Report(item, message, fix, None if is_sure else "warns", row.since)
-    if not rejected:
-        yield Report(call, message, NoFix(row.advice), since=row.since)
 
 
-def _known(found: Values) -> list[Value]:
-    return [value for value in found if value.kind not in ("unknown", "option")]
+def _seen(found: Values) -> list[Value]:
+    """The known values. The file's own calls may all pass over a default that others rely on."""
+    seen = list(found)
+    for code in found.route if has_other_callers(found) else ():
+        signature = code.module.tree.parent(code.node)
+        if isinstance(code.node, ast.arg) and isinstance(signature, ast.arguments):
+            if isinstance(default := default_of(code.node, signature), ast.Constant):
+                seen += found.at(code.at(default))
+    return [value for value in seen if value.kind not in ("unknown", "option")]
 
 
 def _converted(module: Module, row: _Rejected, item: ast.expr, found: Values) -> Fix | NoFix:
@@ -206,7 +213,7 @@ def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
 
 def _constants(module: Module, node: ast.expr) -> set[object]:
     """Any other value that it is seen to hold stands for itself."""
-    found = (value.node for value in _known(values(module, node)))
+    found = (value.node for value in _seen(values(module, node)))
     return {each.value if isinstance(each, ast.Constant) else each for each in found}
 
 

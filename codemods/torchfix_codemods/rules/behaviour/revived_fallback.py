@@ -23,9 +23,11 @@ _ADVICE = NoFix("take this name from elsewhere, or give it a `try` of its own")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    imported = module.scopes.imported_by
     for attempt in module.tree.all(ast.Try):
-        aliases = [a for s in attempt.body for a in getattr(s, "names", ()) if a in imported]
+        imports = (s for s in attempt.body if isinstance(s, ast.Import | ast.ImportFrom))
+        if len(aliases := [alias for statement in imports for alias in statement.names]) < 2:
+            continue
+        imported = module.scopes.imported_by
         exists = {alias: index.exists(imported[alias], module.target) for alias in aliases}
         missing = next((alias for alias in aliases if exists[alias] is False), None)
         if not missing or not any(exists[a] and "." in imported[a] for a in aliases):
