@@ -1,4 +1,4 @@
-"""The pages that are generated from the source: the rules, the API and the releases."""
+"""The pages that are generated from the source: the rules, the API, releases and changes."""
 
 import ast
 import importlib
@@ -6,6 +6,7 @@ import inspect
 import re
 import textwrap
 
+from changes_page import changes_page
 from torchfix.cli.explain import describe
 from torchfix_codemods.releases.table import RELEASES, TARGETS, TORCH
 from torchfix_codemods.rules import all_rules
@@ -109,4 +110,9 @@ def outline(node, lines):
     )
 
 
-PAGES = {"rules.md": rules_page, "api.md": api_page, "releases.md": releases_page}
+PAGES = {
+    "rules.md": rules_page,
+    "api.md": api_page,
+    "releases.md": releases_page,
+    "pytorch-changes.md": changes_page,
+}
