@@ -1,48 +1,110 @@
 """The CPU time of torchfix on clones of real repositories, over that of parsing their Python."""
 
 import argparse
+import random
 import shutil
+import subprocess
 import sys
+from math import inf
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
-from measuring import measure
+from measuring import Command, measure
 
-_ROUNDS = 3
+_HOOKED_FILES = 5
+# Each of these programs is given the names of the files.
 _PARSE = """
-import ast, contextlib, subprocess, warnings
+import ast, contextlib, sys, warnings
 warnings.simplefilter("ignore")
-for name in subprocess.check_output(["git", "ls-files", "-z", "*.py"]).split(b"\\0")[:-1]:
-    with contextlib.suppress(SyntaxError, OSError), open(name, "rb") as file:
+for name in sys.argv[1:]:
+    with contextlib.suppress(SyntaxError), open(name, "rb") as file:
         ast.parse(file.read())
 """
-_TARGETS = {"First check": 2.75, "First `--diff`": 4, "Second `--diff`": 0.7}
+_API = """
+import contextlib, sys, tokenize, torchfix
+for name in sys.argv[1:]:
+    with contextlib.suppress(torchfix.SourceError, SyntaxError), tokenize.open(name) as file:
+        torchfix.check_source(file.read(), name)
+"""
+# The plugin alone, as flake8 calls it. flake8's own checks cost many times more.
+_FLAKE8 = """
+import argparse, sys, tokenize
+from torchfix.integrations.flake8_plugin import check
+options = argparse.Namespace(select=None, extend_select=None, disable_noqa=False)
+for name in sys.argv[1:]:
+    with tokenize.open(name) as file:
+        list(check(None, name, file.readlines(), options))
+"""
+_HOOK = ("check", "--force-exclude", "--hook", "--source-only")
 
 
-def _costs(torchfix: Path, clone: Path) -> list[float]:
-    """Of parsing, and then of each kind of work."""
-    costs = [measure([sys.executable, "-c", _PARSE], clone).cpu]
-    for options in ([], ["--diff"]):
-        shutil.rmtree(clone / ".torchfix_cache", ignore_errors=True)
-        costs.append(measure([torchfix, "-j1", *options], clone).cpu)
-    return [*costs, measure([torchfix, "-j1", "--diff"], clone).cpu]
+class Work(NamedTuple):
+    title: str
+    command: tuple[str, ...]  # `python`, or the arguments of torchfix.
+    target: float = inf
+    is_repeated: bool = False  # It is measured on the cache that the same command left.
+    files: str = ""  # Those that it is given: `all`, or a seeded `few`.
+
+
+WORKS = {
+    "check": Work("First check", (), 2.75),
+    "diff": Work("First `--diff`", ("--diff",), 4),
+    "again": Work("Second `--diff`", ("--diff",), 0.7, is_repeated=True),
+    "upgrade": Work("`upgrade --diff`", ("upgrade", "--diff")),
+    "plan": Work("`plan`", ("plan",)),
+    "split": Work("`split`", ("split", "--dry-run", "--by", "directory")),
+    "hook": Work("Hook, all files", _HOOK, files="all"),
+    "commit": Work(f"Hook, {_HOOKED_FILES} files", _HOOK, files="few"),
+    "flake8": Work("flake8 plugin", ("python", "-c", _FLAKE8), files="all"),
+    "api": Work("Python API", ("python", "-c", _API), files="all"),
+}
+
+
+def _python_files(clone: Path) -> list[str]:
+    listed = subprocess.check_output(["git", "ls-files", "-z", "*.py"], cwd=clone, text=True)
+    return [name for name in listed.split("\0") if (clone / name).is_file()]
+
+
+def _costs(work: Work, torchfix: Path, clone: Path) -> tuple[float, float]:
+    """Of the work, and of a new interpreter that parses the same Python files."""
+    names, python = _python_files(clone), torchfix.with_name("python")
+    if work.files == "few":
+        names = random.Random(0).sample(names, min(_HOOKED_FILES, len(names)))
+    command: Command = [torchfix, *work.command, "-j1"]
+    if work.command[:1] == ("python",):
+        command = [python, *work.command[1:]]
+    command += names if work.files else []
+    shutil.rmtree(clone / ".torchfix_cache", ignore_errors=True)
+    if work.is_repeated:
+        measure(command, clone)
+    return measure(command, clone).cpu, measure([python, "-c", _PARSE, *names], clone).cpu
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", nargs="+", type=Path)
     parser.add_argument("--torchfix", type=Path, default=Path(sys.executable).with_name("torchfix"))
+    parser.add_argument("--only", nargs="+", choices=WORKS, default=["check", "diff", "again"])
+    parser.add_argument("--all", dest="only", action="store_const", const=list(WORKS))
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"| Repository | Parsing | {' | '.join(_TARGETS)} |\n|---|---|---|---|---|")
+    works, torchfix = [WORKS[name] for name in arguments.only], arguments.torchfix.absolute()
+    print("| Repository | Parsing |", *(f"{work.title} |" for work in works))
+    print("|---" * (2 + len(works)) + "|")
     rows = []
     for clone in arguments.clones:
-        rounds = [_costs(arguments.torchfix.absolute(), clone) for _ in range(_ROUNDS)]
-        parsing, *own = map(min, zip(*rounds, strict=True))  # A busy machine only adds time.
-        rows.append([cost / parsing for cost in own])
-        print(f"| {clone.name} | {parsing:.2f} s |", *(f"{n:.1f} |" for n in rows[-1]), flush=True)
+        rounds = [
+            [_costs(work, torchfix, clone) for work in works] for _ in range(arguments.rounds)
+        ]
+        # A busy machine only adds time.
+        least = [[*map(min, zip(*costs, strict=True))] for costs in zip(*rounds, strict=True)]
+        rows.append([own / parsing for own, parsing in least])
+        ratios = (f"{ratio:.1f} |" for ratio in rows[-1])
+        print(f"| {clone.name} | {least[0][1]:.2f} s |", *ratios, flush=True)
     means = [*map(geometric_mean, zip(*rows, strict=True))]
     print("| Geometric mean | |", *(f"{mean:.2f} |" for mean in means))
-    return int(any(mean > goal for mean, goal in zip(means, _TARGETS.values(), strict=True)))
+    return int(any(mean > work.target for mean, work in zip(means, works, strict=True)))
 
 
 if __name__ == "__main__":

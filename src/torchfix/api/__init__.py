@@ -80,11 +80,12 @@ from torchfix.model.edits import (
 from torchfix.model.errors import SourceError, Templated
 from torchfix.model.facts import Facts
 from torchfix.model.findings import Finding
-from torchfix.model.reports import Fix, NoFix, Remark, Report, Unprovable, abridged
+from torchfix.model.reports import Fix, NoFix, Remark, Report, Unprovable
 from torchfix.model.sets import Together
 from torchfix.model.severities import Severity
 from torchfix.model.traces import Event, TracedPlace
 from torchfix.model.versions import Declaration, Library, Release, release
+from torchfix.model.wording import abridged
 from torchfix.project.listing import list_files
 from torchfix.project.neighbours import open_file
 from torchfix.project.project import Project

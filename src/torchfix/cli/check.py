@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from torchfix.cli.options import discovery_for, selection_options
+from torchfix.cli.options import discovery_for, option, selection_options
 from torchfix.cli.run import Run
 from torchfix.formats.source_files import is_source
 from torchfix.model.about import __version__
@@ -16,49 +16,40 @@ from torchfix.output.summary import Mode
 from torchfix.run.gate import Upkeep
 
 _PURPOSE = "Find and fix what a PyTorch upgrade breaks in PATHS (default: this folder)."
-_EPILOG = "\n".join(
-    [
-        "\b\nOther commands:",
-        "  upgrade  The whole upgrade, checked by your own tests.",
-        "  trace    Run a command, and record what the source cannot show.",
-        "  plan     The steps of the upgrade, in a safe order.",
-        "  split    The fixes as one git branch for each team, directory or rule.",
-        "  inspect  Which checkpoints each release loads.",
-        "  explain  The rules, and what each finds and fixes.\n",
-        "Exit status: 0 nothing left; 1 findings remain or --diff has a diff; "
-        "2 a usage error, or a file that could not be processed.",
-    ]
-)
+_FORMATS = f"{', '.join(FORMATS)}. Default: text."
+_EPILOG = """\b
+Other commands:
+  upgrade  The whole upgrade, checked by your own tests.
+  trace    Run a command, and record what the source cannot show.
+  plan     The steps of the upgrade, in a safe order.
+  split    The fixes as one git branch for each team, directory or rule.
+  inspect  Which checkpoints each release loads.
+  explain  The rules, and what each finds and fixes.
+
+Exit status: 0 nothing left; 1 findings remain or --diff has a diff; 2 a usage error, or a file
+that could not be processed."""
 
 
 @click.command(help=_PURPOSE, epilog=_EPILOG)
 @click.argument("paths", nargs=-1)
-@click.option("--diff", is_flag=True, help="Print the fixes as a patch; write nothing.")
-@click.option("--fix", is_flag=True, help="Apply the fixes in place.")
-@click.option("--interactive", is_flag=True, help="Show each fix, and ask before applying it.")
-@click.option("--add-noqa", is_flag=True, help="Suppress every finding with a comment.")
-@click.option("--baseline", metavar="FILE", help="Report and fix only what is not in FILE.")
-@click.option("--no-baseline", is_flag=True, help="Disregard the configured baseline.")
-@click.option("--write-baseline", metavar="FILE", help="Record today's findings in FILE.")
-@click.option("--prune-baseline", is_flag=True, help="Drop from the baseline what is gone.")
+@option("--diff", "Print the fixes as a patch; write nothing.")
+@option("--fix", "Apply the fixes in place.")
+@option("--interactive", "Show each fix, and ask before applying it.")
+@option("--add-noqa", "Suppress every finding with a comment.")
+@option("--baseline FILE", "Report and fix only what is not in FILE.")
+@option("--no-baseline", "Disregard the configured baseline.")
+@option("--write-baseline FILE", "Record today's findings in FILE.")
+@option("--prune-baseline", "Drop from the baseline what is gone.")
 @selection_options
+@option("--output-format FORMAT", _FORMATS, click.Choice(FORMATS), default="text")
+@option("--statistics", "Print only a count for each rule.")
 @click.option(
-    "--output-format",
-    type=click.Choice(FORMATS),
-    default="text",
-    metavar="FORMAT",
-    help=f"{', '.join(FORMATS)}. Default: text.",
+    "--fail-on", type=click.Choice(SEVERITIES), help="The mildest that fails. Default: warns."
 )
-@click.option("--statistics", is_flag=True, help="Print only a count for each rule.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(SEVERITIES),
-    help="The mildest that fails. Default: warns.",
-)
-@click.option("--hook", is_flag=True, help="Pass unfixable warnings; be quiet if clean.")
-@click.option("--source-only", is_flag=True, help="Of named files, only Python and notebooks.")
-@click.option("--exit-zero", is_flag=True, help="Exit with 0 despite findings or a diff.")
-@click.option("--stdin-filename", metavar="PATH", help="Read this file's text from standard input.")
+@option("--hook", "Pass unfixable warnings; be quiet if clean.")
+@option("--source-only", "Of named files, only Python and notebooks.")
+@option("--exit-zero", "Exit with 0 despite findings or a diff.")
+@option("--stdin-filename PATH", "Read this file's text from standard input.")
 @click.option("--show-stderr", is_flag=True, expose_value=False, hidden=True)  # Meta's flag.
 @click.version_option(__version__, message="%(version)s")
 def check(
@@ -94,9 +85,8 @@ def check(
         raise click.UsageError("the name of the baseline is empty")
     if write_baseline and (settings["baseline"] or prune_baseline or no_baseline):
         raise click.UsageError("--write-baseline cannot be combined with other baseline options")
-    if (write_baseline or prune_baseline) and (
-        diff or fix or interactive or add_noqa or from_stdin
-    ):
+    makes_fixes = diff or fix or interactive or add_noqa
+    if (write_baseline or prune_baseline) and (makes_fixes or from_stdin):
         raise click.UsageError("a baseline is written or pruned only by a plain check of files")
     settings["baseline"] = False if no_baseline else write_baseline or settings["baseline"]
 

@@ -11,8 +11,8 @@ import click
 
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Outcome
+from torchfix.model.wording import display_name
 from torchfix.output.checkpoints import Row, print_checkpoints
-from torchfix.output.reporter import display_name
 from torchfix.output.streams import open_stream
 from torchfix.run.discovery import Target
 from torchfix.run.workers import context_for
@@ -81,7 +81,7 @@ def inspect(paths: tuple[str, ...], output_format: str) -> int:
     sys.stdout.flush()
     for name, result in results:
         if isinstance(result, Unreadable):
-            open_stream(sys.stderr).line(f"error: {name}: {result}", "bold red")
+            open_stream(sys.stderr).error(name, result)
     if len(readable) < len(results):
         return 2
     return int(

@@ -10,9 +10,9 @@ from torchfix.api.rules import Context
 from torchfix.model.changes import Change
 from torchfix.model.credentials import masked
 from torchfix.model.findings import Finding, Outcome
+from torchfix.model.wording import display_name
 from torchfix.output.patch import patch
 from torchfix.output.plain import Stream
-from torchfix.output.reporter import display_name
 
 _PROMPT = b"Apply? [y]es, [n]o, [a]ll in this file, [d]one with this file, [q]uit: "
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import click
 
@@ -12,7 +13,24 @@ from torchfix.config.settings import Adjustment
 from torchfix.run.discovery import Discovery
 from torchfix_codemods.releases.table import TORCH
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+_Decorator = Callable[[Any], Any]
+
+POSITIVE = click.IntRange(min=1)
+
+
+def option(usage: str, text: str, kind: Any = None, **more: Any) -> _Decorator:
+    """`usage` is as the help shows it: a flag, or a name and what its value stands for."""
+    names, metavar = usage.split(), None
+    if not names[-1].startswith("-"):
+        metavar = names.pop()
+    else:
+        more["is_flag"] = True
+    return click.option(*names, metavar=metavar, type=kind, help=text, **more)
+
+
+def choice(name: str, choices: Sequence[str], text: str = "", **more: Any) -> _Decorator:
+    text = f"{text} Default: {choices[0]}.".lstrip()
+    return click.option(name, type=click.Choice(choices), help=text, **more)
 
 
 def _comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -30,105 +48,50 @@ def _by_pattern(context: click.Context, parameter: click.Parameter, values: tupl
     return table or None
 
 
-def _list_option(
-    name: str, metavar: str, text: str, parse: Callable[..., Any] = _comma_separated
-) -> Callable[[_Command], _Command]:
-    return click.option(name, metavar=metavar, multiple=True, callback=parse, help=text)
-
-
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def selection_options(command: _Command) -> _Command:
+def selection_options(command: Any) -> Any:
     """Adds `jobs`, and the keyword arguments that `discovery_for` takes."""
-    options: list[Callable[[_Command], _Command]] = [
-        click.option(
-            "--unsafe-fixes/--no-unsafe-fixes",
-            default=None,
-            help="Include fixes that change behaviour.",
-        ),
-        _list_option("--select", "RULES", "Run only these codes, prefixes or names."),
-        _list_option("--extend-select", "RULES", "Run these as well."),
-        _list_option("--ignore", "RULES", "Skip these."),
-        _list_option("--per-file-ignores", "PATTERN:RULE", "Skip a rule in paths.", _by_pattern),
-        _list_option("--exclude", "PATTERNS", "Skip paths that match, as in .gitignore."),
-        click.option(
-            "--force-exclude/--no-force-exclude",
-            default=None,
-            help="Apply exclusions to named files too.",
-        ),
-        click.option(
-            "--target",
-            type=click.Choice(TORCH.targets),
-            metavar="VERSION",
-            help=f"Upgrade to one of {TORCH.targets[0]} to {TORCH.targets[-1]}. Default: "
-            f"{TORCH.default_target}, or later if the project needs that.",
-        ),
-        click.option(
-            "--from",
-            metavar="VERSION",
-            help="Today's torch. Default: as locked or pinned.",
-        ),
-        click.option(
-            "--min-torch", metavar="VERSION", help="The oldest torch that the code must run on."
-        ),
-        click.option(
-            "--line-length", type=int, metavar="N", help="For new code. Default: the project's."
-        ),
+    switch, repeated = partial(option, default=None), partial(option, multiple=True)
+    listed = partial(repeated, callback=_comma_separated)
+    targets = (
+        f"Upgrade to one of {TORCH.targets[0]} to {TORCH.targets[-1]}. "
+        f"Default: {TORCH.default_target}, or later if the project needs that."
+    )
+    options = [
+        switch("--unsafe-fixes/--no-unsafe-fixes", "Include fixes that change behaviour."),
+        listed("--select RULES", "Run only these codes, prefixes or names."),
+        listed("--extend-select RULES", "Run these as well."),
+        listed("--ignore RULES", "Skip these."),
+        repeated("--per-file-ignores PATTERN:RULE", "Skip a rule in paths.", callback=_by_pattern),
+        listed("--exclude PATTERNS", "Skip paths that match, as in .gitignore."),
+        switch("--force-exclude/--no-force-exclude", "Apply exclusions to named files too."),
+        option("--target VERSION", targets, click.Choice(TORCH.targets)),
+        option("--from VERSION", "Today's torch. Default: as locked or pinned."),
+        option("--min-torch VERSION", "The oldest torch that the code must run on."),
+        option("--line-length N", "For new code. Default: the project's.", int),
         *(
-            click.option(
-                f"--{name}",
-                type=click.Choice(choices),
-                help=f"{text} Default: {choices[0]}.",
-            )
-            if choices
-            else click.option(f"--{name}", metavar="NAME", help=text)
+            choice(f"--{name}", choices, text) if choices else option(f"--{name} NAME", text)
             for name, choices, text, _ in options_of(rule_set().built_in())
         ),
-        click.option(
-            "--changed",
-            metavar="[REF]",
+        option(
+            "--changed [REF]",
+            "Only files changed since REF. Default: HEAD.",
             is_flag=False,
             flag_value="HEAD",
-            help="Only files changed since REF. Default: HEAD.",
         ),
-        click.option(
-            "--codemod",
-            metavar="FILE",
-            multiple=True,
-            help="Also run this rule, LibCST or Bowler script.",
+        repeated("--codemod FILE", "Also run this rule, LibCST or Bowler script."),
+        repeated("--checkpoints PATH", "Make loads allow what these files hold."),
+        repeated("--trace FILE", "Use what `torchfix trace` saw as evidence."),
+        option(
+            "-n --no-cache", "Neither read nor write .torchfix_cache.", envvar="TORCHFIX_NO_CACHE"
         ),
-        click.option(
-            "--checkpoints",
-            metavar="PATH",
-            multiple=True,
-            help="Make loads allow what these files hold.",
-        ),
-        click.option(
-            "--trace",
-            metavar="FILE",
-            multiple=True,
-            help="Use what `torchfix trace` saw as evidence.",
-        ),
-        click.option(
-            "-n",
-            "--no-cache",
-            is_flag=True,
-            envvar="TORCHFIX_NO_CACHE",
-            help="Neither read nor write .torchfix_cache.",
-        ),
-        click.option(
-            "-j",
-            "--jobs",
-            type=click.IntRange(min=1),
-            default=_cores,
-            metavar="N",
-            help="Default: one for each core.",
-        ),
+        option("-j --jobs N", "Default: one for each core.", POSITIVE, default=_cores),
     ]
-    for option in reversed(options):
-        command = option(command)
+    for add in reversed(options):
+        command = add(command)
     return command
 
 

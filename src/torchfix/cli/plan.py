@@ -8,12 +8,13 @@ from typing import Any
 
 import click
 
-from torchfix.cli.options import selection_options
+from torchfix.cli.options import choice, option, selection_options
 from torchfix.cli.plan_evidence import gather
 from torchfix.model.errors import UsageError
-from torchfix.output.plan_formats import markdown, plan_record, print_text
+from torchfix.output.pages import markdown, print_text
 from torchfix.output.plan_html import html_page
 from torchfix.output.plan_page import page
+from torchfix.output.records import plan_record
 from torchfix.output.streams import open_stream
 from torchfix.project.listing import git
 from torchfix.splitting.codeowners import LOCATIONS
@@ -22,16 +23,9 @@ from torchfix_codemods.rollout.planning import make_plan
 
 @click.command()
 @click.argument("path", default=".", type=click.Path(exists=True, file_okay=False))
-@click.option(
-    "--output-format",
-    type=click.Choice(["text", "markdown", "json", "html"]),
-    default="text",
-    help="Default: text.",
-)
-@click.option("--full", is_flag=True, help="Show every sub-project and every place.")
-@click.option(
-    "--dialect", type=click.Choice(list(LOCATIONS)), help="Of CODEOWNERS. Default: detected."
-)
+@choice("--output-format", ["text", "markdown", "json", "html"], default="text")
+@option("--full", "Show every sub-project and every place.")
+@click.option("--dialect", type=click.Choice(LOCATIONS), help="Of CODEOWNERS. Default: detected.")
 @selection_options
 def plan(
     path: str, output_format: str, full: bool, dialect: str | None, jobs: int, **options: Any

@@ -15,10 +15,11 @@ from torchfix.config.selection import DEFAULT, selected
 from torchfix.config.settings import SettingsLoader
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
-from torchfix.output.reporter import display_name
+from torchfix.model.wording import display_name
 from torchfix.output.streams import open_stream
 from torchfix.project.listing import git_root, list_files
 from torchfix.project.project import find_root
+from torchfix.run.results import unreadable
 from torchfix.run.workers import project_at, run_all
 from torchfix.splitting.codeowners import codeowners_in
 from torchfix_codemods import checkpoints
@@ -41,7 +42,7 @@ def gather(
         raise UsageError(f"{display_name(directory)}: no Python or project files to plan for")
     if any(target.settings.baseline for target in targets):
         options = {**options, "baseline": False}  # It would hide what the commands are to show.
-    errors = {Path(e.filename): f"cannot read: {e.strerror}" for e in discovery.unreadable}
+    errors = unreadable(discovery)
     skipped: dict[Path, str] = {}
     findings: dict[Path, Sequence[Finding]] = {}
     observed = {}

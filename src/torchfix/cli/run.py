@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from torchfix import engine
+from torchfix.cli.interactive import Review
 from torchfix.formats.config_files import RUFF_TABLES, first_table, lookup
 from torchfix.formats.source_files import source_suffix
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
-from torchfix.model.reports import tallied
-from torchfix.output.reporter import Display, Reporter, display_name
+from torchfix.model.wording import display_name, tallied
+from torchfix.output.reporter import Display, Reporter
 from torchfix.output.summary import baseline_remark
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.gate import Gate, Upkeep
+from torchfix.run.results import outcomes_of, to_report, unreadable
 from torchfix.run.saving import save, with_insertions
 from torchfix.run.whole_sets import Result, keep_whole, members
 from torchfix.run.workers import Action, closing_remarks, run_all, run_one
@@ -47,23 +49,19 @@ class Run:
         outcome = Outcome() if self._discovery.leaves_alone(target, outcome) else outcome
         if self._mode in _WRITING:
             self.reporter.out.raw(outcome.change.new if outcome.change else source)
-        self._add(target, self._noting(outcome), source)
+        self._add(target, outcome, source)
         self._finish(int(not skipped), self._remarks(self._mode != "check"))
 
     def on_paths(self, paths: Sequence[str], jobs: int, interactive: bool) -> None:
         targets = self._discovery.targets(paths)
-        for error in self._discovery.unreadable:
-            self.reporter.error(
-                display_name(Path(error.filename)), f"cannot read: {error.strerror}"
-            )
+        for path, cause in unreadable(self._discovery).items():
+            self.reporter.error(display_name(path), cause)
         if not targets and not self._discovery.unreadable and not self._only_changed:
-            self.reporter.warning("no Python files to check under the given paths")
+            self.reporter.err.warning("no Python files to check under the given paths")
         self._open_gate(targets)
 
         fix: Callable[..., Outcome] = self._gate.fix
         if interactive:
-            from torchfix.cli.interactive import Review
-
             fix = Review(self.reporter.err, fix).fix
             # No question is asked about a file that will be left alone.
             outcomes: Iterable[Outcome] = (
@@ -72,12 +70,7 @@ class Run:
             )
         else:
             outcomes = self.reporter.err.track(self._outcomes(targets, jobs), len(targets))
-        results = (
-            (target, within_project(self._discovery, target, outcome))
-            for outcome, target in zip(outcomes, targets, strict=True)
-            if not self._discovery.leaves_alone(target, outcome)
-            and not self._noting(outcome).is_clean()
-        )
+        results = to_report(self._discovery, targets, outcomes)
         if self._mode in _WRITING:
             # Nothing is written until all is read, so no file is judged by half-fixed neighbours.
             self._write(keep_whole(list(results), fix))
@@ -90,7 +83,7 @@ class Run:
                 self._add(*result)
         # The remarks search the whole project, which a quick check of named files cannot afford.
         thorough = self._mode != "check" or any(map(os.path.isdir, paths))
-        kept = self._gate.keep_up(self._discovery, targets, paths, display_name)
+        kept = self._gate.keep_up(self._discovery, targets, paths)
         self._noted += map(baseline_remark, kept)
         self._finish(len(targets), self._remarks(thorough))
 
@@ -104,27 +97,18 @@ class Run:
             raise UsageError("--add-noqa would mark what the baseline lists too; add --no-baseline")
 
     def _outcomes(self, targets: Sequence[Target], jobs: int) -> Iterable[Outcome]:
-        if self._action is not engine.fix or not self._gate.baselines:
-            return self._run_all(self._action, targets, jobs)
-        checked = zip(self._run_all(engine.check, targets, jobs), targets, strict=True)
+        if self._mode == "add-noqa":
+            return run_all(self._action, targets, jobs)
+        if self._mode == "check" or not self._gate.baselines:
+            return outcomes_of(self._discovery, self._action, targets, jobs)
+        checked = outcomes_of(self._discovery, engine.check, targets, jobs)
         return (
             run_one(self._gate.fix, target) if self._gate.has_new_fix(target, outcome) else outcome
-            for outcome, target in checked
+            for outcome, target in zip(checked, targets, strict=True)
         )
 
     def _finish(self, checked: int, remarks: list[str]) -> None:
         self.reporter.finish(checked, remarks, self._gate.accepted, self._discovery.left_alone)
-
-    def _run_all(self, action: Action, targets: Sequence[Target], jobs: int) -> Iterator[Outcome]:
-        if not self._discovery.may_cache or self._mode == "add-noqa":
-            return run_all(action, targets, jobs)
-        from torchfix.run.reusing import run_reusing
-
-        return run_reusing(action, targets, jobs)
-
-    def _noting(self, outcome: Outcome) -> Outcome:
-        self._noted += outcome.remarks
-        return outcome
 
     def _show(self, results: Iterable[Result], roots: Iterable[Path]) -> None:
         all_here = all(root.is_relative_to(Path.cwd()) for root in roots)
@@ -141,13 +125,14 @@ class Run:
             self.reporter.changed(change, root_of[change.path])
 
     def _write(self, results: Sequence[Result]) -> None:
-        results, written = save(results, display_name)
+        results, written = save(results)
         for change in written:
             self.reporter.changed(change, change.path.parent)
         for target, outcome in results:
             self._add(target, outcome)
 
     def _add(self, target: Target, outcome: Outcome, source: bytes | None = None) -> None:
+        self._noted += outcome.remarks
         outcome = self._gate.sift(target, outcome, source)
         self.reporter.add(target, outcome)
         findings = outcome.findings if self._mode == "check" else outcome.fixed
@@ -165,12 +150,6 @@ class Run:
 def _may_lose_noqa(root: Path) -> bool:
     ruff = first_table(root, RUFF_TABLES)
     return ruff is not None and "TOR" not in str(lookup(ruff, "lint", "external"))
-
-
-def within_project(discovery: Discovery, target: Target, outcome: Outcome) -> Outcome:
-    if outcome.change and (link := discovery.link_out_to(target)):
-        return outcome.failed(f"not written: {display_name(link)} links outside the project")
-    return outcome
 
 
 def _whole_sets_last(results: Iterable[Result], fix: Callable[..., Outcome]) -> Iterator[Result]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import click
 
-from torchfix.cli.options import discovery_for, selection_options
+from torchfix.cli.options import POSITIVE, discovery_for, option, selection_options
 from torchfix.model.errors import UsageError
+from torchfix.model.wording import count
 from torchfix.output.plain import Stream
 from torchfix.output.streams import open_stream
-from torchfix.output.summary import count
 from torchfix.splitting import descriptions
 from torchfix.splitting.branches import Branches, Update
 from torchfix.splitting.codeowners import LOCATIONS, read_codeowners
@@ -44,55 +44,38 @@ _EPILOG = (
     "Exit status: 0 done; 1 a branch was kept as it was; 2 a usage error, or a file that could "
     "not be processed."
 )
-_POSITIVE = click.IntRange(min=1)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _CUTS = ("owner", "directory", "rule")
 
 
 @click.command(epilog=_EPILOG)
 @click.argument("paths", nargs=-1)
-@click.option(
-    "--by",
-    default="owner",
-    metavar="KEYS",
-    help="What each branch is for: owner, directory, rule, or several, as in owner,directory. "
+@option(
+    "--by KEYS",
+    "What each branch is for: owner, directory, rule, or several, as in owner,directory. "
     "Default: owner, from CODEOWNERS.",
+    default="owner",
 )
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="The folder for the descriptions. Required, except with --dry-run.",
+@option("--out DIR", "The folder for the descriptions. Required, except with --dry-run.", _FOLDER)
+@option("--max-files N", "Cut larger groups into parts.", POSITIVE)
+@option("--dry-run", "Show the groups, and write nothing.")
+@option(
+    "--depth N", "For --by directory: levels from the root. Default: one below PATHS.", POSITIVE
 )
-@click.option("--max-files", type=_POSITIVE, metavar="N", help="Cut larger groups into parts.")
-@click.option("--dry-run", is_flag=True, help="Show the groups, and write nothing.")
-@click.option(
-    "--depth",
-    type=_POSITIVE,
-    metavar="N",
-    help="For --by directory: levels from the root. Default: one below PATHS.",
+@click.option("--dialect", type=click.Choice(LOCATIONS), help="Of CODEOWNERS. Default: detected.")
+@option("--remote NAME", "To push to. Default: origin.", default="origin")
+@option(
+    "--upstream NAME",
+    "The remote that gets the pull requests. Default: the one that gh would choose.",
 )
-@click.option(
-    "--dialect", type=click.Choice(list(LOCATIONS)), help="Of CODEOWNERS. Default: detected."
-)
-@click.option("--remote", default="origin", metavar="NAME", help="To push to. Default: origin.")
-@click.option(
-    "--upstream",
-    metavar="NAME",
-    help="The remote that gets the pull requests. Default: the one that gh would choose.",
-)
-@click.option(
-    "--title",
-    default=pull_requests.TITLE,
-    metavar="FORM",
-    help=f"Of each commit and pull request, with any of {', '.join(f'{{{f}}}' for f in FIELDS)}. "
+@option(
+    "--title FORM",
+    f"Of each commit and pull request, with any of {', '.join(f'{{{f}}}' for f in FIELDS)}. "
     f"Default: {pull_requests.TITLE}.",
+    default=pull_requests.TITLE,
 )
-@click.option(
-    "--preamble",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Markdown to put at the top of each description.",
-)
+@option("--preamble FILE", "Markdown to put at the top of each description.", _FILE)
 @selection_options
 def split(
     paths: tuple[str, ...],
@@ -133,7 +116,7 @@ def split(
     }
     if "owner" in keys:
         name, codeowners = read_codeowners(repository, dialect)
-        log.line(f"note: the owners are from {name}, as --dialect {codeowners.dialect}.", "cyan")
+        log.note(f"the owners are from {name}, as --dialect {codeowners.dialect}.")
         cuts["owner"] = partial(by_owner, codeowners)
 
     discovery = discovery_for(settings, paths)
@@ -167,7 +150,7 @@ def split(
             stdout.raw(os.fsencode(f"{command}\n"))
 
     for warning in _route_warnings(repository, route) if to_commit else ():
-        log.line(f"warning: {warning}", "bold yellow")
+        log.warning(warning)
     _warn(to_commit, updates, branches.stale(to_commit), max_files, log)
     log.line(_summary(groups, None if dry_run else out), "bold")
     return 2 if survey.errors else int(any(update.reason for update in updates.values()))
@@ -240,10 +223,10 @@ def _warn(
     if waiting := sum(bool(group.conditions) for group in groups):
         warnings.append(f"{waiting} of {len(groups)} branches cannot be merged alone")
     for warning in warnings:
-        log.line(f"warning: {warning}", "bold yellow")
+        log.warning(warning)
     if stale:
         command = shlex.join(["git", "branch", "-D", *stale])
-        log.line(f"note: to delete the branches that only an earlier run made: {command}", "cyan")
+        log.note(f"to delete the branches that only an earlier run made: {command}")
 
 
 def _summary(groups: Sequence[Group], out: Path | None) -> str:

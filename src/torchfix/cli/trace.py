@@ -9,8 +9,8 @@ import click
 from torchfix.formats.trace import read_trace, start_trace
 from torchfix.model.errors import SourceError, UsageError
 from torchfix.model.traces import Event
+from torchfix.model.wording import count
 from torchfix.output.streams import open_stream
-from torchfix.output.summary import count
 from torchfix.project.project import find_root
 from torchfix.run.commands import become
 from torchfix.run.traces import base_of, outdated, placed
@@ -29,7 +29,7 @@ def trace(out: str, command: tuple[str, ...]) -> None:
     This runs your code, on whichever torch it has. Give the file to `--trace` of check, plan or
     split. Example: torchfix trace --out run.trace -- pytest -x
     """
-    path = Path(out).absolute()
+    path, log = Path(out).absolute(), open_stream(sys.stderr)
     try:
         start_trace(path)
     except SourceError as error:
@@ -38,15 +38,15 @@ def trace(out: str, command: tuple[str, ...]) -> None:
     def warn_of_gap() -> None:
         try:
             if gap := tracing.gap_in(read_trace(path, tracing.ABOUT_THE_RUN)):
-                _warn(f"{out}: {gap}")
+                log.warning(f"{out}: {gap}")
         except SourceError as error:
-            _warn(f"{out}: {error}")
+            log.warning(f"{out}: {error}")
 
     become(command, tracing.variables(path, find_root(Path.cwd(), Path.cwd())), warn_of_gap)
 
 
 def traced_events(names: Iterable[str], paths: Sequence[str]) -> list[Event]:
-    found = []
+    found, log = [], open_stream(sys.stderr)
     for name in names:
         try:
             events = read_trace(Path(name), tracing.KINDS)
@@ -56,11 +56,9 @@ def traced_events(names: Iterable[str], paths: Sequence[str]) -> list[Event]:
             raise UsageError(f"--trace: {name}: none of the files that it names is in this project")
         found += (events := placed(events, base))
         if gap := tracing.gap_in(events):
-            _warn(f"{name}: {gap}")
+            log.warning(f"{name}: {gap}")
         if old := {event.stack[0] for event in outdated(events)}:
-            _warn(f"{name}: not trusted at {count(len(old), 'line')} that changed since the run")
+            log.warning(
+                f"{name}: not trusted at {count(len(old), 'line')} that changed since the run"
+            )
     return found
-
-
-def _warn(text: str) -> None:
-    open_stream(sys.stderr).line(f"warning: {text}", "bold yellow")

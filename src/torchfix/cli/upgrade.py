@@ -1,4 +1,4 @@
-"""`torchfix upgrade`: the options. `rounds.py` does the work."""
+"""`torchfix upgrade`: the options. `upgrading` does the work."""
 
 import os
 import shlex
@@ -9,17 +9,18 @@ from typing import Any
 
 import click
 
-from torchfix.cli.options import discovery_for, selection_options
-from torchfix.cli.rounds import Rounds
+from torchfix.cli.options import discovery_for, option, selection_options
 from torchfix.cli.run import Run
 from torchfix.config.settings import Settings
 from torchfix.model.errors import UsageError
-from torchfix.model.reports import abridged
-from torchfix.output.plan_formats import print_text
-from torchfix.output.reporter import Display, display_name
+from torchfix.model.wording import abridged, display_name
+from torchfix.output.pages import print_text
+from torchfix.output.reporter import Display
 from torchfix.output.streams import open_stream
-from torchfix.output.upgrade_page import page
 from torchfix.project.uncommitted import uncommitted
+from torchfix.upgrading.page import page
+from torchfix.upgrading.rounds import Rounds
+from torchfix_codemods import tracing
 from torchfix_codemods.rules import all_rules
 from torchfix_codemods.rules.installs import RAISING
 from torchfix_codemods.rules.loading.unwrapped_load import WRAP_LOADS
@@ -29,13 +30,11 @@ _MAX_NAMES = 3
 
 @click.command()
 @click.argument("path", default=".", type=click.Path(exists=True, file_okay=False))
-@click.option(
-    "--test",
-    metavar="COMMAND",
-    help="Run this shell command under a trace, fix what that shows, and run it again.",
+@option(
+    "--test COMMAND", "Run this shell command under a trace, fix what that shows, and run it again."
 )
-@click.option("--diff", is_flag=True, help="Print the first fixes as a patch, and write nothing.")
-@click.option("--allow-dirty", is_flag=True, help="Go ahead despite uncommitted changes.")
+@option("--diff", "Print the first fixes as a patch, and write nothing.")
+@option("--allow-dirty", "Go ahead despite uncommitted changes.")
 @selection_options
 def upgrade(
     path: str, test: str | None, diff: bool, allow_dirty: bool, jobs: int, **options: Any
@@ -59,7 +58,8 @@ def upgrade(
     dirty = uncommitted(folder)
     if not allow_dirty:
         _require_clean(path, dirty)
-    result = Rounds(discovery, folder, dirty or [], jobs).run(test)
+    rounds = Rounds(discovery, folder, dirty or [], jobs, open_stream(sys.stderr))
+    result = rounds.run(test, tracing)
     flags = ["--target", result.target, "--wrap-loads", "auto"]
     if any(baselines):
         flags.append("--no-baseline")

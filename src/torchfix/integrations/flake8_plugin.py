@@ -14,7 +14,7 @@ from torchfix.api.rules import Context
 from torchfix.cli.built_in import rule_set
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Outcome
-from torchfix.output.plain import described, printable
+from torchfix.output.plain import coded, printable
 from torchfix.run.discovery import Discovery
 from torchfix.run.gate import Gate
 from torchfix.run.workers import deep_recursion, run_one
@@ -31,9 +31,7 @@ def check(
     if outcome.error:
         yield 1, 0, f"{_NOT_CHECKED} not checked by torchfix: {printable(outcome.error)}", None
     for finding in outcome.findings:
-        mark = "[*] " if finding.fixable else ""
-        text = f"{finding.code} {mark}{described(finding)}"
-        yield finding.line, finding.column - 1, text, None
+        yield finding.line, finding.column - 1, coded(finding), None
 
 
 def _outcome(filename: str, text: str, options: argparse.Namespace) -> Outcome:

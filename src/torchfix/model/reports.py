@@ -1,8 +1,7 @@
 """What a rule says of one place."""
 
 import ast
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,17 +48,3 @@ class Report(NamedTuple):
     fix: Fix | NoFix | Remark
     severity: Severity | None = None  # Where it differs from the rule's.
     since: str | None = None  # The release that brought the change, where the rule has none.
-
-
-def abridged(names: Sequence[str], limit: int) -> str:
-    """`a, b and 3 more`, for a message that may name only so many."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
-
-
-def tallied(remarks: Iterable[str]) -> list[str]:
-    """Each remark once, with its number filled in."""
-    return [
-        text.replace("{count}", str(number)).replace("{s}", "s" if number > 1 else "")
-        for text, number in Counter(remarks).items()
-    ]

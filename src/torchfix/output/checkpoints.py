@@ -4,6 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TextIO
 
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
 from torchfix.output.plain import encodable
 from torchfix.output.streams import open_stream
 
@@ -21,10 +25,6 @@ class Row(NamedTuple):
 
 
 def print_checkpoints(rows: Sequence[Row], file: TextIO) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     table = Table(Column("Checkpoint", overflow="fold"), "Format", "Holds", *rows[0].statuses)
     alike = defaultdict(list)  # The checkpoints of one training run share one explanation.
     for row in rows:

@@ -125,7 +125,12 @@ def _region(finding: Finding) -> tuple[int, ...]:
     return (line, 1, line, 2) if line else finding[:4]
 
 
-def annotation(path: str, finding: Finding) -> str:
+def annotations(findings: Sequence[tuple[str, Finding]], errors: Sequence[str]) -> list[str]:
+    lines = [_command("error", {"title": "torchfix"}, error) for error in errors]
+    return lines + [_annotation(path, finding) for path, finding in findings]
+
+
+def _annotation(path: str, finding: Finding) -> str:
     line, column, end_line, end_column = _region(finding)
     properties = {"title": f"torchfix ({finding.code})", "file": path, "line": line}
     properties["endLine"] = end_line
@@ -134,10 +139,6 @@ def annotation(path: str, finding: Finding) -> str:
     # A step shows ten annotations. The rest are read in the log, which omits the properties.
     message = f"{path}:{finding.place}:{finding.column}: {finding.code} {described(finding)}"
     return _command(_ANNOTATIONS[finding.severity], properties, message)
-
-
-def error_annotation(message: str) -> str:
-    return _command("error", {"title": "torchfix"}, message)
 
 
 def _command(level: str, properties: dict[str, Any], message: str) -> str:

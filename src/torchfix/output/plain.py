@@ -39,12 +39,26 @@ def described(finding: Finding) -> str:
     return f"{finding.message}. {more}" if (more := advice(finding)) else finding.message
 
 
+def coded(finding: Finding) -> str:
+    """With its code, and a mark if `--fix` would fix it."""
+    return f"{finding.code} {'[*] ' if finding.fixable else ''}{described(finding)}"
+
+
 class Stream:
     def __init__(self, file: TextIO) -> None:
         self.file = file
 
     def line(self, text: str, style: str = "") -> None:
         self.file.write(encodable(text, self.file.encoding) + "\n")
+
+    def note(self, text: str) -> None:
+        self.line(f"note: {text}", "cyan")
+
+    def warning(self, text: str) -> None:
+        self.line(f"warning: {text}", "bold yellow")
+
+    def error(self, name: str, cause: object) -> None:
+        self.line(f"error: {name}: {cause}", "bold red")
 
     def raw(self, data: bytes) -> None:
         self.file.flush()
@@ -55,9 +69,7 @@ class Stream:
         self.raw(data)
 
     def finding(self, name: str, finding: Finding) -> None:
-        mark = "[*] " if finding.fixable else ""
-        place = f"{name}:{finding.place}:{finding.column}"
-        self.line(f"{place}: {finding.code} {mark}{described(finding)}")
+        self.line(f"{name}:{finding.place}:{finding.column}: {coded(finding)}")
 
     def markdown(self, text: str) -> None:
         self.file.write(text)

@@ -9,7 +9,7 @@ from string import Template
 
 from torchfix.api.plans import Plan
 from torchfix.output.plain import printable
-from torchfix.output.plan_formats import plan_record
+from torchfix.output.records import plan_record
 
 
 def html_page(plan: Plan, name: str, commit: str) -> str:

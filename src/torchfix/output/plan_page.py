@@ -1,13 +1,13 @@
-"""Chooses what of a plan fits on one page. `plan_formats` gives the page its form."""
+"""Chooses what of a plan fits on one page. `pages` gives the page its form."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import Literal, NamedTuple
 
-from torchfix.api.plans import Place, Plan, Status, Step, SubProject
-from torchfix.model.reports import abridged
-from torchfix.output.reporter import display_name
+from torchfix.api.plans import Place, Plan, Step, SubProject
+from torchfix.model.wording import abridged, display_name
+from torchfix.output.pages import Block, Line, Table
 
 _MAX_DETAILED = 3
 _MAX_ROWS = 12
@@ -19,21 +19,6 @@ _LEGEND = (
 )
 
 
-class Line(NamedTuple):
-    kind: Literal["title", "heading", "step", "paragraph", "detail", "note", "place", "command"]
-    text: str  # With `code spans`, except in a command.
-    name: str = ""  # A path that goes before the text, and may hold any character.
-    status: Status | None = None
-
-
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]  # Each begins with a path. Other cells may hold `code spans`.
-
-
-Block = Line | Table
-
-
 def page(plan: Plan, full: bool) -> Iterator[Block]:
     yield Line("title", plan.title)
     yield from (Line("paragraph", note) for note in (*plan.notes, _LEGEND))
@@ -42,18 +27,14 @@ def page(plan: Plan, full: bool) -> Iterator[Block]:
     if len(busy) > 1:
         yield Line("paragraph", "Upgrade the sub-projects in this order.")
         has_owners = plan.codeowners is not None
-        rows = [_row(own, has_owners) for own in _cut(busy, _MAX_ROWS, full)]
+        rows = [_row(own, has_owners) for own in (busy if full else busy[:_MAX_ROWS])]
         yield Table(("Sub-project", *plan.columns, *(["Owners"] if has_owners else [])), rows)
     said: set[str] = set()
-    detailed = _cut(busy, _MAX_DETAILED, full)
+    detailed = busy if full else busy[:_MAX_DETAILED]
     outer = {directory for own in busy for directory in own.directory.parents}
     for own in detailed:
         yield from _sub_project(plan, own, said, full, is_outer=own.directory in outer)
     yield from _left_out(plan, busy, len(detailed))
-
-
-def _cut(items: list[SubProject], limit: int, full: bool) -> list[SubProject]:
-    return items if full else items[:limit]
 
 
 def _label(own: SubProject) -> str:
@@ -74,12 +55,13 @@ def _owners(owners: Sequence[str], limit: int) -> str:
 def _sub_project(
     plan: Plan, own: SubProject, said: set[str], full: bool, is_outer: bool
 ) -> Iterator[Line]:
+    limit = sys.maxsize if full else _MAX_NAMES
     declared = list(dict.fromkeys(f"`{place.text}`" for place in own.declared))
     text = abridged(declared, len(declared) if full else 2) or "no torch declared"
     yield Line("heading", f"({text})", _label(own))
     yield Line("detail", f"Starts from {own.start or 'an unknown release'}: {own.start_reason}.")
     if plan.codeowners:
-        yield Line("detail", f"Owned by {_owners(own.owners, _limit(own.owners, full))}.")
+        yield Line("detail", f"Owned by {_owners(own.owners, limit)}.")
     if is_outer:
         yield Line("detail", "Its commands also cover the sub-projects inside it.")
     # The steps list them all, so one of each kind is enough: one without a fix, if there is any.
@@ -97,12 +79,8 @@ def _sub_project(
     for number, step in enumerate(own.steps, 1):
         yield Line("step", f"{number}. {step.title}", status=step.status)
         if plan.codeowners and step.status == "to do":
-            yield Line("detail", f"For {_owners(step.owners, _limit(step.owners, full))}.")
+            yield Line("detail", f"For {_owners(step.owners, limit)}.")
         yield from _step(step, said, full)
-
-
-def _limit(names: Sequence[str], full: bool) -> int:
-    return len(names) if full else _MAX_NAMES
 
 
 def _step(step: Step, said: set[str], full: bool) -> Iterator[Line]:

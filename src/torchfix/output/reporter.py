@@ -11,6 +11,9 @@ from torchfix.api.rules import AnyRule
 from torchfix.model.changes import Change
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.severities import is_at_least
+from torchfix.model.wording import display_name
+from torchfix.output import github
+from torchfix.output.patch import patch
 from torchfix.output.records import finding_record, statistics
 from torchfix.output.streams import open_stream
 from torchfix.output.summary import Mode, Totals, left_alone_line, statistics_lines, summary
@@ -34,15 +37,6 @@ class _Placed(NamedTuple):
     finding: Finding
 
 
-def display_name(path: Path) -> str:
-    here = Path.cwd()
-    return path.relative_to(here).as_posix() if path.is_relative_to(here) else str(path)
-
-
-def by_name(outcomes: Mapping[Path, Outcome]) -> dict[str, Outcome]:
-    return {display_name(path): outcome for path, outcome in outcomes.items()}
-
-
 class Reporter:
     def __init__(self, display: Display, rules: Sequence[AnyRule] = ()) -> None:
         self._display = display
@@ -59,10 +53,7 @@ class Reporter:
 
     def error(self, name: str, cause: str) -> None:
         self._errors.append(f"{name}: {cause}")
-        self.err.line(f"error: {name}: {cause}", "bold red")
-
-    def warning(self, text: str) -> None:
-        self.err.line(f"warning: {text}", "bold yellow")
+        self.err.error(name, cause)
 
     def changed(self, change: Change, root: Path) -> None:
         """A later change to the same file takes the place of one that is not printed yet."""
@@ -82,7 +73,7 @@ class Reporter:
         if outcome.error:
             self.error(name, outcome.error)
         if outcome.skipped:
-            self.warning(f"{name}: not checked: {outcome.skipped}")
+            self.err.warning(f"{name}: not checked: {outcome.skipped}")
         if outcome.change:
             self.changed(outcome.change, target.root)
         # A file of a submodule is named from the repository that the user stands in.
@@ -118,22 +109,20 @@ class Reporter:
         fixed = [(f"{name}:{f.place}: {f.code}", f) for name, _, f in self._fixed]
         notes = [f"{place} {f.note}." for place, f in fixed if f.note]
         for note in dict.fromkeys(notes + remarks):
-            self.err.line(f"note: {note}", "cyan")
+            self.err.note(note)
         caveats = [placed.finding.caveat for placed in self._fixed + self._left]
         warnings = [f"{place} {f.warning}" for place, f in fixed if f.warning]
         for warning in dict.fromkeys(filter(None, [*caveats, *warnings])):
-            self.warning(warning)
+            self.err.warning(warning)
         totals = Totals(checked, len(self._changed), len(self._errors), len(self._fixed), accepted)
         stream = self._report if self._display.format == "text" else self.err
         for line in summary(self._display.mode, totals, [p.finding for p in self._left]):
             stream.line(line, "bold")
         if left_alone:
-            stream.line(left_alone_line(by_name(left_alone)), "bold")
+            stream.line(left_alone_line(left_alone), "bold")
 
     def exit_status(self, exit_zero: bool) -> int:
-        if self._errors:
-            return 2
-        return int(self._fails and not exit_zero)
+        return 2 if self._errors else int(self._fails and not exit_zero)
 
     def _print_remaining_patch(self) -> None:
         """git rejects `..` and absolute paths, so one directory must hold every file."""
@@ -143,16 +132,15 @@ class Reporter:
             base = Path(os.path.commonpath([root for _, root in self._unprinted.values()]))
         self._print_patch((change for change, _ in self._unprinted.values()), base)
         if elsewhere:
-            self.err.line(f"note: the paths in this patch start at {base}; apply it there.", "cyan")
+            self.err.note(f"the paths in this patch start at {base}; apply it there.")
 
     def _print_patch(self, changes: Iterable[Change], base: Path) -> None:
         for change in changes:
-            from torchfix.output.patch import patch
-
             self.out.patch(patch(change, change.path.relative_to(base).as_posix()))
 
     def _print_collected(self) -> None:
         form, findings = self._display.format, [placed.finding for placed in self._left]
+        placed = [(label, finding) for _, label, finding in self._left]
         if form == "json" and self._display.statistics:
             self._print_json(statistics(findings))
         elif form == "json":
@@ -160,19 +148,14 @@ class Reporter:
         elif self._display.statistics:
             for line in statistics_lines(findings):
                 self._report.line(line)
-        elif form != "text":
-            from torchfix.output import github
-
-            placed = [(label, finding) for _, label, finding in self._left]
-            if form == "sarif":
-                log, left_out = github.sarif_log(placed, self._errors, self._rules)
-                self._report.raw(log)
-                if left_out:
-                    self.warning(left_out)
-            else:
-                lines = [*map(github.error_annotation, self._errors)]
-                for line in lines + [github.annotation(*each) for each in placed]:
-                    self._report.line(line)
+        elif form == "sarif":
+            log, left_out = github.sarif_log(placed, self._errors, self._rules)
+            self._report.raw(log)
+            if left_out:
+                self.err.warning(left_out)
+        elif form == "github":
+            for line in github.annotations(placed, self._errors):
+                self._report.line(line)
 
     def _print_json(self, value: Any) -> None:
         self._report.raw(json.dumps(value, indent=2).encode() + b"\n")

@@ -2,18 +2,16 @@
 
 import io
 import os
+import select
 import sys
 from typing import Any, TextIO
 
 from torchfix.output.plain import Stream
+from torchfix.output.terminal import Terminal
 
 
 def open_stream(file: TextIO) -> Stream:
-    if not file.isatty():
-        return Stream(file)
-    from torchfix.output.terminal import Terminal  # rich is slow to import.
-
-    return Terminal(file)
+    return Terminal(file) if file.isatty() else Stream(file)
 
 
 class Sink(io.RawIOBase):
@@ -31,8 +29,6 @@ class Sink(io.RawIOBase):
             try:
                 return os.write(self._descriptor, data)
             except BlockingIOError:  # Whoever started us made the pipe non-blocking.
-                import select
-
                 select.select([], [self._descriptor], [])
             except OSError as error:
                 self.failure = error

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from torchfix.model.findings import Finding, Outcome
-from torchfix.model.reports import abridged
 from torchfix.model.severities import SEVERITIES
+from torchfix.model.wording import abridged, count, display_name
 from torchfix.output.records import statistics
 from torchfix.run.gate import Kept
 
@@ -39,11 +40,6 @@ class Totals(NamedTuple):
     accepted: int = 0  # By a baseline.
 
 
-def count(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith(("x", "ch")) else "s"
-    return f"{number} {noun}{ending}"
-
-
 def summary(mode: Mode, totals: Totals, left: Sequence[Finding]) -> list[str]:
     checked = f"Checked {count(totals.checked, 'file')}."
     if totals.fixed:
@@ -69,13 +65,13 @@ def summary(mode: Mode, totals: Totals, left: Sequence[Finding]) -> list[str]:
     return lines
 
 
-def left_alone_line(outcomes: Mapping[str, Outcome]) -> str:
-    """For the generated and vendored files that have findings or cannot be read, by name."""
+def left_alone_line(outcomes: Mapping[Path, Outcome]) -> str:
+    """For the generated and vendored files that have findings or cannot be read."""
     findings = [finding for outcome in outcomes.values() for finding in outcome.findings]
     unread = sum(not outcome.findings for outcome in outcomes.values())
     held = ", ".join(filter(None, [by_severity(findings), f"{unread} unread" if unread else ""]))
     files = count(len(outcomes), "generated or vendored file")
-    names = abridged(sorted(outcomes), _MAX_NAMES)
+    names = abridged(sorted(map(display_name, outcomes)), _MAX_NAMES)
     return f"Left alone {files} ({held}): {names}. Name one to check it."
 
 

@@ -1,18 +1,19 @@
-"""Colour, source excerpts and a progress bar, for a person at a terminal."""
+"""Colour, source excerpts and a progress bar, for a person at a terminal.
+
+rich is loaded by the first thing that is shown. pre-commit gives a hook a terminal, and most of
+its runs show nothing.
+"""
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, ClassVar, TextIO, TypeVar
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from torchfix.model.findings import Finding
 from torchfix.output.plain import Stream, advice, printable, without_controls
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.console import Console
 
 _Item = TypeVar("_Item")
 
@@ -24,49 +25,54 @@ _PATCH_STYLES = (("+++ ", "bold"), ("--- ", "bold"), ("@@", "cyan"), ("+", "gree
 
 class Terminal(Stream):
     # The console that is showing the bar. Other text has to go through it to stay above the bar.
-    _live: ClassVar[Console | None] = None
+    _live: ClassVar["Console | None"] = None
 
-    def __init__(self, file: TextIO) -> None:
-        super().__init__(file)
-        self._console = Console(file=file, highlight=False)
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
 
-    def _print(self, *lines: Text) -> None:
-        (Terminal._live or self._console).print(Text("\n").join(lines), soft_wrap=True)
+        return Console(file=self.file, highlight=False)
+
+    def _print(self, *lines: list[tuple[str, str]]) -> None:
+        """Each line is in parts, and each part has a style."""
+        from rich.text import Text
+
+        text = Text("\n").join(Text.assemble(*parts) for parts in lines)
+        (Terminal._live or self._console).print(text, soft_wrap=True)
 
     def line(self, text: str, style: str = "") -> None:
-        self._print(Text(printable(text), style))
+        self._print([(printable(text), style)])
 
     def patch(self, data: bytes) -> None:
-        lines = data.decode(errors="replace").replace("\r\n", "\n").split("\n")[:-1]
-        styles = (
-            next((style for mark, style in _PATCH_STYLES if line.startswith(mark)), "")
-            for line in lines
-        )
-        self._print(*map(Text, map(without_controls, lines), styles))
+        lines = []
+        for line in data.decode(errors="replace").replace("\r\n", "\n").split("\n")[:-1]:
+            style = next((style for mark, style in _PATCH_STYLES if line.startswith(mark)), "")
+            lines.append([(without_controls(line), style)])
+        self._print(*lines)
 
     def finding(self, name: str, finding: Finding) -> None:
+        from rich.cells import cell_len
+
         last = finding.end_column - 1 if finding.end_line == finding.line else None
         before, through, whole = (
             without_controls(finding.excerpt[:cut]).expandtabs(4)
             for cut in (finding.column - 1, last, None)
         )
-        gutter = (" " * len(str(finding.line)) + " | ", "blue")
+        gutter = " " * len(str(finding.line)) + " | "
         carets = "^" * (cell_len(through) - cell_len(before))
-        colour = _COLOURS[finding.severity]
-        lines = [
-            Text.assemble(
+        colour, more = _COLOURS[finding.severity], advice(finding)
+        self._print(
+            [
                 (printable(name), "bold"),
-                f":{finding.place}:{finding.column}: ",
+                (f":{finding.place}:{finding.column}: ", ""),
                 (finding.code, colour),
                 (" [*] " if finding.fixable else " ", "cyan"),
-                printable(finding.message),
-            ),
-            Text.assemble((f"{finding.line} | ", "blue"), whole),
-            Text.assemble(gutter, " " * cell_len(before), (carets, colour)),
-        ]
-        if more := advice(finding):
-            lines.append(Text(printable(more), "yellow"))
-        self._print(*lines, Text())
+                (printable(finding.message), ""),
+            ],
+            [(f"{finding.line} | ", "blue"), (whole, "")],
+            [(gutter, "blue"), (" " * cell_len(before), ""), (carets, colour)],
+            [(f"{printable(more)}\n", "yellow")] if more else [],
+        )
 
     def markdown(self, text: str) -> None:
         from rich.markdown import Markdown
@@ -74,32 +80,30 @@ class Terminal(Stream):
         self._console.print(Markdown(text))
 
     def track(self, items: Iterable[_Item], total: int) -> Iterator[_Item]:
-        progress: Progress | None = None
-        next_frame = time.monotonic() + _SECONDS_BEFORE_BAR
-        try:
-            for done, item in enumerate(items, 1):
-                if time.monotonic() >= next_frame and done < total:
-                    progress = progress or self._start_bar(total)
-                    progress.update(progress.task_ids[0], completed=done, refresh=True)
-                    next_frame = time.monotonic() + _SECONDS_PER_FRAME
-                yield item
-        finally:
-            Terminal._live = None
-            if progress:
-                progress.stop()
+        numbered, next_frame = enumerate(items, 1), time.monotonic() + _SECONDS_BEFORE_BAR
+        for done, item in numbered:
+            yield item
+            if time.monotonic() >= next_frame and done < total:
+                yield from self._with_bar(numbered, total)
 
-    def _start_bar(self, total: int) -> "Progress":
+    def _with_bar(self, numbered: Iterable[tuple[int, _Item]], total: int) -> Iterator[_Item]:
         from rich.progress import Progress
 
-        # No refresh thread: workers may be forked while the bar is up.
         progress = Progress(
             console=self._console,
-            auto_refresh=False,
+            auto_refresh=False,  # No thread: workers may be forked while the bar is up.
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        progress.add_task("Checking", total=total)
-        progress.start()
-        Terminal._live = self._console
-        return progress
+        task, next_frame = progress.add_task("Checking", total=total), 0.0
+        with progress:
+            Terminal._live = self._console
+            try:
+                for done, item in numbered:
+                    if time.monotonic() >= next_frame:
+                        progress.update(task, completed=done, refresh=True)
+                        next_frame = time.monotonic() + _SECONDS_PER_FRAME
+                    yield item
+            finally:
+                Terminal._live = None

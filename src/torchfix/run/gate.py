@@ -12,6 +12,7 @@ from torchfix.engine.passes import Approve
 from torchfix.model.changes import Change
 from torchfix.model.errors import SourceError, UsageError
 from torchfix.model.findings import Finding, Outcome
+from torchfix.model.wording import display_name
 from torchfix.project.writing import write
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.workers import context_for, read_source
@@ -112,18 +113,14 @@ class Gate:
         return bool(fixable)
 
     def keep_up(
-        self,
-        discovery: Discovery,
-        targets: Sequence[Target],
-        paths: Sequence[str],
-        name_of: Callable[[Path], str],
+        self, discovery: Discovery, targets: Sequence[Target], paths: Sequence[str]
     ) -> list[Kept]:
         """Once all is sifted. Without upkeep, it only tells what could be done."""
         is_whole = discovery.changed_since is None and not discovery.unreadable
         folders = [Path(os.path.realpath(p)) for p in paths if is_whole and os.path.isdir(p)]
         kept = []
         for baseline in self.baselines.values():
-            name, gone = name_of(baseline.path), set[int]()
+            name, gone = display_name(baseline.path), set[int]()
             if folders or self.upkeep:
                 gone = self._outdated(baseline, [*targets, *discovery.without_signs], folders)
             if self.upkeep:

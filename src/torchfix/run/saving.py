@@ -1,12 +1,13 @@
 """Writing the outcomes of a run, in an order in which a failure loses nothing."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchfix.model.changes import Change, combine
 from torchfix.model.errors import SourceError
 from torchfix.model.sets import connected
+from torchfix.model.wording import display_name
 from torchfix.project.writing import write
 from torchfix.run.whole_sets import Result, partners
 
@@ -16,9 +17,7 @@ def with_insertions(results: Sequence[Result]) -> list[Change]:
     return combine(insertions, (outcome.change for _, outcome in results if outcome.change))
 
 
-def save(
-    results: Sequence[Result], name_of: Callable[[Path], str]
-) -> tuple[list[Result], list[Change]]:
+def save(results: Sequence[Result]) -> tuple[list[Result], list[Change]]:
     """The outcomes as they turned out, and what was written."""
     outcomes = {target.path: outcome for target, outcome in results}
     homes = {change.path: change for change in with_insertions(results)}
@@ -27,7 +26,7 @@ def save(
     failures: dict[Path, str] = {}
 
     def because_of(path: Path) -> str:
-        return f"left as it was, because of {name_of(path)}: {failures[path]}"
+        return f"left as it was, because of {display_name(path)}: {failures[path]}"
 
     def attempt(path: Path, group: Sequence[Path]) -> None:
         try:

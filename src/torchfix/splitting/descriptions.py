@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from torchfix.model.findings import Finding
-from torchfix.model.reports import abridged
 from torchfix.model.severities import SEVERITIES
+from torchfix.model.wording import abridged
 from torchfix.output.markdown import code, escape, prose
 from torchfix.output.summary import by_severity
 from torchfix.splitting.branches import Update

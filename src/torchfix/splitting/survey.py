@@ -7,10 +7,9 @@ from torchfix import engine
 from torchfix.api.rules import Context
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Outcome
-from torchfix.model.reports import abridged, tallied
+from torchfix.model.wording import abridged, count, display_name, tallied
 from torchfix.output.plain import Stream
-from torchfix.output.reporter import by_name, display_name
-from torchfix.output.summary import count, left_alone_line
+from torchfix.output.summary import left_alone_line
 from torchfix.project.listing import git_root
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.whole_sets import keep_whole
@@ -87,7 +86,7 @@ class Survey:
         for remark in [*noted, *closing_remarks(self._discovery.rules.all(), fixed)]:
             self._log.line(f"note: {remark}", "cyan")
         if left_alone := self._discovery.left_alone:
-            self._log.line(left_alone_line(by_name(left_alone)))
+            self._log.line(left_alone_line(left_alone))
         left = (finding for outcome in outcomes.values() for finding in outcome.remaining)
         if withheld := sum(finding.safety == "unsafe" for finding in left):
             more = count(withheld, "more fix")

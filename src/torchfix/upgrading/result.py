@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import NamedTuple
 
 from torchfix.model.findings import Finding, Outcome
@@ -16,9 +15,13 @@ class TestRun(NamedTuple):
     status: int
     number: int  # From 1.
     versions: Sequence[str]  # Of the library, in the processes that imported it.
-    failures: Sequence[Event]
+    events: Sequence[Event]
     unrun: Mapping[Path, Sequence[int]] | None  # Changed lines. None if that is not known.
     unseen: Mapping[Path, Sequence[int]]  # Those that a run cannot show. Empty for a whole file.
+
+    @property
+    def failures(self) -> list[Event]:
+        return [event for event in self.events if event.kind == "failure" and self.status]
 
     def ran_every_change(self) -> bool:
         return self.unrun == {} and not self.unseen
@@ -35,9 +38,9 @@ class Upgrade(NamedTuple):
     errors: Mapping[Path, str]
     notes: Sequence[str]
     tests: TestRun | None
-    left_alone: Mapping[Path, Outcome] = MappingProxyType({})  # Generated and vendored files.
+    left_alone: Mapping[Path, Outcome]  # Generated and vendored files.
     # The releases that the pins showed before they were raised, each with its files or folders.
-    came_from: Mapping[str, Sequence[Path]] = MappingProxyType({})
+    came_from: Mapping[str, Sequence[Path]]
 
     def in_doubt(self) -> int:
         """How many of those break, change results, or could not be read."""

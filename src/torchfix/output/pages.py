@@ -1,17 +1,14 @@
-"""A plan as text, as Markdown and as data."""
+"""A page, such as a plan, as text and as Markdown."""
 
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from torchfix.api.plans import Place, Plan
-from torchfix.model.credentials import masked_data
+from torchfix.api.plans import Status
 from torchfix.output.markdown import code, escape, prose
 from torchfix.output.plain import Stream, printable
-from torchfix.output.plan_page import Block, Line, Table
-from torchfix.output.reporter import display_name
 
 _WIDTH = 100
 _INDENT = "   "
@@ -25,6 +22,21 @@ _STYLES = {
     "unknown": "bold yellow",
     "none found": "dim",
 }
+
+
+class Line(NamedTuple):
+    kind: Literal["title", "heading", "step", "paragraph", "detail", "note", "place", "command"]
+    text: str  # With `code spans`, except in a command.
+    name: str = ""  # A path that goes before the text, and may hold any character.
+    status: Status | None = None
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]  # Each begins with a path. Other cells may hold `code spans`.
+
+
+Block = Line | Table
 
 
 def print_text(blocks: Iterable[Block], out: Stream) -> None:
@@ -91,9 +103,7 @@ def _markdown(line: Line) -> str:
         case "note":
             return f"> {prose(line.text)}"
         case "place":
-            return (
-                f"- {code(line.name)}: {prose(line.text)}" if line.name else f"- {prose(line.text)}"
-            )
+            return f"- {code(line.name) + ': ' if line.name else ''}{prose(line.text)}"
         case "command":
             return f"```sh\n{printable(line.text)}\n```"  # One line cannot close the fence.
         case _:
@@ -106,43 +116,3 @@ def _markdown_table(table: Table) -> str:
         [code(name), *(prose(c) if "`" in c else c for c in cells)] for name, *cells in table.rows
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def plan_record(plan: Plan) -> dict[str, Any]:
-    sub_projects = [
-        {
-            "path": display_name(own.directory),
-            "target": own.target,
-            "start": own.start,
-            "start_reason": own.start_reason,
-            "owners": own.owners,
-            "held_back": [{"kind": kind} | _record(place) for kind, place in own.held_back],
-            "torch": [_location(place) | {"requirement": place.text} for place in own.declared],
-            "unread": [{"filename": display_name(p.path), "reason": p.text} for p in own.unread],
-            "steps": [
-                {"number": number, **step._asdict(), "places": list(map(_record, step.places))}
-                for number, step in enumerate(own.steps, 1)
-            ],
-        }
-        for own in plan.sub_projects
-    ]
-    record = {"notes": plan.notes, "codeowners": plan.codeowners, "sub_projects": sub_projects}
-    return dict(masked_data(record))
-
-
-def _location(place: Place) -> dict[str, Any]:
-    return {"filename": display_name(place.path), "row": place.line}
-
-
-def _record(place: Place) -> dict[str, Any]:
-    finding = place.finding
-    return _location(place) | {
-        "cell": place.cell,
-        "message": place.text,
-        "needs_work": place.needs_work,
-        "code": finding and finding.code,
-        "fixable": bool(finding and finding.fixable),
-        "safety": finding and finding.safety,
-        "no_fix_reason": finding and finding.reason,
-        "owners": place.owners,
-    }

@@ -1,4 +1,4 @@
-"""The page that ends an upgrade. `plan_formats` gives it its form."""
+"""The page that ends an upgrade. `pages` gives it its form."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,14 +6,13 @@ from pathlib import Path
 
 from torchfix.formats.source_files import source_suffix
 from torchfix.model.findings import Finding
-from torchfix.model.reports import abridged
 from torchfix.model.severities import SEVERITIES
 from torchfix.model.traces import Event
-from torchfix.model.upgrades import TestRun, Upgrade
+from torchfix.model.wording import abridged, count, display_name
+from torchfix.output.pages import Line
 from torchfix.output.plain import described
-from torchfix.output.plan_page import Line
-from torchfix.output.reporter import by_name, display_name
-from torchfix.output.summary import count, left_alone_line
+from torchfix.output.summary import left_alone_line
+from torchfix.upgrading.result import TestRun, Upgrade
 
 _MAX_ENTRIES = 10
 _MAX_NAMES = 4
@@ -39,7 +38,7 @@ def page(upgrade: Upgrade, library: str, listings: Sequence[str]) -> Iterator[Li
             "note", f"The pins are raised. To see changed results, a further run needs {options}."
         )
     if upgrade.left_alone:
-        yield Line("note", left_alone_line(by_name(upgrade.left_alone)))
+        yield Line("note", left_alone_line(upgrade.left_alone))
     if upgrade.notes:
         yield Line("heading", str(len(upgrade.notes)), "Notes:")
         yield from _entries(upgrade.notes)
@@ -146,7 +145,6 @@ def _left(upgrade: Upgrade, listings: Sequence[str]) -> Iterator[Line]:
     yield from _entries([f"{display_name(path)}: {why}" for path, why in upgrade.errors.items()])
     failures = upgrade.tests.failures if upgrade.tests else ()
     failing = {(place.path, place.line) for failure in failures for place in failure.stack[:1]}
-
     files = {place.path for failure in failures for place in failure.stack}
 
     def fails(placed: _Placed) -> bool:

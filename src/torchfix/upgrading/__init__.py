@@ -1,0 +1,1 @@
+"""The rounds of `torchfix upgrade`, and the page that ends them."""
