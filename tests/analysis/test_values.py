@@ -151,3 +151,10 @@ def test_the_whole_program(tmp_path, source, other, expected):
 def test_a_long_chain_ends_as_unknown():
     module, call = use_in("x = 1\n" + "x = x\n" * 2000 + "use(x)")
     assert not values(module, call.args[0]).is_complete
+
+
+def test_rivals_give_their_values(tmp_path):
+    source = "N = 1\ndef run():\n    use(N)\n"
+    module, call = use_in(source, tmp_path, other="import main\nmain.N = 2\n")
+    found = values(module, call.args[0], "program").with_rivals()
+    assert [ast.unparse(value.node) for value in found] == ["1", "2"]

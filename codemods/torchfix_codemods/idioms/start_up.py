@@ -40,7 +40,7 @@ def entry_path(
         if isinstance(parent, skippable) or (field == "orelse" and not isinstance(parent, ast.If)):
             return None
     for condition in module.control.conditions(node):
-        if not is_main_guard(condition) and not _only_validates(module, condition):
+        if not is_main_guard(condition) and not only_validates(module, condition):
             return None
     function = tree.body_scope(node)
     if not isinstance(function, Function):
@@ -55,7 +55,7 @@ def entry_path(
     return None
 
 
-def _only_validates(module: Module, condition: Condition) -> bool:
+def only_validates(module: Module, condition: Condition) -> bool:
     """An assertion, or a test whose other side raises, leaves no run without the write."""
     statement = module.tree.parent(condition.test)
     other_side = getattr(statement, "orelse" if condition.holds else "body", None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from torchfix.api import Context, Module, Project, bind
+from torchfix.api import Context, Module, Project
 from torchfix_codemods.rollout.strict_warnings import in_conftest
 from torchfix_codemods.rules.distributed._backends import Backend
 
@@ -74,6 +74,6 @@ def _uses(module: Module) -> Iterator[tuple[Kind, int, str]]:
 
 def _is_exempt(module: Module, call: ast.Call, name: str) -> bool:
     if name.endswith(".init_process_group"):
-        return not Backend(module, call, bind(call, ["backend"]).get("backend")).may_be_nccl
+        return not Backend(module, call).may_be_nccl
     # Hugging Face's storage holds safetensors, which every release reads.
     return any("HuggingFaceStorage" in ast.unparse(module.value(k.value)) for k in call.keywords)

@@ -2,44 +2,43 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from torchfix.api import (
+    Code,
     Module,
     Unprovable,
+    Value,
+    argument,
     bind,
     is_none,
     last_name,
     string,
-    unpacked,
+    values,
 )
+from torchfix_codemods.idioms.unpacking import unpacks
+from torchfix_codemods.rules.distributed._groups import NEW_GROUP, PARAMETERS, group_starts
 from torchfix_codemods.rules.distributed._relocation import Relocator
-from torchfix_codemods.rules.distributed._values import Value, Values, is_option
 
 _AUTOMATIC = "undefined"  # PyTorch's name for "NCCL if there is a GPU".
 _NCCL = ast.Constant("nccl")
-
-PARAMETERS = (
-    *("backend", "init_method", "timeout", "world_size", "rank"),
-    *("store", "group_name", "pg_options", "device_id"),
-)
-NEW_GROUP = ("ranks", "timeout", "backend", "pg_options", "use_local_synchronization")
-
-
-def in_distributed(name: str) -> list[str]:
-    return [f"torch.distributed.{name}", f"torch.distributed.distributed_c10d.{name}"]
 
 
 class Possibility(NamedTuple):
     node: ast.AST
     name: str | None  # None where the file does not show it.
+    is_text: bool = False  # An option that is given is never None.
 
     @property
     def is_nccl(self) -> bool:
         """`nccl-legacy` is left out: it still follows `set_device`."""
         return bool(re.search(rf"\bnccl(?!-legacy)|^{_AUTOMATIC}$", (self.name or "").lower()))
+
+    @property
+    def is_another(self) -> bool:
+        return self.name is not None and not self.is_nccl
 
 
 def _named(module: Module, node: ast.AST) -> Possibility:
@@ -50,32 +49,63 @@ def _named(module: Module, node: ast.AST) -> Possibility:
     return Possibility(node, name)
 
 
-def _followed(values: Values, module: Module, node: ast.expr) -> Iterator[Possibility]:
-    for holder, found in values.of(Value(module, node)):
-        choices = (
-            bind(found).get("choices") if isinstance(found, ast.Call) and is_option(found) else None
-        )
-        yield from (_named(holder, each) for each in getattr(choices, "elts", [found]))
+def _possibilities(found: Iterable[Value]) -> list[Possibility]:
+    named = []
+    for value in found:
+        if value.kind != "option" or not isinstance(value.node, ast.Call):
+            named.append(_named(value.module, value.node))
+        elif choices := getattr(bind(value.node).get("choices"), "elts", None):
+            named += (_named(value.module, choice) for choice in choices)
+        else:
+            named.append(Possibility(value.node, None, is_text=True))
+    return named
+
+
+def _converted(code: Code) -> ast.expr | None:
+    match code.node:
+        case ast.Call(function, [name]) if last_name(function) in ("Backend", "str"):
+            return name
+    return None
 
 
 class Backend:
-    def __init__(self, module: Module, call: ast.Call, argument: ast.expr | None) -> None:
+    def __init__(
+        self, module: Module, call: ast.Call, parameters: Sequence[str] = PARAMETERS
+    ) -> None:
         self._module = module
-        self._argument = argument
-        named = argument or unpacked_value(module, call, "backend")
-        automatic = [Possibility(call, _AUTOMATIC)]
-        self._all = list(self._possibilities(named, set())) if named else automatic
+        self._call = call
+        self._argument = bind(call, parameters).get("backend")
+        self._trace = partial(argument, module, call, "backend", parameters.index("backend"))
+        self._all = _possibilities(self._trace("local"))
+        if not self._argument and not unpacks(module, call, "backend"):
+            self._all.append(Possibility(call, _AUTOMATIC))
         self._nccl = [possibility for possibility in self._all if possibility.is_nccl]
-        self.may_be_nccl = any(p.is_nccl or p.name is None for p in self._all)
-        if self.may_be_nccl and named and _is_known_not_nccl(module, call, named):
-            self.may_be_nccl = False
 
     @cached_property
     def _in_program(self) -> list[Possibility]:
         """With what callers, options and other files give it."""
-        if self._argument is None:
-            return self._all
-        return list(_followed(Values(self._module), self._module, self._argument))
+        return _possibilities(self._trace("program", through=_converted).with_rivals()) or self._all
+
+    @property
+    def may_be_nccl(self) -> bool:
+        if all(p.is_another for p in self._all) or self._is_tested_as_another():
+            return False
+        # What other files pass cannot clear it alone, since they may be only a library's tests.
+        near = self._nccl or _possibilities(self._trace("imports", through=_converted))
+        return not all(p.is_another for p in near) or not all(
+            p.is_another for p in self._in_program
+        )
+
+    def _is_tested_as_another(self) -> bool:
+        module, given = self._module, self._argument
+        for test, holds in (f for c in module.control.conditions(self._call) for f in c.facts()):
+            if given and isinstance(test, ast.Compare) and ast.dump(test.left) == ast.dump(given):
+                if isinstance(test.ops[0], ast.Eq if holds else ast.NotEq):
+                    if all(
+                        p.is_another for p in _possibilities(values(module, test.comparators[0]))
+                    ):
+                        return True
+        return False
 
     @property
     def names_nccl(self) -> bool:
@@ -88,27 +118,9 @@ class Backend:
 
     @property
     def is_unseen(self) -> bool:
-        """Whether it may be anything, None included. An option that is given is text."""
+        """Whether it may be anything, None included."""
         is_open = not self.source_device()
-        return is_open and any(not p.name and not is_option(p.node) for p in self._in_program)
-
-    def _possibilities(self, node: ast.expr, seen: set[ast.expr]) -> Iterator[Possibility]:
-        module = self._module
-        if node in seen:
-            return
-        seen.add(node)
-        bindings, certain = module.reaching(node)
-        if isinstance(node, ast.IfExp):
-            yield from self._possibilities(node.body, seen)
-            yield from self._possibilities(node.orelse, seen)
-        elif not bindings:
-            yield _named(module, node)
-        else:
-            for binding in bindings:
-                if binding.value:
-                    yield from self._possibilities(binding.value, seen)
-                if not binding.value or not certain or module.is_open(node):
-                    yield Possibility(node, None)
+        return is_open and any(not p.name and not p.is_text for p in self._in_program)
 
     def source_device(self) -> ast.expr | None:
         """`d`, where the backend is `get_default_backend_for_device(d)`."""
@@ -171,43 +183,11 @@ class Backend:
             return []
 
 
-def unpacked_value(module: Module, call: ast.Call, key: str) -> ast.expr | None:
-    """What a `**` mapping that the file spells out gives for a keyword."""
-    for mapping in map(module.value, unpacked(call)):
-        if isinstance(mapping, ast.Dict) and key in map(string, mapping.keys):
-            return mapping.values[list(map(string, mapping.keys)).index(key)]
-        if isinstance(mapping, ast.Call) and key in bind(mapping):
-            return bind(mapping)[key]
-    return None
-
-
-def _is_known_not_nccl(module: Module, call: ast.Call, node: ast.expr) -> bool:
-    """By a test on the way, or by every value that a constant, an option or a caller can give."""
-    for test, holds in (fact for c in module.control.conditions(call) for fact in c.facts()):
-        if isinstance(test, ast.Compare) and ast.dump(test.left) == ast.dump(node):
-            is_equal = isinstance(test.ops[0], ast.Eq if holds else ast.NotEq)
-            if is_equal and _names_another(module, test.comparators[0]):
-                return True
-    return _names_another(module, node)
-
-
-def _names_another(module: Module, node: ast.expr) -> bool:
-    """Only a function that no other file takes has all of its callers in view."""
-    found = _followed(Values(module, is_wide=False), module, node)
-    return all(each.name and not each.is_nccl for each in found)
-
-
-def group_starts(module: Module) -> list[ast.Call]:
-    return module.calls(*in_distributed("init_process_group"))
-
-
 def may_be_nccl(module: Module, group: ast.expr | None = None) -> bool:
     """For this group, or else the default one. A group that is made elsewhere may be NCCL."""
     made = module.value(group) if group else None
     if isinstance(made, ast.Call) and last_name(made.func) == "new_group":
-        if backend := bind(made, NEW_GROUP).get("backend"):
-            return Backend(module, made, backend).may_be_nccl
+        if "backend" in bind(made, NEW_GROUP):
+            return Backend(module, made, NEW_GROUP).may_be_nccl
     starts = group_starts(module)
-    return not starts or any(
-        Backend(module, call, bind(call, ["backend"]).get("backend")).may_be_nccl for call in starts
-    )
+    return not starts or any(Backend(module, call).may_be_nccl for call in starts)

@@ -17,8 +17,8 @@ from torchfix.api import (
     string,
     words,
 )
-from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
-from torchfix_codemods.rules.distributed._gpus.choices import PASS_IT, Choice
+from torchfix_codemods.rules.distributed._backends import Backend
+from torchfix_codemods.rules.distributed._gpus.choices import Choice
 from torchfix_codemods.rules.distributed._gpus.devices import (
     alternatives,
     indexed,
@@ -28,6 +28,7 @@ from torchfix_codemods.rules.distributed._gpus.devices import (
 )
 from torchfix_codemods.rules.distributed._gpus.indices import placement
 from torchfix_codemods.rules.distributed._gpus.kinds import Kind, kinds, sources
+from torchfix_codemods.rules.distributed._groups import PARAMETERS, PASS_IT
 from torchfix_codemods.rules.distributed._relocation import CONFIG_NAMES, Relocator
 
 

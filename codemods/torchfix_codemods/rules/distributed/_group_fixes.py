@@ -5,14 +5,17 @@ from collections.abc import Sequence
 
 from torchfix.api import (
     AddArgument,
+    Code,
     Context,
     Edit,
     Embed,
     Fix,
     InsertBefore,
     Module,
+    NoFix,
     PrependArgument,
     Replace,
+    Report,
     Unprovable,
     bind,
     is_none,
@@ -20,11 +23,9 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.new_variables import new_variable
-from torchfix_codemods.idioms.start_up import is_main_guard
-from torchfix_codemods.rules.distributed._backends import PARAMETERS, Backend
+from torchfix_codemods.rules.distributed._backends import Backend
 from torchfix_codemods.rules.distributed._device_binding import TORCH, DeviceBinder
 from torchfix_codemods.rules.distributed._gpus.choices import (
-    PASS_IT,
     Choice,
     choice_in_program,
     choices,
@@ -36,25 +37,40 @@ from torchfix_codemods.rules.distributed._gpus.choices import (
 )
 from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, kinds, sources
 from torchfix_codemods.rules.distributed._group_obstacles import (
-    place,
     require_no_obstacle,
     risk_in_program,
     rival,
 )
+from torchfix_codemods.rules.distributed._groups import PARAMETERS, PASS_IT, is_script, place
 from torchfix_codemods.rules.distributed._relocation import Relocator
+from torchfix_codemods.rules.distributed._subgroups import WillHang
 from torchfix_codemods.rules.distributed.traced_group import selected_before, starts_at, stray
 
-BY_RANK = "picks the GPU by rank"
+_BY_RANK = "picks the GPU by rank"
 # With a `device_id`, torch turns a backend of None into "nccl", which times out after 10 minutes
 # instead of 30, in subgroups too. This name means the same as None, and stays.
 AUTOMATIC = "torch.distributed.Backend.UNDEFINED"
 
 
-def _choices_by_scope(module: Module) -> dict[ast.AST, list[Choice]]:
-    grouped: dict[ast.AST, list[Choice]] = {}
-    for choice in module.fact(choices):
-        grouped.setdefault(module.tree.body_scope(choice.site), []).append(choice)
-    return grouped
+def report(
+    module: Module, context: Context, node: ast.expr, call: ast.Call, outcome: Backend | NoFix
+) -> Report:
+    """Given the backend, it tries to fix the call."""
+    ignored = _ignored_choice(module, context, call)
+    fix: Fix | NoFix
+    try:
+        if isinstance(outcome, NoFix):
+            fix = outcome
+        else:
+            fix = _Fixer(module, context, call, outcome, bool(ignored)).fix()
+    except WillHang as reason:
+        message = "NCCL in PyTorch 2.15 splits each new group from the default one"
+        return Report(call, message, NoFix(str(reason)))
+    except Unprovable as reason:
+        is_repeated = ignored and str(reason).startswith(f"{ignored.replace('ignores', 'pass')} ")
+        fix = NoFix("pass that GPU as `device_id`" if is_repeated else str(reason))
+    message = f"without `device_id`, NCCL in PyTorch 2.15 {ignored or _BY_RANK}"
+    return Report(node, message, fix, None if ignored else "warns")
 
 
 def _is_apart(module: Module, site: ast.AST, call: ast.Call) -> bool:
@@ -68,14 +84,15 @@ def _is_apart(module: Module, site: ast.AST, call: ast.Call) -> bool:
 
 
 def _nearby(module: Module, call: ast.Call) -> list[Choice]:
-    own = module.fact(_choices_by_scope).get(module.tree.body_scope(call), [])
+    scope = module.tree.body_scope
+    own = (choice for choice in module.fact(choices) if scope(choice.site) is scope(call))
     return [choice for choice in own if not _is_apart(module, choice.site, call)]
 
 
-def ignored_choice(module: Module, context: Context, call: ast.Call) -> str | None:
+def _ignored_choice(module: Module, context: Context, call: ast.Call) -> str | None:
     """What 2.15 does wrong, if the program is seen to choose another GPU than it picks."""
     if any(map(stray, starts_at(module, context, call))):
-        return BY_RANK
+        return _BY_RANK
     rank = bind(call, PARAMETERS).get("rank")
     nearby = _nearby(module, call)
     found = [(module, c) for c in nearby if c.is_current or (c.value and not _is_side(c, nearby))]
@@ -91,7 +108,7 @@ def ignored_choice(module: Module, context: Context, call: ast.Call) -> str | No
             and is_own_mapping(holder, choice.value)
             and (is_telling or "computed" in sources(holder, choice.value))
         ):
-            return f"ignores the GPU chosen {place(context, holder, choice.site)}"
+            return f"ignores the GPU chosen {place(context, Code(holder, choice.site))}"
     return None
 
 
@@ -105,7 +122,7 @@ def _lists_several(choice: Choice) -> bool:
     return isinstance(listed, ast.List) and len(listed.elts) > 1
 
 
-class Fixer:
+class _Fixer:
     def __init__(
         self, module: Module, context: Context, call: ast.Call, backend: Backend, is_needed: bool
     ) -> None:
@@ -120,7 +137,7 @@ class Fixer:
 
     def fix(self) -> Fix:
         require_no_obstacle(self._module, self._call)
-        risk = risk_in_program(self._module, self._context, self._call)
+        risk = risk_in_program(self._module, self._context)
         fix = self._bound()
         return _doubted(fix, risk or self._relocator.doubt)
 
@@ -194,19 +211,14 @@ class Fixer:
                 raise Unprovable(f"line {line} lists several GPUs; start one process for each")
             raise _chosen_elsewhere(f"on line {line}")
 
-    def _require_no_choice_in_program(self) -> None:
-        # No importer can reach a call under the main guard.
-        is_script = any(map(is_main_guard, self._module.control.branches(self._call)))
-        if where := self._context.project.kept(choice_in_program, self._context.path, is_script):
-            raise _chosen_elsewhere(f"in {where}")
-
     def _default_mapping(self) -> Fix:
         """What `_nccl2_device` in torch/distributed/distributed_c10d.py does."""
         module, call = self._module, self._call
         statement = module.tree.statement(call)
         if module.tree.parent(call) is not statement or hasattr(statement, "body"):
             raise Unprovable("make the call a statement of its own, then run torchfix again")
-        self._require_no_choice_in_program()
+        if where := self._context.project.kept(choice_in_program, module.path, is_script(module)):
+            raise _chosen_elsewhere(f"in {where}")
         relocator = self._relocator
         environ = self._name("os.environ")
         wanted = ("local_rank", "gpu_count", "device_id")

@@ -2,51 +2,41 @@
 
 import ast
 from collections.abc import Iterator
+from pathlib import Path
 
 from torchfix.api import (
+    Code,
     Context,
     Function,
     Module,
+    Project,
     Unprovable,
     argument_values,
     callers,
     definition,
     end,
-    executed,
     last_name,
     start,
     string,
     unpacked,
 )
 from torchfix_codemods.rules.distributed._gpus.choices import (
-    MAX_PROGRAM,
     Choice,
     loose_choices,
     setters_in_program,
 )
 from torchfix_codemods.rules.distributed._gpus.indices import gpu_index
 from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, sources
-from torchfix_codemods.rules.distributed._subgroups import search_for
-from torchfix_codemods.rules.distributed._values import importing, in_program
+from torchfix_codemods.rules.distributed._groups import importing, in_program, place
+from torchfix_codemods.rules.distributed._subgroups import risk_of_hanging
 from torchfix_codemods.rules.distributed.several_gpus_in_group import several_gpus
 
-_STUBBED = r"""set_device(?:["'] *[,)]| *= *[^=])"""
 _COMMENT_REACH = 8  # Lines above the call.
 _START = "init_process_group"
 _CHECK_ARGUMENTS = (
     *("assert_any_call", "assert_called_once_with", "assert_called_with", "assert_has_calls"),
     *("call_args", "call_args_list", "mock_calls"),
 )
-
-
-class WillHang(Unprovable):
-    """On 2.15, whether or not it is fixed."""
-
-
-def place(context: Context, module: Module, node: ast.AST) -> str:
-    path = module.neighbours.path if module.neighbours else context.path
-    line = start(node)[0]
-    return f"on line {line}" if path == context.path else f"in {context.project.label(path)}:{line}"
 
 
 def require_no_obstacle(module: Module, call: ast.Call) -> None:
@@ -70,25 +60,21 @@ def require_no_obstacle(module: Module, call: ast.Call) -> None:
 
 def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
     """Later in the file or in a caller's, or in a function of another that is called later."""
+    function = getattr(module.tree.body_scope(call), "name", "")
     for node, name in module.fact(_start_up_settings):
         if _may_follow(module, node, call):
             yield f"line {start(node)[0]}", name
-    for later in executed(*getattr(module.tree.body_scope(call), "body", ())):
-        if isinstance(later, ast.Call) and start(later) > end(call):
-            found = module.imported(later.func)
-            for node, name in found.module.fact(_start_up_settings) if found else ():
-                if found and found.module.tree.contains(found.binding.node, node):
-                    yield f"`{found.name}`", name
-    for other in importing(module, r"CUDA_VISIBLE_DEVICES|NCCL_\w+") or ():
+    for other, _ in module.run_by_imports("environ|putenv", "CUDA_VISIBLE_DEVICES|NCCL_"):
         for node, name in other.fact(_start_up_settings):
-            if any(_may_follow(other, node, each) for each in _calls_into(other, module, call)):
+            setter = Code(other, other.tree.top_statement(node))
+            for use in module.uses_or_aliases(setter.name):
+                if _may_follow(module, use, call) and module.imported(use) == setter:
+                    yield f"`{setter.name}`", name
+    for caller in importing(module, function) if function else ():
+        for node, name in caller.fact(_start_up_settings):
+            starts = filter(None, map(caller.call_of, caller.uses_or_aliases(function)))
+            if any(_may_follow(caller, node, each) for each in starts):
                 yield f"a caller's line {start(node)[0]}", name
-
-
-def _calls_into(caller: Module, module: Module, call: ast.Call) -> list[ast.Call]:
-    """Another file's calls of the function around `call`, by its name."""
-    name = getattr(module.tree.body_scope(call), "name", "")
-    return [*filter(None, map(caller.call_of, caller.uses_or_aliases(name)))]
 
 
 def _start_up_settings(module: Module) -> list[tuple[ast.AST, str]]:
@@ -123,50 +109,42 @@ def _may_follow(module: Module, node: ast.AST, call: ast.Call) -> bool:
     )
 
 
-def risk_in_program(module: Module, context: Context, call: ast.Call) -> str | None:
+def risk_in_program(module: Module, context: Context) -> str | None:
     """What makes any such fix unsafe. It raises for what rules one out."""
-    hazard, is_whole = search_for(module, context, call)
-    if not is_whole:
-        return f"over {MAX_PROGRAM:,} files were not searched; check that all ranks make each group"
-    if not hazard:
-        return next(_strict_mocks(module, context), None)
-    label = f"in {context.project.label(hazard.path)}:{hazard.line}"
-    where = f"on line {hazard.line}" if hazard.path == context.path else label
-    if hazard.is_only_before_2_15:
-        return f"{where}, {hazard.what}, which can hang before 2.15; check it"
-    kind = Unprovable if hazard.is_through_callers else WillHang
-    raise kind(f"{where}, {hazard.what}, which can hang; make it on all")
+    return risk_of_hanging(module, context) or next(_strict_mocks(module, context), None)
 
 
 def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
-    """The stand-ins for `init_process_group` that a new argument would upset."""
-    if (others := in_program(module, _START)) is None:  # Too many to read.
-        others = importing(module, _START) or []
-    for each in [module, *others]:
-        if node := each.fact(_first_strict_mock):
-            yield f"a mock {place(context, each, node)} expects the old arguments; update it"
+    """The stand-ins for `init_process_group` or `set_device` that a new argument would upset."""
+    for each in in_program(module, _START) or [module, *importing(module, _START)]:
+        checks = any(map(each.uses, _CHECK_ARGUMENTS))
+        for node, stand_ins in _mocks(each, _START):
+            if checks or any(_refuses_device(each, stand_in) for stand_in in stand_ins):
+                where = place(context, Code(each, node))
+                yield f"a mock {where} expects the old arguments; update it"
     project = context.project
-    for path in project.search(project.sub_project(context.path), _STUBBED):
-        yield f"{project.label(path)} stubs `set_device`, so it may start this group with no GPU"
+    for path in project.files_with(project.sub_project(context.path), "set_device"):
+        if project.kept(_stubs_setter, path):
+            file = project.label(path)
+            yield f"{file} stubs `set_device`, so it may start this group with no GPU"
 
 
-def _first_strict_mock(module: Module) -> ast.AST | None:
-    checks = any(map(module.uses, _CHECK_ARGUMENTS))
+def _stubs_setter(project: Project, path: Path) -> bool:
+    module = project.module(path)
+    return bool(module and any(stand_ins for _, stand_ins in _mocks(module, "set_device")))
+
+
+def _mocks(module: Module, name: str) -> Iterator[tuple[ast.AST, list[ast.expr]]]:
+    """Where a function is patched, with what may take its place, or is looked into as a mock."""
     for node in module.tree.all(ast.Constant, ast.Attribute):
-        if (string(node) or last_name(node)).rpartition(".")[2] != _START:
-            continue
-        match parent := module.tree.parent(node):
-            case ast.Call() if string(node):
-                stand_ins = argument_values(parent)
-            case ast.Assign() if node is not parent.value:
-                stand_ins = [parent.value]
-            case ast.Attribute():
-                stand_ins = []
-            case _:
-                continue
-        if checks or any(_refuses_device(module, stand_in) for stand_in in stand_ins):
-            return node
-    return None
+        if (string(node) or last_name(node)).rpartition(".")[2] == name:
+            match parent := module.tree.parent(node):
+                case ast.Call() if string(node):
+                    yield node, argument_values(parent)
+                case ast.Assign() if node is not parent.value:
+                    yield node, [parent.value]
+                case ast.Attribute():
+                    yield node, []
 
 
 def _refuses_device(module: Module, stand_in: ast.expr) -> bool:
@@ -194,7 +172,7 @@ def rival(module: Module, context: Context, choice: Choice) -> str | None:
         if other.value and _spelled(holder, other.value) == _spelled(module, choice.value):
             continue
         if not is_usual or (other.value and is_own_mapping(holder, other.value)):
-            where = place(context, holder, other.site)
+            where = place(context, Code(holder, other.site))
             return f"a GPU is also chosen {where}; check that it is the same"
     return None
 

@@ -18,9 +18,9 @@ from torchfix.api import (
     start,
     stored_on_self,
     string,
+    values,
     words,
 )
-from torchfix_codemods.rules.distributed._values import UNSEEN, Values
 
 CONFIG_NAMES = {
     "FLAGS",
@@ -257,16 +257,22 @@ class Relocator:
             return True
         if root == "self" and name.count(".") == 1:
             return bool(stored_on_self(module, node))
-        fillers = [each.node for each in Values(module).fillers(last_name(node))]
-        if any(isinstance(filler, Function) for filler in fillers):
+        found = values(module, node, "program", until=lambda code: code.node is not node)
+        fillers = [value for value in found if value.node is not node]
+        if any(_is_computed(each.module, each.node) for each in fillers):
             return False
-        if set(fillers) - {UNSEEN}:
+        if fillers:
             return True
         self.doubt = f"`{name}` is read earlier; check that it does not need the group"
         # An object that supplies the call's other arguments holds settings.
         arguments = (dotted(a) or "" for a in argument_values(self._call))
         is_config = CONFIG_NAMES & set(name.split("."))
         return bool(is_config) or any(each.startswith(f"{root}.") for each in arguments)
+
+
+def _is_computed(module: Module, filler: ast.AST) -> bool:
+    """Whether an attribute gets it from a property."""
+    return isinstance(module.tree.statement(filler), Function | ast.Return)
 
 
 def _opposite(test: ast.expr) -> ast.expr:

@@ -121,7 +121,7 @@ def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> 
         return NoFix(f"a GPU is chosen later too; {_BY_HAND}")
     try:
         require_no_obstacle(module, mesh)
-        risk = risk_in_program(module, context, mesh)
+        risk = risk_in_program(module, context)
     except Unprovable as reason:
         return NoFix(str(reason))
     risk = risk or rival(module, context, Choice(setter, bind(setter, ["device"])["device"]))

@@ -40,8 +40,8 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.handlers import losing_handler
 from torchfix_codemods.idioms.version_guards import depends_on_version
-from torchfix_codemods.rules.distributed._backends import group_starts
 from torchfix_codemods.rules.distributed._gpus.devices import alternatives
+from torchfix_codemods.rules.distributed._groups import group_starts
 
 _FALLBACK_WORDS = {"cpu", "cuda", "gloo", "gpu", "gpus", "nccl"}
 _NOTE = "a failed rendezvous would land here too; better test for a GPU"

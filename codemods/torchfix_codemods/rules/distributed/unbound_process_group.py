@@ -65,131 +65,78 @@ communicator for `new_group`, as 2.15 always does.
 """
 
 import ast
-import itertools
 from collections.abc import Iterator
-from pathlib import Path
 
-from torchfix.api import (
-    Context,
-    Fix,
-    Module,
-    NoFix,
-    Project,
-    Report,
-    Rule,
-    Unprovable,
-    Uses,
-    bind,
-    dotted,
-    string,
-    unpacked,
+from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, bind, unpacked
+from torchfix_codemods.idioms.unpacking import unpacked_entries
+from torchfix_codemods.rules.distributed._backends import Backend
+from torchfix_codemods.rules.distributed._gpus.devices import why_none
+from torchfix_codemods.rules.distributed._groups import (
+    NEW_GROUP,
+    PARAMETERS,
+    PASS_IT,
+    group_starts,
+    in_distributed,
+    in_program,
 )
-
-_WITHOUT = "without `device_id`, NCCL in PyTorch 2.15"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.distributed._backends import (
-        NEW_GROUP,
-        PARAMETERS,
-        Backend,
-        in_distributed,
-        unpacked_value,
-    )
-    from torchfix_codemods.rules.distributed._gpus.choices import PASS_IT
-    from torchfix_codemods.rules.distributed._gpus.devices import why_none
-    from torchfix_codemods.rules.distributed._group_fixes import Fixer, ignored_choice
-    from torchfix_codemods.rules.distributed._group_obstacles import WillHang
+    for node, call, outcome in (*_unbound_starts(module), *_unbound_subgroups(module)):
+        # Few files get here, and the code for the fix takes 6 ms to import.
+        from torchfix_codemods.rules.distributed._group_fixes import report
 
-    def by_hand(node: ast.expr, call: ast.Call, reason: str) -> Report:
-        return _report(node, ignored_choice(module, context, call), NoFix(reason))
+        yield report(module, context, node, call, outcome)
 
+
+def _unbound_starts(module: Module) -> Iterator[tuple[ast.expr, ast.Call, Backend | NoFix]]:
+    """Each place with its call, and the backend of one that may be fixed."""
     for use in module.references(*in_distributed("init_process_group")):
-        call, parent = module.call_of(use), module.tree.parent(use)
-        if (
-            not call
-            and isinstance(parent, ast.Call)
-            and module.resolve(parent.func) == "functools.partial"
-        ):
-            given = bind(parent, ("function", *PARAMETERS))
-            if (
-                "device_id" not in given
-                and Backend(module, parent, given.get("backend")).may_be_nccl
-            ):
-                yield by_hand(use, parent, "it is called elsewhere; pass `device_id` there")
-        if not call:
-            continue
-        given = bind(call, PARAMETERS)
-        backend = Backend(module, call, given.get("backend"))
-        if not backend.may_be_nccl or _stores_device_id(module, call):
-            continue
-        if device := given.get("device_id") or unpacked_value(module, call, "device_id"):
-            if why := why_none(module, call, device):
-                yield by_hand(call, call, f"{why}; {PASS_IT}")
-            elif missed := backend.missed_by(device):
-                yield by_hand(call, call, f'it is None for "{missed}"; test for "nccl" with `in`')
-            continue
-        ignored = ignored_choice(module, context, call)
-        try:
-            yield _report(call, ignored, Fixer(module, context, call, backend, bool(ignored)).fix())
-        except WillHang as reason:
-            message = "NCCL in PyTorch 2.15 splits each new group from the default one"
-            yield Report(call, message, NoFix(str(reason)))
-        except Unprovable as reason:
-            yield _report(call, ignored, NoFix(str(reason)))
+        holder = module.tree.parent(use)
+        if call := module.call_of(use):
+            backend = Backend(module, call)
+            if backend.may_be_nccl and (outcome := _if_unbound(module, call, backend)):
+                yield call, call, outcome
+        elif isinstance(holder, ast.Call) and module.resolve(holder.func) == "functools.partial":
+            parameters = ("function", *PARAMETERS)
+            if "device_id" not in bind(holder, parameters):
+                if Backend(module, holder, parameters).may_be_nccl:
+                    yield use, holder, NoFix("it is called elsewhere; pass `device_id` there")
+
+
+def _if_unbound(module: Module, call: ast.Call, backend: Backend) -> Backend | NoFix | None:
+    spread = (value for _, value in unpacked_entries(module, call, "device_id"))
+    if not (device := bind(call, PARAMETERS).get("device_id") or next(spread, None)):
+        return backend
+    if why := why_none(module, call, device):
+        return NoFix(f"{why}; {PASS_IT}")
+    if missed := backend.missed_by(device):
+        return NoFix(f'it is None for "{missed}"; test for "nccl" with `in`')
+    return None
+
+
+def _unbound_subgroups(module: Module) -> Iterator[tuple[ast.expr, ast.Call, NoFix]]:
     for call in module.calls(*in_distributed("new_group")):
-        given = bind(call, NEW_GROUP)
-        if Backend(module, call, given.get("backend")).names_nccl and not unpacked(call):
-            device = given.get("device_id")
-            if (not device or why_none(module, call, device)) and _world_is_gloo(module, context):
-                yield by_hand(call, call, f"the default group has no GPU to pass on; {PASS_IT}")
+        if not unpacked(call) and Backend(module, call, NEW_GROUP).names_nccl:
+            device = bind(call).get("device_id")
+            if (not device or why_none(module, call, device)) and _world_is_gloo(module):
+                yield call, call, NoFix(f"the default group has no GPU to pass on; {PASS_IT}")
 
 
-def _report(node: ast.expr, ignored: str | None, fix: Fix | NoFix) -> Report:
-    from torchfix_codemods.rules.distributed._group_fixes import BY_RANK
-
-    if not ignored:
-        return Report(node, f"{_WITHOUT} {BY_RANK}", fix, "warns")
-    if isinstance(fix, NoFix) and fix.reason.startswith(f"{ignored.replace('ignores', 'pass')} "):
-        fix = NoFix("pass that GPU as `device_id`")
-    return Report(node, f"{_WITHOUT} {ignored}", fix)
-
-
-def _world_is_gloo(module: Module, context: Context) -> bool:
+def _world_is_gloo(module: Module) -> bool:
     """By the file's own start of it, or else by those of the programs that the file is part of."""
-    from torchfix_codemods.rules.distributed._backends import group_starts, may_be_nccl
-
-    project = context.project
-    paths = [] if group_starts(module) else sorted(project.fact(Project.program, context.path))
-    others = (
-        project.module(Path(p)) for p in paths if project.mentions(p, ("init_process_group",))
+    files = [module] if group_starts(module) else in_program(module, "init_process_group") or []
+    starts = [(each, call) for each in files for call in group_starts(each)]
+    return bool(starts) and not any(
+        "device_id" in bind(call) or Backend(each, call).may_be_nccl for each, call in starts
     )
-    is_started = False
-    for each in filter(None, itertools.chain([module], others)):
-        if starts := group_starts(each):
-            if may_be_nccl(each) or any("device_id" in bind(call) for call in starts):
-                return False
-            is_started = True
-    return is_started
-
-
-def _stores_device_id(module: Module, call: ast.Call) -> bool:
-    names = set(map(dotted, unpacked(call))) - {None}
-    for item in module.tree.all(ast.Subscript) if names else ():
-        if string(item.slice) == "device_id" and dotted(item.value) in names:
-            if module.tree.body_scope(item) is module.tree.body_scope(call):
-                return True
-    return False
 
 
 rule = Rule(
     code="TOR502",
     name="unbound-process-group",
     doc=__doc__,
-    triggers=(
-        ("init_process_group", "new_group"),
-        Uses("torch.distributed.init_process_group", "torch.distributed.new_group"),
-    ),
+    triggers=(Uses("torch.distributed.init_process_group", "torch.distributed.new_group"),),
     check=check,
     since="2.15",
 )

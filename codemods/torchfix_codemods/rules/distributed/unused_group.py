@@ -18,9 +18,10 @@ from collections.abc import Iterator
 
 from torchfix.api import Context, Function, Module, NoFix, Report, Rule, Uses, bind
 from torchfix_codemods.idioms.version_guards import depends_on_version
-from torchfix_codemods.rules.distributed._backends import group_starts, may_be_nccl
+from torchfix_codemods.rules.distributed._backends import may_be_nccl
+from torchfix_codemods.rules.distributed._groups import group_starts, in_distributed
 
-_NEW_GROUP = ("torch.distributed.new_group", "torch.distributed.distributed_c10d.new_group")
+_NEW_GROUP = in_distributed("new_group")
 _MESSAGE = "this group is never used, but PyTorch 2.15 sets it up at once, which takes GPU memory"
 
 

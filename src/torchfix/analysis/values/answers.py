@@ -67,6 +67,22 @@ class Values:
             found += (Code(each, n) for each in modules for n in each.fact(options.fillers, name))
         return [code for code in found if code.node not in followed]
 
+    def with_rivals(self) -> list[Value]:
+        """With the rivals' values, and an unknown one if other code may give yet more.
+
+        Unlike `is_closed`, it does not doubt which object an attribute is read from.
+        """
+        tracer, found = self._tracer, list(self)
+        unseen = Value("unknown", self._code.at(self._code.module.tree.root))
+        for doubt in (v for v in self._found if v.kind == "doubt" and v.code in tracer.followed):
+            modules = tracer.in_program(doubt.of) if isinstance(doubt.of, str) else None
+            if modules is None:
+                found.append(unseen)
+            for each in modules or ():
+                for node in each.fact(options.fillers, doubt.of):
+                    found += self.at(Code(each, node))
+        return list(dict.fromkeys(found))
+
     @property
     def route(self) -> list[Code]:
         """Every expression that was passed, also for the questions that grew from this one."""

@@ -1,7 +1,6 @@
 """The places where a program says which GPU a process uses."""
 
 import ast
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,6 @@ from torchfix.api import (
     string,
     words,
 )
-from torchfix_codemods.rules.distributed._backends import group_starts
 from torchfix_codemods.rules.distributed._gpus.devices import (
     alternatives,
     indexed,
@@ -26,18 +24,16 @@ from torchfix_codemods.rules.distributed._gpus.devices import (
     is_index,
     is_surely_int,
 )
+from torchfix_codemods.rules.distributed._groups import MAX_PROGRAM, group_starts, in_program
 from torchfix_codemods.rules.distributed._relocation import CONFIG_NAMES
-from torchfix_codemods.rules.distributed._values import in_program
-
-MAX_PROGRAM = 5000  # Files. Searching more takes minutes and a gigabyte.
-PASS_IT = "pass this process's GPU as `device_id`"
 
 _SET_CUDA = {"torch.cuda.set_device"}
 _SET_FOR_A_BLOCK = {"torch.cuda.device", "torch.accelerator.device_index"}
 _SET_ANY = {"torch.accelerator.set_device_index", "torch.accelerator.set_device_idx"}
-_SETTER_WORDS = "set_device|set_device_idx|set_device_index"
+_SETTERS = ("set_device", "set_device_idx", "set_device_index")
+_PLACERS = ("cuda", "current_accelerator", "device", "device_index", "set_default_device", "to")
+_KEYWORDS = ("device", "device_id", "map_location")
 _PEER_WORDS = {"dst", "next", "other", "peer", "prev", "remote", "src"}
-_HINT = re.compile(rb"device|cuda|\.to\(|map_location")
 
 
 class Choice(NamedTuple):
@@ -49,8 +45,13 @@ class Choice(NamedTuple):
 
 
 def choices(module: Module) -> list[Choice]:
-    found = [choice for call in module.tree.all(ast.Call) for choice in _in_call(module, call)]
-    for assignment in module.tree.all(ast.Assign, ast.AnnAssign):
+    tree = module.tree
+    calls: set[ast.AST | None] = {
+        *map(module.call_of, module.uses_or_aliases(*_SETTERS, *_PLACERS))
+    }
+    calls |= {tree.parent(k) for k in tree.all(ast.keyword) if k.arg in (*_KEYWORDS, "device_ids")}
+    found = [c for call in tree.all(ast.Call) if call in calls for c in _in_call(module, call)]
+    for assignment in tree.all(ast.Assign, ast.AnnAssign):
         assigned = getattr(assignment, "value", None)
         for value in arms(assigned) if assigned else ():
             is_text = not dotted(value) and not is_device_call(module, value)
@@ -108,7 +109,7 @@ def _in_call(module: Module, call: ast.Call) -> Iterator[Choice]:
     elif first and resolved == "torch.set_default_device":
         yield from _in_move(module, call, first, surely_device=False)
     for keyword in call.keywords if name not in ("cuda", "to", "init_process_group") else ():
-        if keyword.arg in ("device", "device_id", "map_location") and resolved != "torch.device":
+        if keyword.arg in _KEYWORDS and resolved != "torch.device":
             yield from _in_move(module, keyword.value, keyword.value, surely_device=False)
     if listed := bind(call).get("device_ids"):
         single = listed.elts[0] if isinstance(listed, ast.List) and len(listed.elts) == 1 else None
@@ -143,7 +144,8 @@ def _is_rank_or_device(module: Module, node: ast.expr) -> bool:
 
 def _choice_in(project: Project, path: Path) -> int | None:
     """The first line on which another file of the project chooses a GPU."""
-    module = project.module(path) if _HINT.search(project.read(path)) else None
+    has_word = project.has_words(path, (*_SETTERS, *_PLACERS, *_KEYWORDS, "device_ids"))
+    module = project.module(path) if has_word else None
     found = choices(module) if module else []
     # Asking for the accelerator says something only beside the call itself.
     telling = [
@@ -161,7 +163,7 @@ def choice_in_program(project: Project, path: Path, is_script: bool) -> str | No
     """Where another file that may run with this one chooses a GPU."""
     others = sorted(project.program(path, is_script, MAX_PROGRAM) - {str(path)})
     # Those that say it outright come first, which spares parsing the rest.
-    others.sort(key=lambda name: not project.mentions(name, ("set_device",)))
+    others.sort(key=lambda name: not project.has_words(name, _SETTERS))
     for other in map(Path, others):
         if line := project.fact(_choice_in, other):
             return f"{project.label(other)}:{line}"
@@ -197,8 +199,7 @@ def loose_setters(module: Module) -> list[Choice]:
 
 def setters_in_program(module: Module, context: Context) -> list[tuple[Module, Choice]] | None:
     """The loose ones of all its files but tests. None if those are too many to read."""
-    others = in_program(module, _SETTER_WORDS)
-    if others is None:
+    if (program := in_program(module, *_SETTERS)) is None:
         return None
-    others = [m for m in others if m.neighbours and not context.project.is_test(m.neighbours.path)]
-    return [(each, choice) for each in [module, *others] for choice in each.fact(loose_setters)]
+    files = (each for each in program if each is module or not context.project.is_test(each.path))
+    return [(each, choice) for each in files for choice in loose_setters(each)]

@@ -2,25 +2,21 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchfix.api import (
-    Function,
+    Code,
     Module,
+    Values,
     bind,
-    callers,
-    default_of,
+    destination,
     dotted,
-    given_for,
     is_none,
     last_name,
-    passed,
-    positional_names,
     string,
+    values,
     words,
 )
-from torchfix_codemods.rules.distributed._values import destinations
 
 _INDEX_WORDS = {"i", "idx", "index", "rank", "slot"}
 _GPU_WORDS = {
@@ -87,20 +83,7 @@ def is_device_call(module: Module, node: ast.AST) -> bool:
 
 def alternatives(module: Module, node: ast.expr) -> list[ast.AST]:
     """What `node` may be, through assignments and conditionals. Parameters stand for themselves."""
-    found: list[ast.AST] = []
-    pending, seen = [node], {node}
-    while pending:
-        current = pending.pop()
-        bindings, certain = module.reaching(current)
-        behind = [binding.value for binding in bindings if binding.value]
-        if isinstance(current, ast.IfExp):
-            behind = [current.body, current.orelse]
-        elif not certain or module.is_open(current):
-            found.append(current)
-        found += [binding.node for binding in bindings if not binding.value]
-        pending += [value for value in behind if value not in seen]
-        seen.update(behind)
-    return found
+    return [value.node for value in values(module, node, "local")]
 
 
 def is_device(module: Module, node: ast.expr) -> bool:
@@ -131,9 +114,10 @@ def _is_int(module: Module, node: ast.AST) -> bool:
         case ast.Call(func=function):
             return module.resolve(function) in _GIVE_INDEX
         case ast.arg():
-            return _annotation(module, node) == "builtins.int" or _is_spawn_index(module, node)
+            is_declared = _annotation(module, node) == "builtins.int"
+            return is_declared or any(value.kind == "index" for value in _given(module, node))
         case ast.Attribute():
-            return any(dotted(o.get("type", node)) == "int" for o in declared_options(module, node))
+            return any(map(is_int_option, _options(module, node)))
     return False
 
 
@@ -146,65 +130,57 @@ def is_index(module: Module, node: ast.expr) -> bool:
         if _is_int(module, value):
             continue
         said = set(words(value.arg if isinstance(value, ast.arg) else last_name(value)))
-        declared = getattr(value, "annotation", None) or any(declared_options(module, value))
+        declared = getattr(value, "annotation", None) or _options(module, value)
         if declared or not said & _INDEX_WORDS:
             return False
-        if isinstance(value, ast.arg) and any(indexed(module, v) for v in given_for(module, value)):
-            return False
+        for given in _given(module, value) if isinstance(value, ast.arg) else ():
+            if isinstance(given.node, ast.expr) and indexed(given.module, given.node):
+                return False
     return True
 
 
-def _is_spawn_index(module: Module, parameter: ast.arg) -> bool:
-    function = module.tree.parent(module.tree.parent(parameter))
-    if not isinstance(function, Function) or positional_names(function)[:1] != [parameter.arg]:
-        return False
-    spawns = module.calls("torch.multiprocessing.spawn", "torch.multiprocessing.start_processes")
-    return any(dotted(bind(call, ["fn"]).get("fn", call)) == function.name for call in spawns)
+def is_int_option(option: ast.AST) -> bool:
+    return isinstance(option, ast.Call) and dotted(bind(option).get("type", option)) == "int"
 
 
-def declared_options(module: Module, node: ast.AST) -> Iterator[dict[str, ast.expr]]:
-    """The keywords of the file's `add_argument` calls that fill this attribute."""
-    if isinstance(node, ast.Attribute):
-        for call in filter(None, map(module.call_of, module.uses("add_argument"))):
-            if node.attr in destinations(call):
-                yield {"default": ast.Constant(None), **bind(call)}
+def _options(module: Module, node: ast.AST) -> list[ast.Call]:
+    """The file's calls of `add_argument` that may fill an attribute."""
+    calls = filter(None, map(module.call_of, module.uses("add_argument")))
+    return (
+        [c for c in calls if destination(c) == node.attr] if isinstance(node, ast.Attribute) else []
+    )
+
+
+def _given(module: Module, node: ast.AST) -> Values:
+    """What the file's calls or parsers give a parameter or an attribute, as it is written there."""
+    return values(
+        module, node, until=lambda c: c.node is not node and not isinstance(c.node, ast.Constant)
+    )
 
 
 def why_none(module: Module, call: ast.Call, device: ast.expr) -> str | None:
     """How a `device_id` may be None although the group is NCCL and has a GPU."""
-    values = alternatives(module, device)
+    held = alternatives(module, device)
     tests = [
         condition.test
-        for value in values
+        for value in held
         if not isinstance(value, ast.arg)
         for condition in module.control.branches(value)
         if condition not in module.control.branches(call)
     ]
     # A test of the value itself replaces a missing one, or keeps it from the call.
-    names = {dotted(device), *(getattr(value, "arg", None) for value in values)} - {None}
+    names = {dotted(device), *(getattr(value, "arg", None) for value in held)} - {None}
     on_the_way = [*tests, *(condition.test for condition in module.control.conditions(call))]
     if any(dotted(part) in names for test in on_the_way for part in ast.walk(test)):
         return None
-    for value in values:
-        if isinstance(value, ast.arg) and _is_left_none(module, value):
-            return f"`{value.arg}` may be None"
-        if any(is_none(option["default"]) for option in declared_options(module, value)):
-            return f"`{ast.unparse(value)}` is None by default"
-    if not any(map(is_none, values)) or any(_is_about_gpus(module, test) for test in tests):
+    for value in held:
+        is_filled = isinstance(value, ast.arg) or _options(module, value)
+        if is_filled and any(is_none(given.node) for given in _given(module, value)):
+            how = "may be None" if isinstance(value, ast.arg) else "is None by default"
+            return f"`{Code(module, value).name}` {how}"
+    if not any(map(is_none, held)) or any(_is_about_gpus(module, test) for test in tests):
         return None
     return f"`{ast.unparse(tests[0])}` can leave it None" if tests else "it is None"
-
-
-def _is_left_none(module: Module, parameter: ast.arg) -> bool:
-    signature = module.tree.parent(parameter)
-    function = module.tree.parent(signature)
-    if not isinstance(signature, ast.arguments) or not isinstance(function, Function):
-        return False
-    default = default_of(parameter, signature)
-    given = [
-        passed(call, function).get(parameter.arg, default) for call in callers(module, function)
-    ]
-    return any(map(is_none, given or [default]))
 
 
 def _is_about_gpus(module: Module, test: ast.expr) -> bool:

@@ -4,14 +4,24 @@ import ast
 from collections.abc import Iterator
 from typing import Literal
 
-from torchfix.api import Module, bind, dotted, is_none, last_name, string, words
-from torchfix_codemods.rules.distributed._gpus.devices import indexed, is_device_call, is_surely_int
-from torchfix_codemods.rules.distributed._values import (
-    PROCESS_INDEX,
+from torchfix.api import (
+    Code,
+    Module,
     Value,
     Values,
-    destinations,
-    is_option,
+    destination,
+    dotted,
+    is_none,
+    last_name,
+    string,
+    values,
+    words,
+)
+from torchfix_codemods.rules.distributed._gpus.devices import (
+    indexed,
+    is_device_call,
+    is_int_option,
+    is_surely_int,
 )
 
 _MAX_NESTING = 8
@@ -51,37 +61,46 @@ def sources(module: Module, gpu: ast.expr) -> set[Source]:
 
 
 def _kinds_of(module: Module, gpu: ast.expr) -> set[Kind]:
-    return set(_kinds(Values(module), Value(module, gpu), 0))
+    return set(_kinds(values(module, gpu, "program"), 0))
 
 
 def _sources_of(module: Module, gpu: ast.expr) -> set[Source]:
-    return set(_sources(Values(module, is_wary=False), Value(module, gpu), 0))
+    return set(_sources(values(module, gpu, "program", until=_tells_its_source), 0))
 
 
-def _kinds(values: Values, start: Value, depth: int) -> Iterator[Kind]:
-    found = values.of(start) if depth < _MAX_NESTING else []
+def _kinds(traced: Values, depth: int) -> Iterator[Kind]:
+    found = traced.with_rivals() if depth < _MAX_NESTING else []
     # Beside what the program stores in it, a setting has the same type, but any sign.
-    stored = [value for value in found if not _is_setting(value)]
-    own = {kind for value in stored for kind in _kind(values, value, depth)}
+    settings = [v for v in found if _is_setting(v) and len(traced.at(v.code)) > 1]
+    stored = [value for value in found if value not in settings]
+    own = {kind for value in stored for kind in _kind(traced, value, depth)}
     yield from own
     if not own:
         yield "unknown"
-    for setting in filter(_is_setting, found):
-        if not (own and _is_rank(setting)):
+    for setting in settings:
+        if not (own and _is_rank(setting.code)):
             yield "int" if own and own <= {"index", "int", "negative"} else "unknown"
 
 
 def _is_setting(value: Value) -> bool:
-    return isinstance(value.node, ast.Attribute) and isinstance(value.node.ctx, ast.Load)
+    return value.kind == "unknown" and isinstance(value.node, ast.Attribute)
 
 
-def _kind(values: Values, value: Value, depth: int) -> list[Kind]:
-    module, node = value
+def _kind(traced: Values, value: Value, depth: int) -> list[Kind]:
+    module, node = value.module, value.node
 
     def within(*parts: ast.expr) -> set[Kind]:
-        return {kind for part in parts for kind in _kinds(values, value.at(part), depth + 1)}
+        return {
+            kind for part in parts for kind in _kinds(traced.at(value.code.at(part)), depth + 1)
+        }
 
     match node:
+        case _ if value.kind == "index":
+            return ["index"]
+        case _ if value.kind == "option":
+            return [
+                "unknown" if not is_int_option(node) else "index" if _is_rank(value.code) else "int"
+            ]
         case ast.Constant(value=int()):
             return ["index"]
         case ast.UnaryOp(op=ast.USub()):
@@ -103,9 +122,6 @@ def _kind(values: Values, value: Value, depth: int) -> list[Kind]:
         case ast.BinOp(left, op, right) if is_surely_int(module, node):
             stays = within(left, right) == {"index"} and not isinstance(op, ast.Sub)
             return ["index" if stays else "int"]
-        case ast.Call() if is_option(node):
-            is_int = dotted(bind(node).get("type", node)) == "int"
-            return ["unknown" if not is_int else "index" if _is_rank(value) else "int"]
         case ast.Call(args=[text]) if module.resolve(node.func) == "builtins.int":
             text = module.value(text)
             variable = _variable(module, text)
@@ -119,8 +135,6 @@ def _kind(values: Values, value: Value, depth: int) -> list[Kind]:
             return ["index"]
         case ast.Name() if _counts_up(module, node):
             return ["index"]
-        case ast.Subscript(table) if items := getattr(module.value(table), "elts", None):
-            return list(within(*items))
         case ast.arg(annotation=ast.Name("int")):
             return ["int"]
     return ["none" if is_none(node) else "unknown"]
@@ -148,32 +162,38 @@ def _names_rank(name: str) -> bool:
     return not _RANK_WORDS.isdisjoint(words(name))
 
 
-def _is_rank(value: Value) -> bool:
+def _is_rank(code: Code) -> bool:
     """By its name, which is all that a launcher's number has to show for itself."""
-    module, node = value
-    if isinstance(node, ast.Call) and is_option(node):
-        return any(map(_names_rank, destinations(node)))
+    module, node = code.module, code.node
+    if isinstance(node, ast.Call) and last_name(node.func) == "add_argument":
+        return _names_rank(destination(node))
     key = string(node.slice) if isinstance(node, ast.Subscript) else _variable(module, node)
     name = node.arg if isinstance(node, ast.arg) else last_name(getattr(node, "func", node))
-    return node is PROCESS_INDEX or _names_rank(key or name)
+    return _names_rank(key or name)
 
 
-def _sources(values: Values, start: Value, depth: int) -> Iterator[Source]:
-    def is_given_rank(value: Value) -> bool:
-        return _is_rank(value) and not _is_assigned(value)
+def _tells_its_source(code: Code) -> bool:
+    """An item of a table, or a rank that is not worked out in this function."""
+    node = code.node
+    if isinstance(node, ast.Subscript):
+        return True
+    bindings = code.module.reaching(node).bindings if isinstance(node, ast.expr) else []
+    return _is_rank(code) and not any(binding.value for binding in bindings)
 
-    for value in values.of(start, is_given_rank) if depth < _MAX_NESTING else ():
-        module, node = value
+
+def _sources(traced: Values, depth: int) -> Iterator[Source]:
+    for value in traced if depth < _MAX_NESTING else ():
+        module, node, code = value.module, value.node, value.code
         inner = _index_within(module, node)
         match node:
-            case _ if _is_rank(value):
+            case _ if value.kind == "index" or _is_rank(code):
                 yield "rank"
-            case ast.BinOp(left, ast.Mod()) if not inner and _is_rank(value.at(left)):
+            case ast.BinOp(left, ast.Mod()) if not inner and _is_rank(code.at(left)):
                 yield "rank"
             case ast.BinOp(left, ast.Mod()) if not inner:
-                yield from _sources(values, value.at(left), depth + 1)
+                yield from _sources(traced.at(code.at(left)), depth + 1)
             case _ if inner:
-                yield from _sources(values, value.at(inner), depth + 1)
+                yield from _sources(traced.at(code.at(inner)), depth + 1)
             case ast.BinOp(op=ast.Sub(), right=right) if _is_product(module.value(right)):
                 yield "rank"  # `rank - node * gpus` is the local rank.
             case ast.BinOp() if is_surely_int(module, node):
@@ -185,13 +205,7 @@ def _sources(values: Values, start: Value, depth: int) -> Iterator[Source]:
             case ast.arg() | ast.Attribute(ctx=ast.Load()) | ast.Subscript():
                 yield "setting"
             case _:
-                yield "setting" if is_option(node) or _variable(module, node) else "unknown"
-
-
-def _is_assigned(value: Value) -> bool:
-    node = value.node
-    bindings = value.module.reaching(node).bindings if isinstance(node, ast.expr) else []
-    return any(binding.value for binding in bindings)
+                yield "setting" if value.kind == "option" or _variable(module, node) else "unknown"
 
 
 def _index_within(module: Module, node: ast.AST) -> ast.expr | None:
