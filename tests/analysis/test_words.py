@@ -50,6 +50,7 @@ def test_rules_on_python_are_triggered_by_words_alone():
 
 
 IMPORTS = [
+    "from a import (b,  # import c,\n d)",
     "x = 1; import a\nif x: from b import c",
     "from a \\\n  import b\nimport c, \\\n  d",
     "from.a import(b, # )\n c)\nimport\td",

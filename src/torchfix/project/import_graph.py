@@ -4,7 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from torchfix.model.reads import note, remembered
 from torchfix.project.import_names import imported_names
@@ -80,15 +80,26 @@ class ImportGraph:
 
     def _find_importers(self, top: str, within: str) -> dict[str, list[str]]:
         """Of each file of a package. Whatever lies outside it has to name it."""
-        imports, word = self.under(within), os.path.basename(top)
-        inside = set(under(top, imports.files))
-        found = defaultdict(list)
-        for importer in sorted({*inside, *imports.naming(word)}):
-            names = (n for n in imports.names[importer].split() if importer in inside or word in n)
-            for file in self._run_by(names, importer):
+        imports, found = self.under(within), defaultdict(list)
+        may_lead_here = cache(partial(self._may_lead_into, top))
+        for importer in sorted(
+            {*under(top, imports.files), *imports.naming(os.path.basename(top))}
+        ):
+            directory, names = os.path.dirname(importer), imports.names[importer].split()
+            likely = (name for name in names if may_lead_here(name.partition(".")[0], directory))
+            for file in self._run_by(likely, importer):
                 if file != importer and file.startswith(top):
                     found[file].append(importer)
         return found
+
+    def _may_lead_into(self, top: str, package: str, directory: str) -> bool:
+        """It spares resolving most names. An empty `package` stands for a relative import."""
+        starts = [os.path.join(base, package) for base in self._paths.bases(directory, package)]
+        if not package or any(top.startswith(each) or each.startswith(top) for each in starts):
+            return True
+        return package in self._holders() and not self._paths.nearby(
+            package, f"{directory}{os.sep}"
+        )
 
     def _top(self, file: str) -> str:
         """The outermost package around a file, or its stem. Importers need not name `src`."""

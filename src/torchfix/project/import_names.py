@@ -1,12 +1,19 @@
-"""The names that a file imports. Where that is sure to do, only its import lines are parsed."""
+"""The names that a file imports. Only its lines of code with the word `import` are parsed."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from torchfix.analysis.parsing import Parsed
 from torchfix.model.errors import SourceError
 
-_TRIPLE_QUOTES = ('"""', "'''")
+_COMMENT_OR_STRING = re.compile(
+    r"#.*"
+    r'|"""[^"\\]*(?:(?:\\[\s\S]|"(?!""))[^"\\]*)*(?:"""|\Z)'
+    r"|'''[^'\\]*(?:(?:\\[\s\S]|'(?!''))[^'\\]*)*(?:'''|\Z)"
+    r'|"[^"\\\n]*(?:\\[\s\S][^"\\\n]*)*(?:"|\Z)'
+    r"|'[^'\\\n]*(?:\\[\s\S][^'\\\n]*)*(?:'|\Z)"
+)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -15,47 +22,36 @@ def imported_names(source: bytes) -> list[str]:
     try:
         parsed = Parsed(source)
         try:
-            tree = Parsed("\n".join(_import_lines(parsed.text)).encode()).root
-        except (_InDoubt, SourceError):
+            tree = ast.parse("\n".join(_import_lines(parsed.text)))
+        except (SyntaxError, RecursionError, MemoryError):  # As for `else: import x`.
             tree = parsed.root
     except SourceError:
         return []
     return sorted(set(_names_in(tree)))
 
 
-class _InDoubt(Exception):
-    """Only the whole tree can tell whether a line with the word `import` is an import."""
-
-
 def _import_lines(text: str) -> Iterator[str]:
-    done = counted = 0
-    while (at := text.find("import", done)) >= 0:
+    needed = text.find("\n", max(text.rfind("import"), 0)) + 1 or len(text)
+    code, done = _COMMENT_OR_STRING.sub("", text[:needed]) + text[needed:], 0
+    while (at := code.find("import", done)) >= 0:
         done = at + len("import")
-        if text[at - 1 : at].isidentifier() or f"_{text[done : done + 1] or ' '}".isidentifier():
-            continue
-        first = text.rfind("\n", 0, at) + 1
-        before = text[first:at].lstrip()
-        if text.endswith("\\\n", 0, first):
-            raise _InDoubt
-        if not before or before.startswith("from"):
-            if any(text.count(quotes, counted, first) % 2 for quotes in _TRIPLE_QUOTES):
-                raise _InDoubt
-            counted = done = _statement_end(text, first)
-            yield text[first:done].lstrip()
-        elif before.rpartition(";")[2].rpartition(":")[2].lstrip()[:4] in ("", "from"):
-            raise _InDoubt
+        if not code[at - 1 : at].isidentifier() and not code[done : done + 1].isidentifier():
+            first = code.rfind("\n", 0, at) + 1
+            while code.endswith("\\\n", 0, first):
+                first = code.rfind("\n", 0, first - 1) + 1
+            done = _statement_end(code, first)
+            yield code[first:done].lstrip()
 
 
-def _statement_end(text: str, first: int) -> int:
-    """An import holds no string, so a bracket or a backslash says whether it goes on."""
+def _statement_end(code: str, first: int) -> int:
     brackets = 0
-    while (last := text.find("\n", first)) >= 0:
-        code = text[first:last].partition("#")[0]
-        brackets += code.count("(") - code.count(")")
-        if brackets <= 0 and not code.endswith("\\"):
+    while (last := code.find("\n", first)) >= 0:
+        line = code[first:last].partition("#")[0]
+        brackets += line.count("(") - line.count(")")
+        if brackets <= 0 and not line.endswith("\\"):
             return last
         first = last + 1
-    return len(text)
+    return len(code)
 
 
 def _names_in(root: ast.Module) -> Iterator[str]:

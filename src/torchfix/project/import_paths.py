@@ -67,7 +67,7 @@ class ImportPaths:
         directory = os.path.dirname(importer)
         if name.startswith("."):
             return [step.file for step in self._relative(name, directory)]
-        bases = self._bases(directory, name.partition(".")[0])
+        bases = self.bases(directory, name.partition(".")[0])
         return [file for base in bases for file in self._run_from(base, name)]
 
     def _find_run_from(self, base: str, name: str) -> list[str]:
@@ -82,7 +82,7 @@ class ImportPaths:
             return []
         parts = name.split(".")
         # A package's directory is on `sys.path` only while a file in it runs as a script.
-        for base in sorted(self._bases(directory, parts[0]), key=self.is_package):
+        for base in sorted(self.bases(directory, parts[0]), key=self.is_package):
             if (base == directory or not self.is_package(base)) and (
                 steps := self.walk(base, parts)
             ):
@@ -130,7 +130,7 @@ class ImportPaths:
         package = [Step(os.path.join(directory, INIT), parts)] if self.is_package(directory) else []
         return package + self.walk(directory, parts)
 
-    def _bases(self, directory: str, package: str) -> list[str]:
+    def bases(self, directory: str, package: str) -> list[str]:
         """The directories that may be on `sys.path` and hold this top-level name."""
         around, module = self._around(directory), f"{package}.py"
         if package == self._root_name:
