@@ -61,3 +61,30 @@ CALLS = "jobs:\n  a:\n    uses: org/ci/.github/workflows/t.yml@v1\n    with:\n  
 def test_findings_and_their_severity(tmp_path, files, expected):
     records = json.loads(torchfix(write(tmp_path, files), "--output-format=json").out)
     assert [f"{record['code']} {record['severity']}" for record in records] == expected
+
+
+@pytest.mark.parametrize(
+    "packaging",
+    [
+        {"pyproject.toml": '[project]\nname = "My_Lib"\n'},
+        {"pyproject.toml": "[tool.ruff]\n", "setup.py": 'setup(name="my-lib")\n'},
+    ],
+)
+@pytest.mark.parametrize(
+    ("name", "pin", "is_record"),
+    [
+        ("requirements/2.0.0rc1_requirements.txt", "my-lib==2.0.0rc1", True),
+        ("releases/v1.4/requirements.txt", "my_lib[all]==1.4", True),
+        ("examples/requirements.txt", "my-lib==1.4", False),
+        ("requirements/1.4.txt", "my-lib==1.4.1", False),
+        ("requirements/timm-0.9.2.txt", "timm==0.9.2", False),
+    ],
+)
+def test_the_record_of_a_release_says_nothing(tmp_path, packaging, name, pin, is_record):
+    files = {
+        name: f"{pin}\ntorch==2.1.0\ntorch_scatter==2.1.2+pt21cpu\n",
+        "a.py": "import torch\n\ntorch.cuda.amp.GradScaler()\n",  # Its fix needs 2.3.
+    }
+    result = torchfix(write(tmp_path, files | packaging), "--output-format=json")
+    in_code, *in_list = json.loads(result.out)
+    assert (in_code["fix"]["applicability"] == "safe", not in_list) == (is_record, is_record)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import Span, TextFile
+from torchfix.api import TextFile
 from torchfix.api.project_files import Located, unreadable
 from torchfix_codemods.jobs import scripts
 from torchfix_codemods.jobs.job import Job, Workspace
@@ -20,8 +20,7 @@ class _Document(NamedTuple):
 
 
 def stages(file: TextFile, workspace: Workspace) -> Iterator[Job]:
-    extent = Span(0, len(file.text))
-    job = before_stages = Job(workspace, extent)
+    job = before_stages = Job(workspace)
     named: dict[str, Job] = {}
     for keyword, rest, documents in _instructions(file.text):
         words = [word for word in rest.findall(_WORD) if not word.text.startswith("--")]
@@ -31,13 +30,9 @@ def stages(file: TextFile, workspace: Workspace) -> Iterator[Job]:
             if job is not before_stages:
                 yield job
             image = Located.join(scripts.fields(before_stages, words[0]))
-            job = Job(workspace, extent)
+            job = Job(workspace)
             if parent := named.get(image.text.lower()):
-                job.python, job.system_python = parent.python, parent.system_python
-                job.variables, job.images = dict(parent.variables), list(parent.images)
-                job.written = {name: list(texts) for name, texts in parent.written.items()}
-                job.copied = dict(parent.copied)
-                workspace.spend(len(job.variables) + len(job.images) + len(job.copied))
+                job.inherit(parent)
             else:
                 job.use_image(image)
             named[words[-1].text.lower() if len(words) > 2 else ""] = job
@@ -76,7 +71,7 @@ def _instructions(text: str) -> Iterator[tuple[str, Located, list[_Document]]]:
         has_heredoc = keyword in ("RUN", "COPY", "ADD", "ONBUILD") and "<<" in rest.text
         for word in rest.findall(_WORD) if has_heredoc else ():
             if heredoc := re.fullmatch(_HEREDOC, word.text):
-                tabs = r"\t*" * len(heredoc[1])
+                tabs = r"\t*" if heredoc[1] else ""
                 last = re.compile(rf"(?m)^{tabs}{re.escape(heredoc[2])} *$|\Z").search(
                     text, position
                 )

@@ -12,6 +12,7 @@ from torchfix_codemods.jobs.matrices import extent, gitlab_legs
 
 _MAX_NESTING = 11  # GitLab's own limit for `extends`, and one more than for scripts.
 _GLOBAL = ("image", "before_script")
+_NO_JOBS = (*_GLOBAL, "default", "variables")
 
 
 def jobs(file: TextFile, workspace: Workspace) -> Iterator[Job]:
@@ -20,11 +21,7 @@ def jobs(file: TextFile, workspace: Workspace) -> Iterator[Job]:
     document = table(load_yaml(file.text))
     defaults = {key: document.get(key) for key in _GLOBAL} | table(document, "default")
     for name, own in document.items():
-        if (
-            name.startswith(".")
-            or name in (*_GLOBAL, "default", "variables")
-            or not isinstance(own, dict)
-        ):
+        if name.startswith(".") or name in _NO_JOBS or not isinstance(own, dict):
             continue
         definition = _extended(workspace, document, own, 0)
         inherited = _inherited(defaults, definition, "default")

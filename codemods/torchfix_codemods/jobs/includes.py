@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import TypeVar
 
-from torchfix.api import Project, Release, SourceError, is_directory, is_file
+from torchfix.api import Project, Release, SourceError, TextFile, is_directory, is_file
 from torchfix.api.project_files import (
+    PACKAGING_FILES,
     Located,
     Manifest,
     Requirement,
@@ -16,10 +18,27 @@ from torchfix.api.project_files import (
     read_manifest,
 )
 from torchfix_codemods.jobs.job import Job
-from torchfix_codemods.jobs.kinds import PACKAGING
+
+_Parsed = TypeVar("_Parsed")
 
 EVERY = "*"  # In place of the name of an extra or a group.
 DEFAULT_GROUPS = "+"
+
+
+def opened(project: Project, path: Path) -> TextFile | None:
+    return project.fact(_opened, path)
+
+
+def _opened(_: Project, path: Path) -> TextFile | None:
+    return open_text(path)
+
+
+def parsed(project: Project, path: Path, parse: Callable[[TextFile], _Parsed]) -> _Parsed | None:
+    """Another file, as evidence. If that is invalid, it is named when it is checked itself."""
+    try:
+        return file.fact(parse) if (file := opened(project, path)) else None
+    except SourceError:
+        return None
 
 
 def find(job: Job, written: str) -> Path | None:
@@ -42,7 +61,7 @@ def find(job: Job, written: str) -> Path | None:
 
 
 def _can_be_installed(path: Path) -> bool:
-    return is_file(path) or (is_directory(path) and any(is_file(path / n) for n in PACKAGING))
+    return is_file(path) or (is_directory(path) and any(is_file(path / n) for n in PACKAGING_FILES))
 
 
 def requirements_of(
@@ -53,12 +72,12 @@ def requirements_of(
 
 
 def directly_included(project: Project, path: Path) -> list[Path]:
-    found = _included(project.fact(_manifest, path), path, frozenset(), False)
+    found = _included(_manifest(project, path), path, frozenset(), False)
     return [other for other, _, _ in found if other.is_relative_to(project.root)]
 
 
 def supports_python(project: Project, directory: Path, version: Release) -> bool:
-    python = project.fact(_manifest, directory / "pyproject.toml").python
+    python = _manifest(project, directory / "pyproject.toml").python
     options = (python and python.alternatives()) or [[]]
     return any(all(c.admits(f"{version[0]}.{version[1]}.99") for c in o) for o in options)
 
@@ -78,15 +97,17 @@ def _gather(project: Project, start: Path, chosen: frozenset[str]) -> list[Requi
     for path, names, constrains in pending:
         if is_directory(path):
             more = [(file, names, constrains) for file in _project_files(project, path)]
+        elif not (file := opened(project, path)):
+            continue
         else:
-            manifest = project.fact(_manifest, path)
+            manifest = _manifest(project, path)
             names |= manifest.default_groups if DEFAULT_GROUPS in names else set()
             # What it asks of Python is a constraint on whatever installs it.
             python = [manifest.python._replace(role="constraint")] if manifest.python else []
             found += (
-                _from_elsewhere(requirement, path, constrains)
-                for requirement in (*manifest.requirements, *python)
-                if _is_chosen(requirement.group, names)
+                from_elsewhere(each._replace(role="constraint") if constrains else each, file)
+                for each in (*manifest.requirements, *python)
+                if _is_chosen(each.group, names)
             )
             more = list(_included(manifest, path, names, constrains))
         more = [entry for entry in more if entry[0].is_relative_to(project.root)]
@@ -118,8 +139,8 @@ def _is_chosen(group: str, names: frozenset[str]) -> bool:
 
 
 def _project_files(project: Project, directory: Path) -> list[Path]:
-    files = [directory / name for name in PACKAGING]
-    manifests = [project.fact(_manifest, file) for file in files]
+    files = [directory / name for name in PACKAGING_FILES]
+    manifests = [_manifest(project, file) for file in files]
     if any(manifest.is_dynamic for manifest in manifests):
         # Code that computes the requirements nearly always reads them from these.
         main = r"(requirements|base|main|core|runtime)\.(txt|in)"
@@ -127,17 +148,15 @@ def _project_files(project: Project, directory: Path) -> list[Path]:
     return files
 
 
-def _manifest(_: Project, path: Path) -> Manifest:
-    try:
-        return read_manifest(file) if (file := open_text(path)) else Manifest()
-    except SourceError:
-        return Manifest()  # The file is named when it is checked itself.
+def _manifest(project: Project, path: Path) -> Manifest:
+    return parsed(project, path, read_manifest) or Manifest()
 
 
-def _from_elsewhere(requirement: Requirement, path: Path, constrains: bool) -> Requirement:
-    return requirement._replace(
-        written=Located(requirement.written.text),
-        specifier=Located(requirement.specifier.text),
-        role="constraint" if constrains else requirement.role,
-        origin=path,
+def from_elsewhere(found: Requirement, holder: TextFile) -> Requirement:
+    """For a job of another file, in which the holder's offsets mean nothing."""
+    return found._replace(
+        written=Located(found.written.text),
+        specifier=Located(found.specifier.text),
+        origin=holder.path,
+        line=found.line_in(holder) if found.name.startswith("torch") else None,
     )

@@ -2,28 +2,18 @@
 
 import os
 import re
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from torchfix.api import Project, SourceError, Span, TextFile
 from torchfix.api.project_files import open_text
 from torchfix_codemods.jobs.includes import directly_included, requirements_of
-from torchfix_codemods.jobs.installing_scripts import installing_scripts
 from torchfix_codemods.jobs.job import Job, Workspace
 from torchfix_codemods.jobs.kinds import FILES, LOCKS
-from torchfix_codemods.jobs.reading import jobs_in, kind_of
+from torchfix_codemods.jobs.reading import INSTALLING, code_of, has_word, jobs_in, kind_of
 
-_IN_A_JOB = (
-    *(b"install", b" sync", b"tox", b"uv run", b"conda", b"mamba", b".sh", b"uses: ./"),
-    *(b"pytorch", b"-torch", b"/torch", b":torch", b"dependencies", b"=="),
-)
-
-
-def opened(project: Project, path: Path) -> TextFile | None:
-    return project.fact(_opened, path)
-
-
-def _opened(_: Project, path: Path) -> TextFile | None:
-    return open_text(path)
+_SCRIPT_NAME = r"""(?<![^\s/"'=])[^\s/"'=]*\.sh\b"""
 
 
 def project_files(project: Project) -> list[Path]:
@@ -37,17 +27,29 @@ def _project_files(project: Project) -> list[Path]:
     return [Path(name) for name in names if is_project_file(name.replace(os.sep, "/"))]
 
 
-def _may_install(project: Project, path: Path) -> bool:
-    """Spares opening most scripts and YAML files, of which there may be thousands."""
-    if path.suffix == ".sh":
-        return path in project.fact(_installing_scripts)
-    if path.suffix not in (".yml", ".yaml"):
-        return True
-    return any(map(project.read(path).__contains__, _IN_A_JOB))
-
-
 def _installing_scripts(project: Project) -> set[Path]:
-    return installing_scripts(path for path in project_files(project) if path.suffix == ".sh")
+    """By their words, with those that name one of them. Many more only run each other."""
+    found: list[Path] = []
+    callers: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+    scripts = (path for path in project_files(project) if path.suffix == ".sh")
+    for file in filter(None, map(open_text, scripts)):
+        code = code_of(file)
+        names = set(re.findall(_SCRIPT_NAME, code)) if ".sh" in code else set()
+        is_computed = any(re.search(r"[$`)}]", name) for name in names)
+        if is_computed or has_word(code.lower(), *INSTALLING):
+            found.append(file.path)
+        else:
+            for name in names:
+                callers[name].append((file.path, code))
+    seen = set(found)
+    for path in found:
+        for caller, code in callers[path.name]:
+            # It has to name each folder on the way down from one that holds both.
+            way_down = (each.name for each in path.parents if each not in caller.parents)
+            if caller not in seen and all(folder in code for folder in way_down):
+                seen.add(caller)
+                found.append(caller)
+    return seen
 
 
 def whole_jobs(file: TextFile, project: Project) -> list[Job]:
@@ -58,63 +60,45 @@ def whole_jobs(file: TextFile, project: Project) -> list[Job]:
     jobs = jobs_in(file, project)
     if kind_of(file) != "requirements" or not directly_included(project, file.path):
         return jobs
-    if file.path not in project.fact(_outermost) and file.path in project.fact(_all_included):
+    if file.path in project.fact(_inner_lists):
         return jobs
-    whole = Job(Workspace(project, file.path), Span(0, 0))
+    whole = Job(Workspace(project, file), Span(0, 0))
     whole.install(requirements_of(project, file.path))
     return [*jobs, whole]
 
 
-def _outermost(project: Project) -> set[Path]:
-    """The requirements files that no other includes, and one of each circle."""
-    lists = project.fact(_with_includes)
-    outermost, reached = set(), set[Path]()
-    for start in sorted(lists, key=project.fact(_all_included).__contains__):
-        pending = [] if start in reached else [start]
+def _inner_lists(project: Project) -> set[Path]:
+    """The requirements files that another includes, but for one of each circle."""
+    lists = [path for path in project_files(project) if path.suffix in (".txt", ".in")]
+    included = {other for path in lists for other in directly_included(project, path)}
+    inner, outermost = set[Path](), set[Path]()
+    for start in sorted(lists, key=included.__contains__):
+        pending = [] if start in inner else [start]
         outermost.update(pending)
         for path in pending:
-            fresh = set(directly_included(project, path)) - reached
-            reached |= fresh
+            fresh = set(directly_included(project, path)) - inner
+            inner |= fresh
             pending += fresh
-    return outermost
+    return inner - outermost
 
 
-def _all_included(project: Project) -> set[Path]:
-    lists = project.fact(_with_includes)
-    return {other for path in lists for other in directly_included(project, path)}
-
-
-def _with_includes(project: Project) -> list[Path]:
-    lists = (path for path in project_files(project) if path.suffix in (".txt", ".in"))
-    return [path for path in lists if directly_included(project, path)]
-
-
-def all_jobs(project: Project) -> list[tuple[TextFile, Job]]:
+def all_jobs(project: Project) -> dict[TextFile, list[Job]]:
+    """By their file. It lacks those of a file that git ignores."""
     return project.fact(_all_jobs)
 
 
-def _all_jobs(project: Project) -> list[tuple[TextFile, Job]]:
-    found: list[tuple[TextFile, Job]] = []
+def _all_jobs(project: Project) -> dict[TextFile, list[Job]]:
+    found = {}
     paths = [path for path in project_files(project) if path.suffix != ".lock"]
     seen = set(paths)
     for path in paths:
-        try:
-            file = opened(project, path) if _may_install(project, path) else None
-            jobs = whole_jobs(file, project) if file else []
-        except SourceError:
-            continue  # The file is named when it is checked itself.
-        found += ((file, job) for job in jobs if file)
-        # Only its use shows that a file of another name holds requirements.
-        fresh = {r.origin for job in jobs for r in job.requirements if r.origin} - seen
-        seen |= fresh
-        paths += sorted(fresh)
+        if path.suffix == ".sh" and path not in project.fact(_installing_scripts):
+            continue
+        with suppress(SourceError):  # The file is named when it is checked itself.
+            if (file := open_text(path)) and (jobs := whole_jobs(file, project)):
+                found[jobs[0].workspace.file] = jobs
+                # Only its use shows that a file of another name holds requirements.
+                fresh = {r.origin for job in jobs for r in job.requirements if r.origin} - seen
+                seen |= fresh
+                paths += sorted(fresh)
     return found
-
-
-def is_listed(project: Project, path: Path) -> bool:
-    """Whether `all_jobs` has its jobs. It lacks those of a file that git ignores."""
-    return path in project.fact(_listed)
-
-
-def _listed(project: Project) -> set[Path]:
-    return {file.path for file, _ in all_jobs(project)}

@@ -14,7 +14,6 @@ from torchfix.api.project_files import (
     pip_requirement,
 )
 from torchfix_codemods.jobs import tox
-from torchfix_codemods.jobs.channels import from_channels
 from torchfix_codemods.jobs.includes import (
     DEFAULT_GROUPS,
     EVERY,
@@ -40,6 +39,7 @@ _TAKE_A_VALUE = {
 # Flags, and then an option with or without its value: `-qr a.txt`, `-ra.txt`.
 _JOINED = r"-[qvUIy]*([rcif])"
 _CONDAS = ("conda", "mamba", "micromamba")
+_PYTORCHS = ("pytorch", "pytorch-nightly", "pytorch-test", "pytorch-lts")
 _SYSTEM_PACKAGE = "install a newer one; whether this system has a package for it cannot be seen"
 
 
@@ -65,6 +65,9 @@ class _Arguments:
 
     def names(self, *options: str) -> list[str]:
         return [name for value in self.get(*options) for name in re.findall(r"[\w.-]+", value.text)]
+
+    def standing_for(self, name: str, *flags: str) -> list[str]:
+        return [name] if self.get(*flags) else []
 
 
 def read(job: Job, words: list[Located], condition: str) -> None:
@@ -95,7 +98,7 @@ def read(job: Job, words: list[Located], condition: str) -> None:
     elif program in ("poetry", "pdm") and verbs[:1] in (["install"], ["sync"]):
         _sync(job, arguments, [DEFAULT_GROUPS if program == "poetry" else "dev"])
     elif program == "pipenv" and verbs[:1] in (["install"], ["sync"]):
-        groups = arguments.names("--categories") + ["dev"] * len(arguments.get("--dev", "-d"))
+        groups = arguments.names("--categories") + arguments.standing_for("dev", "--dev", "-d")
         job.install(included(job, "Pipfile", groups))
         _pip(job, arguments, arguments.operands[1:], condition)
     elif program in _CONDAS:
@@ -180,9 +183,9 @@ def _directory(arguments: _Arguments) -> str:
 
 
 def _selected(job: Job, arguments: _Arguments, default_groups: list[str]) -> list[Requirement]:
-    only = arguments.names("--only", "--only-group") + ["dev"] * len(arguments.get("--only-dev"))
+    only = arguments.names("--only", "--only-group") + arguments.standing_for("dev", "--only-dev")
     chosen = arguments.names("--extra", "--extras", "-E", "--group", "-G", "--with")
-    chosen += [EVERY] * len(arguments.get("--all-extras", "--all-groups"))
+    chosen += arguments.standing_for(EVERY, "--all-extras", "--all-groups")
     chosen += only or ([] if arguments.get("--no-dev", "--prod") else default_groups)
     left_out = {*map(normalised, arguments.names("--without"))}
     left_out |= {""} if only and "main" not in only else set()
@@ -214,12 +217,18 @@ def _conda(job: Job, arguments: _Arguments, verbs: list[str], condition: str) ->
     job.install(found)
 
 
+def from_channels(found: Requirement, channels: Iterable[str]) -> Requirement:
+    """The first channel wins, but `nvidia` is only there for CUDA. PyTorch's all count as one."""
+    source = found.source or next((name for name in channels if name != "nvidia"), "")
+    if source not in _PYTORCHS:
+        return found._replace(source=source)
+    name = "torch" if found.name == "pytorch-nightly" else found.name
+    return found._replace(name=name, source="pytorch")
+
+
 def _system_packages(job: Job, packages: list[Located]) -> None:
     for package in packages:
         if version := package.search(r"^python(3\.\d+)$"):
-            job.python = Python((3, int(version.text[2:5])), version, _SYSTEM_PACKAGE)
-        elif (
-            package.text in ("python3", "python3-pip", "python3-venv", "python3-dev")
-            and not job.python
-        ):
+            job.python = Python.written_as(version, _SYSTEM_PACKAGE)
+        elif re.fullmatch(r"python3(-pip|-venv|-dev)?", package.text) and not job.python:
             job.python = job.system_python

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Project, Release, SourceError, Span, release
+from torchfix.api import Project, Release, SourceError, Span, TextFile, release
 from torchfix.api.project_files import Clause, Located, Requirement
 from torchfix_codemods.jobs.kinds import SYSTEM_PYTHONS
 
@@ -27,6 +27,11 @@ class Python(NamedTuple):
     limits: Sequence[Clause] = ()  # The rest of that range.
     ending: str = ""  # What a new version needs after its minor, to admit every patch of that.
 
+    @classmethod
+    def written_as(cls, version: Located, obstacle: str | None = None) -> "Python":
+        """From `3.10` or `310`."""
+        return cls((3, int(version.text[1:].lstrip(".")[:3])), version, obstacle)
+
 
 class Install(NamedTuple):
     python: Python | None
@@ -37,13 +42,17 @@ class Image(NamedTuple):
     name: str
     tag: Located
 
+    def __str__(self) -> str:
+        return f"{self.name}:{self.tag}"
+
 
 class Workspace:
     """What the jobs of one file share."""
 
-    def __init__(self, project: Project, path: Path) -> None:
+    def __init__(self, project: Project, file: TextFile) -> None:
         self.project = project
-        self.path = path
+        self.file = file
+        self.path = file.path
         # By the offset at which a version is written, the arguments and images that it ends up in.
         self.uses: dict[int, set[str]] = defaultdict(set)
         self._characters = 0
@@ -60,9 +69,12 @@ class Workspace:
 
 
 class Job:
-    def __init__(self, workspace: Workspace, extent: Span, is_leg: bool = False) -> None:
+    def __init__(
+        self, workspace: Workspace, extent: Span | None = None, is_leg: bool = False
+    ) -> None:
         self.workspace = workspace
-        self.extent = extent  # The text that defines it. The legs of a matrix share theirs.
+        # The text that defines it. The legs of a matrix share theirs.
+        self.extent = extent or Span(0, len(workspace.file.text))
         self.is_leg = is_leg
         self.installs: list[Install] = []
         self.images: list[Image] = []
@@ -81,6 +93,14 @@ class Job:
         # By their last name: files that the job writes, and the project's that it renames.
         self.written: dict[str, list[Located]] = {}
         self.copied: dict[str, str] = {}
+
+    def inherit(self, parent: "Job") -> None:
+        """Starts where another job ended, as the stage of an image may."""
+        self.python, self.system_python = parent.python, parent.system_python
+        self.variables, self.images = dict(parent.variables), list(parent.images)
+        self.written = {name: list(texts) for name, texts in parent.written.items()}
+        self.copied = dict(parent.copied)
+        self.workspace.spend(len(self.variables) + len(self.images) + len(self.copied))
 
     def write(self, path: str, text: Located, appends: bool = False) -> None:
         name = path.rpartition("/")[2]
@@ -148,7 +168,7 @@ class Job:
             exists = is_official and re.fullmatch(_OFFICIAL_VARIANT, tag.text[len(version.text) :])
             self.use_python(version, None if exists else unknown)
         elif version := tag.search(r"py(?:thon)?-?(3\.\d+|3\d\d?)(?!\d)"):
-            self.python = Python((3, int(version.text[1:].lstrip("."))), version, unknown)
+            self.python = Python.written_as(version, unknown)
 
     @property
     def requirements(self) -> Iterator[Requirement]:

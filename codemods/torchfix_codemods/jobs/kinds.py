@@ -1,5 +1,7 @@
 """The kinds of project file, by name. Every run imports this, and few need the readers."""
 
+from torchfix_codemods.releases.blockers import BLOCKERS, DATED_WORDS, SERIES
+
 SHELL = r"[^/]*\.(?:sh|bash|zsh|slurm|sbatch|job|lsf|pbs|sub)"
 _DOCKER = (
     r"(?!.*\.(?:py[cwi]?|md|rst|txt|json|ya?ml|sh|dockerignore|go|[jt]s|ipynb)$)"
@@ -57,8 +59,16 @@ RECORDS = (
     r"(?:^|/)(?:test_?data|wandb|mlruns|logs|ISSUE_TEMPLATE|DISCUSSION_TEMPLATE)/"
     r"|^(?!.*(?:e2e|integration)).*(?:(?<![^/])test_[^/]*\.py$|[._](?:test|spec)\.(?:py|go|[jt]sx?)$|Test\.(?:java|scala|kt)$)"
 )
-PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
-
+# In lower case: the word, other than in Python's imports and dotted names, or in `torchrun`.
+NAMES_TORCH = r"torch(?<!import torch)(?!run\b|[a-z_]*\.[a-z_]|[a-z_]* import )"
+# What else a pin, a wheel or an image that holds torch back may be called, in lower case.
+OTHER_WORDS = (
+    *(name.partition("-")[0] for name in BLOCKERS if "torch" not in name),
+    *(name for name in SERIES if "torch" not in name),
+    *DATED_WORDS,
+    "pytorch",
+    "+pt",
+)
 
 # The Python that an image or a runner brings along.
 SYSTEM_PYTHONS = {

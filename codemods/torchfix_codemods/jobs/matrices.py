@@ -4,7 +4,7 @@ from itertools import islice, product
 from typing import Any
 
 from torchfix.api import Span
-from torchfix.api.project_files import Located, items, strings, table
+from torchfix.api.project_files import Located, as_list, items, strings, table
 
 Leg = dict[str, Any]
 
@@ -41,8 +41,7 @@ def gitlab_legs(entries: list[Any]) -> list[Leg]:
 
 
 def _product(axes: dict[str, Any]) -> list[Leg]:
-    lists = [values if isinstance(values, list) else [values] for values in axes.values()]
-    combinations = islice(product(*lists), _MAX_BEFORE_EXCLUSION)
+    combinations = islice(product(*map(as_list, axes.values())), _MAX_BEFORE_EXCLUSION)
     return [dict(zip(axes, values, strict=True)) for values in combinations]
 
 

@@ -9,11 +9,7 @@ from torchfix.api.project_files import Located, Manifest, items, load_yaml, scal
 from torchfix_codemods.jobs import scripts
 from torchfix_codemods.jobs.job import Job, Workspace
 
-# Most YAML is data, and is never parsed.
-_INSTALLS = r"pip[\d.]* +install|conda +install|poetry +install|uv +sync"
-_PINS = r"""- ["']?torch(?:vision|audio)?==\d"""
 _LISTS_PACKAGES = r"(?i)packages|requirements|^pip$"
-_TORCH_IMAGE = r"image[\"']?:(?:\s+name:)? +\S*torch"
 _NAMES_A_PYTHON = r"(?i)(?:python|versionSpec)[\w.-]*[\"']?:\s[\s\[\"'-]*(3\.(?:[6-9]|10))(?!\d)"
 _MAGIC_INSTALL = r'(?:"|\\n) *[!%] *((?:\\"|[^"\\\n]){0,40} install (?:\\"|[^"\\\n])*)'
 _MAKE_LINE = r"(?m)^(?:\t[@+-]*(?P<recipe>.*)|(?P<name>\w+) *[:?]*= *(?P<value>[^#\n]*)|[^\s#].*:)"
@@ -21,15 +17,13 @@ _MAKE_LINE = r"(?m)^(?:\t[@+-]*(?P<recipe>.*)|(?P<name>\w+) *[:?]*= *(?P<value>[
 
 def makefile(file: TextFile, workspace: Workspace) -> Iterator[Job]:
     """Each target is a job."""
-    if "install" not in file.text:
-        return
     text = Located.whole(file.text).without(r"\\\n")
     braced = re.sub(r"\$\((\w+)\)", r"${\1}", text.text)
     text, variables = Located(braced, text.offsets), dict[str, Located]()
     job = None
     for line in re.finditer(_MAKE_LINE, text.text):
         if not job or not (line["recipe"] is not None or line["name"]):
-            job = Job(workspace, Span(0, len(file.text)))
+            job = Job(workspace)
             job.variables = variables
             yield job
         if line["name"]:
@@ -49,11 +43,6 @@ def notebook(file: TextFile, workspace: Workspace) -> Iterator[Job]:
 
 def yaml_file(file: TextFile, workspace: Workspace) -> list[Job]:
     """As in Compose, Kubernetes and most CI, a mapping with an image is a job. So is a list."""
-    has_installs = ("install" in file.text or "sync" in file.text) and re.search(
-        _INSTALLS, file.text
-    )
-    if not has_installs and not any(re.search(sign, file.text) for sign in (_TORCH_IMAGE, _PINS)):
-        return []
     try:
         pending: list[tuple[Any, Job | None]] = [(load_yaml(file.text), None)]
     except SourceError:
@@ -62,7 +51,7 @@ def yaml_file(file: TextFile, workspace: Workspace) -> list[Job]:
     jobs, seen = list[Job](), set()
 
     def new_job(image: Located) -> Job:
-        jobs.append(job := Job(workspace, Span(0, len(file.text))))
+        jobs.append(job := Job(workspace))
         job.use_image(image)
         if named and not image:
             job.use_python(named, "change it by hand, since this file's format is not known")

@@ -1,5 +1,6 @@
 """Packaging files and `.python-version` as jobs."""
 
+import re
 from collections.abc import Iterator
 
 from torchfix.api import Span, TextFile, release
@@ -29,46 +30,40 @@ def python_of(requirement: Requirement) -> Python | None:
         is_simple &= requirement.written.text.endswith(requirement.specifier.text)
     if requirement.source == "python_full_version":  # Pipenv takes no shorter form there.
         is_simple = False
-    is_exact = clause.operator == "==" and clause.version.text.count(".") == 2
-    is_narrow = clause.operator == "~=" and version.text.count(".") == 2
+    ending = ""
+    if clause.operator == "~=" and version.text.count(".") == 2:
+        ending = ".0"
+    elif clause.operator == "==" and re.fullmatch(r"\d+\.\d+\.\w+", clause.version.text):
+        ending = ".*"
     return Python(
-        (major, minor - (clause.operator == "<" and not patch)),
+        (major, minor - 1 if clause.operator == "<" and not patch else minor),
         version,
         None if is_simple else f"rewrite `{requirement.specifier}` to ask for a newer one",
         is_floor=requirement.dialect != "conda" and clause.operator not in ("<", "<="),
         limits=others,
-        ending=".0"
-        if is_narrow
-        else (".*" if is_exact and not clause.version.text.endswith("*") else ""),
+        ending=ending,
     )
 
 
-def manifest(file: TextFile, workspace: Workspace) -> Iterator[Job]:
+def manifest(file: TextFile, workspace: Workspace) -> list[Job]:
     found = read_manifest(file)
     python = found.python and python_of(found.python)
     # Only what is beside the version can contradict it: classifiers and tools' targets cannot.
     job = Job(workspace, python.place.span if python and python.place.is_here else Span(0, 0))
     job.is_locked, job.python = found.is_locked, python
     job.install(found.requirements)
+    if file.suffix == ".py" and "setup" not in file.path.stem.split("__"):
+        return [job]  # A script's metadata makes an environment of its own.
     if python and python.is_floor:
         job.install(declared_in(workspace.project, file.path.parent))
     elif python or (found.includes and file.suffix in (".toml", ".py", ".cfg", ".yml", ".yaml")):
         job.install(requirements_of(workspace.project, file.path))
-    yield job
-
-
-def script(file: TextFile, workspace: Workspace) -> Iterator[Job]:
-    """Its metadata makes an environment of its own."""
-    found = read_manifest(file)
-    job = Job(workspace, Span(0, 0))
-    job.python = found.python and python_of(found.python)
-    job.install(found.requirements)
-    yield job
+    return [job]
 
 
 def python_version(file: TextFile, workspace: Workspace) -> Iterator[Job]:
     """pyenv and uv both take the first version in the file."""
-    job = Job(workspace, Span(0, len(file.text)))
+    job = Job(workspace)
     job.use_python(Located.whole(file.text).search(r"(?m)^[ \t]*([^#\s]+)") or Located(""))
     job.install(declared_in(workspace.project, file.path.parent))
     yield job

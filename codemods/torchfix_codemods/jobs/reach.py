@@ -1,26 +1,21 @@
 """Which code the jobs of a project file run. Files say little of that, so their place decides."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Project, Release, TextFile, is_file
-from torchfix.api.project_files import manifest_paths
+from torchfix.api import Project, Release, TextFile
+from torchfix.api.project_files import is_supporting
 from torchfix_codemods.jobs.installed_by import project_files
-from torchfix_codemods.jobs.kinds import PACKAGING
 from torchfix_codemods.jobs.reading import is_ci
-
-# Folders that look after the project around them, even where they hold some Python.
-_SUPPORTING = re.compile(
-    r"(?i)\..*|bin|build\w*|ci|conda|configs?|containers?|deploy\w*|dev|docker\w*|env\w*|infra"
-    r"|install\w*|k8s|packaging|req\w*s|scripts?|setup|slurm|test\w*|tools|utils"
-)
 
 
 def served_by(project: Project, path: Path) -> Path:
-    """The directory whose code a project file is for."""
+    """The code that a project file is for: its sub-project, or a nearer folder that has some.
+
+    A folder such as `docker` or `scripts` only stands for the one around it.
+    """
     return project.fact(_served, path.parent)
 
 
@@ -48,12 +43,9 @@ def _served(project: Project, directory: Path) -> Path:
     if directory == project.root or not directory.is_relative_to(project.root):
         return project.root
     if str(directory) in project.fact(_with_code):
-        above = project.label(directory.parent / "_").split("/")
-        if any(is_file(directory / name) for name in PACKAGING):
+        is_supported = any(map(is_supporting, directory.relative_to(project.root).parts))
+        if not is_supported or project.sub_project(directory / "_") == directory:
             return directory
-        if not _SUPPORTING.fullmatch(directory.name):
-            if not any(map(_SUPPORTING.fullmatch, above)) or manifest_paths(directory):
-                return directory
     return project.fact(_served, directory.parent)
 
 

@@ -1,11 +1,10 @@
 """From a project file to its jobs, and the edit that every version bump makes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
 from torchfix.api import Fix, NoFix, Project, ReplaceText, SourceError, Span, TextFile
-from torchfix.api.project_files import Located
+from torchfix.api.project_files import Located, is_release_record
 from torchfix_codemods.jobs import (
     dockerfiles,
     github,
@@ -16,20 +15,17 @@ from torchfix_codemods.jobs import (
     tox,
 )
 from torchfix_codemods.jobs.job import Job, Workspace
-from torchfix_codemods.jobs.kinds import FILES, KINDS, LOCKS
+from torchfix_codemods.jobs.kinds import FILES, KINDS, LOCKS, NAMES_TORCH
 
+# Every command that installs has one of these words, in lower case.
+INSTALLING = ("install", "sync", "develop", "conda", "mamba", "micromamba", "tox", "uv", "uvx")
 _COMMENT = r"#(?<!\S#)(?!SBATCH |PBS |BSUB ).*"  # A scheduler reads those.
 _AROUND_METADATA = r"(?s)\A.*?# /// script\n|\n# ///(?:\n.*)?\Z"
 _KIND = re.compile("/(?:{})$".format("|".join(f"({end})" for end in KINDS.values())))
 _BY_SUFFIX = {".py": "script", ".ipynb": "notebook"}
 _CONDA_PACKAGE = r"""[-\[,:] *["']?(?:python|pytorch|torch\w*|pip)\b"""
+_INSTALLERS = ("pip", "pip3", "conda", "poetry", "uv")
 _LABEL = r"(?m)^[ \t-]*(?:name|description):.*"
-
-
-def _shell(file: TextFile, workspace: Workspace) -> Iterator[Job]:
-    job = Job(workspace, Span(0, len(file.text)))
-    scripts.run(job, Located.whole(file.text))
-    yield job
 
 
 _READERS: dict[str, Callable[[TextFile, Workspace], Iterable[Job]]] = {
@@ -37,11 +33,11 @@ _READERS: dict[str, Callable[[TextFile, Workspace], Iterable[Job]]] = {
     "gitlab": gitlab.jobs,
     "package": packaging_files.manifest,
     "requirements": packaging_files.manifest,
-    "script": packaging_files.script,
+    "script": packaging_files.manifest,
     "conda": packaging_files.manifest,
     "python-version": packaging_files.python_version,
     "tox": tox.environments,
-    "shell": _shell,
+    "shell": scripts.shell_file,
     "docker": dockerfiles.stages,
     "notebook": other_files.notebook,
     "make": other_files.makefile,
@@ -49,20 +45,22 @@ _READERS: dict[str, Callable[[TextFile, Workspace], Iterable[Job]]] = {
 }
 
 
-def kind_of(file: TextFile) -> str | None:
+def kind_of(file: TextFile) -> str:
+    """A key of `KINDS`, or `conda`, `script`, `notebook`, `record` or, with no reader, `other`."""
     return file.fact(_kind)
 
 
-def _kind(file: TextFile) -> str | None:
-    match = _KIND.search(file.path.as_posix())
-    kind = match and list(KINDS)[(match.lastindex or 0) - 1]
-    if not kind and not re.search(f"{FILES}|{LOCKS}", file.path.as_posix()):
-        # The engine hands these over for their content, or because a `-r` names them.
-        return _BY_SUFFIX.get(file.suffix, "requirements")
+def _kind(file: TextFile) -> str:
+    if match := _KIND.search(file.path.as_posix()):
+        kind = list(KINDS)[(match.lastindex or 0) - 1]
+    elif re.search(f"{FILES}|{LOCKS}", file.path.as_posix()):
+        return "other"
+    else:  # The engine hands these over for their content, or because a `-r` names them.
+        kind = _BY_SUFFIX.get(file.suffix, "requirements")
     if kind == "yaml" and "dependencies" in file.text:
-        is_conda = re.search(r"(?m)^dependencies *:", file.text)
-        return "conda" if is_conda and re.search(_CONDA_PACKAGE, file.text) else kind
-    return kind
+        if re.search(r"(?m)^dependencies *:", file.text) and re.search(_CONDA_PACKAGE, file.text):
+            kind = "conda"
+    return "record" if kind in ("requirements", "conda") and is_release_record(file) else kind
 
 
 def is_ci(file: TextFile) -> bool:
@@ -71,7 +69,7 @@ def is_ci(file: TextFile) -> bool:
 
 
 def jobs_in(file: TextFile, project: Project) -> list[Job]:
-    return file.fact(_jobs, project)
+    return project.fact(_jobs, file) if file.fact(_may_have_jobs) else []
 
 
 def parsed_jobs(file: TextFile, project: Project) -> list[Job]:
@@ -81,22 +79,27 @@ def parsed_jobs(file: TextFile, project: Project) -> list[Job]:
         return []  # The parser's rules name the file.
 
 
-def _jobs(file: TextFile, project: Project) -> list[Job]:
-    """A file is opened again as evidence for another, and is then not read twice."""
-    known, key = project.fact(_first_opened), (file.path, file.text)
-    jobs = known.get(key, file).fact(_read, project)  # As a fact, it tells the cache what it read.
-    if any(kind_of(file) != "shell" or job.installs for job in jobs):  # Other scripts are many.
-        known.setdefault(key, file)
-    return jobs
+def _jobs(project: Project, file: TextFile) -> list[Job]:
+    return list(_READERS[kind_of(file)](file, Workspace(project, file)))
 
 
-def _read(file: TextFile, project: Project) -> list[Job]:
+def _may_have_jobs(file: TextFile) -> bool:
+    """By its words. Most scripts only train, and most YAML is data."""
     kind = kind_of(file)
-    return list(_READERS[kind](file, Workspace(project, file.path))) if kind else []
+    if kind not in ("shell", "make", "yaml", "github", "gitlab"):
+        return kind in _READERS
+    text = file.text.lower()
+    if kind == "yaml":
+        installs = has_word(text, "install", "sync") and has_word(text, *_INSTALLERS)
+        lists = has_word(text, "image", "pip") or "packages" in text or "requirements" in text
+        return installs or (lists and bool(re.search(NAMES_TORCH, text)))
+    if kind in ("github", "gitlab") and ("torch" in text or "./" in text):  # A local action.
+        return True
+    return has_word(text, *INSTALLING) or ".sh" in text
 
 
-def _first_opened(_: Project) -> dict[tuple[Path, str], TextFile]:
-    return {}
+def has_word(text: str, *words: str) -> bool:
+    return any(word in text and re.search(rf"(?<!\w){word}\b", text) for word in words)
 
 
 def code_of(file: TextFile) -> str:

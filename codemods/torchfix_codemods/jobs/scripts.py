@@ -3,25 +3,31 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 
-from torchfix.api import Project
-from torchfix.api.project_files import Command, Located, open_text, shell_commands
+from torchfix.api import TextFile
+from torchfix.api.project_files import Command, Located, shell_commands
 from torchfix_codemods.jobs import installers
-from torchfix_codemods.jobs.includes import find
-from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.includes import find, opened
+from torchfix_codemods.jobs.job import Job, Workspace
 
 _MAX_NESTING = 5
-_MATTERS = r"install|sync|export|env|create|\.sh\b|tox|\bcd |module|^[ \t]*\w+=|>|uv "
+# A command that changes a job has one of these: it installs, sets, writes, moves or runs a script.
+_MATTERS = "install|sync|export|env|create|tox|module|uv|cd|=|>|[.]sh"
 _PREFIXES = r"sudo|env|time|exec|command|export|declare|readonly|local|retry|-\w"
 _SHELLS = ("bash", "sh", "zsh", "source", ".")
 _PIECE = r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|((?:\$\{[^}]*\}|[^'"\\])+)"""
 
 
+def shell_file(file: TextFile, workspace: Workspace) -> Iterator[Job]:
+    job = Job(workspace)
+    run(job, Located.whole(file.text))
+    yield job
+
+
 def run(job: Job, script: Located, condition: str = "", depth: int = 0) -> None:
     """`condition` is the text of the tests under which the script runs."""
     job.workspace.spend(len(script.text))
-    if depth > _MAX_NESTING or not re.search(_MATTERS, script.text, re.MULTILINE):
+    if depth > _MAX_NESTING or not re.search(_MATTERS, script.text):
         return
     directories = {-1: job.directory}  # Of each subshell.
     for command in _commands(script.text):
@@ -60,14 +66,8 @@ def assign(job: Job, word: Located) -> bool:
     value = word[name.end() :]
     if value.text.startswith("("):
         value = value[1:-1].without("[\"']")
-    job.set_variable(name[1], Located.join(_spaced(fields(job, value))))
+    job.set_variable(name[1], Located.join(fields(job, value), " "))
     return True
-
-
-def _spaced(words: list[Located]) -> Iterator[Located]:
-    for position, word in enumerate(words):
-        yield Located(" " if position else "")
-        yield word
 
 
 def _command(job: Job, script: Located, command: Command, condition: str, depth: int) -> None:
@@ -110,7 +110,7 @@ def _write(job: Job, script: Located, command: Command, words: list[Located]) ->
     elif words[0].text == "cat":
         return
     else:
-        text = Located.join(_spaced([word for word in words[1:] if word.text not in ("-e", "-n")]))
+        text = Located.join((word for word in words[1:] if word.text not in ("-e", "-n")), " ")
         text = text.sub(r"\\n", lambda _: Located("\n"))
     path = Located.join(fields(job, script[slice(*command.output.span)])).text
     if "GITHUB_ENV" not in path:
@@ -128,13 +128,8 @@ def _call(job: Job, words: list[Located], condition: str, depth: int) -> None:
             path = find(job, word.text)
             if path and path not in job.followed and path != job.workspace.path:
                 job.followed.add(path)
-                directory = job.directory
-                run(job, job.workspace.project.fact(_script, path), condition, depth + 1)
+                directory, file = job.directory, opened(job.workspace.project, path)
+                run(job, Located(file.text if file else ""), condition, depth + 1)
                 job.directory = directory
             break
     return None
-
-
-def _script(_: Project, path: Path) -> Located:
-    file = open_text(path)
-    return Located(file.text if file else "")

@@ -5,29 +5,25 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice, product
-from pathlib import Path
 
-from torchfix.api import Project, SourceError, Span, TextFile
-from torchfix.api.project_files import Located, Manifest, load_ini, open_text, scalar
-from torchfix_codemods.jobs.includes import find, requirements_of
+from torchfix.api import TextFile
+from torchfix.api.project_files import Located, Manifest, load_ini, scalar
+from torchfix_codemods.jobs.includes import find, from_elsewhere, parsed, requirements_of
 from torchfix_codemods.jobs.job import Job, Python, Workspace
-
-Keys = dict[str, Located]
 
 _NAME = r"(?:\{[^{}]*\}|[^,\s{}])+"
 _CONDITIONAL = r"\s*((?:\{[^{}:]*\}|[\w!.*-]|, *)+):(?:\s+|$)"
 _SUBSTITUTION = r"\{\[([^\]]+)\]([\w-]+)\}|\{env:\w+:([^{}]*)\}"
-_KEYS = ("basepython", "base_python", "dependency_groups", "extras", "package", "skip_install")
 _MAX_NAMES = 256
 _NEWEST_MINOR = 15  # Where tox ends an open range.
 
 
 class _Settings:
-    def __init__(self, path: Path, text: str) -> None:
-        self.directory = path.parent
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
         self.sections = {
             name: {key: value.without(r"(?<!\S)#.*").strip() for key, value in keys.items()}
-            for name, keys in load_ini(text).items()
+            for name, keys in load_ini(file.text).items()
         }
         core = self.sections.get("tox", {})
         self.listed = _expanded(scalar(core, "envlist") or scalar(core, "env_list"))
@@ -37,22 +33,25 @@ class _Settings:
             if section.startswith("testenv:")
             for name in _expanded(Located(section.removeprefix("testenv:")))
         }
-        self._has_no_package = _is_true(core, "skipsdist") or _is_true(core, "no_package")
+        self._has_no_package = any(_is_true(scalar(core, k)) for k in ("skipsdist", "no_package"))
 
-    def keys(self, name: str) -> Keys:
-        """With only the lines whose factors the environment has."""
-        given = self.sections.get("testenv", {}) | self.own_keys.get(name, {})
-        return {
-            key: Located.join(
-                part for line, _ in self._lines(value, name) for part in (line, Located("\n"))
-            ).strip()
-            for key, value in given.items()
-            if key in _KEYS
-        }
+    def value(self, name: str, *keys: str) -> Located:
+        """Of the first key that an environment has, with only the lines that hold for it."""
+        values = (Located.join((text for text, _ in self._lines(name, key)), "\n") for key in keys)
+        return next(filter(None, map(Located.strip, values)), Located(""))
 
-    def _lines(self, value: Located, name: str) -> Iterator[tuple[Located, str]]:
+    def base_python(self, name: str) -> Located:
+        return self.value(name, "basepython", "base_python")
+
+    def _names(self, name: str, key: str) -> list[str]:
+        return re.findall(r"[\w.-]+", self.value(name, key).text)
+
+    def _given(self, name: str, key: str) -> Located:
+        return scalar(self.sections.get("testenv", {}) | self.own_keys.get(name, {}), key)
+
+    def _lines(self, name: str, key: str) -> Iterator[tuple[Located, str]]:
         """Each without its condition, and then that condition."""
-        for line in self._substituted(value).findall(r".+"):
+        for line in self._substituted(self._given(name, key)).findall(r".+"):
             if not (condition := re.match(_CONDITIONAL, line.text)):
                 yield line, ""
             elif _holds(condition[1], name):
@@ -72,60 +71,54 @@ class _Settings:
         unmet = (text for text in conditions if not any(_holds(text, name) for name in known))
         return [name.text for text in unmet for name in _expanded(Located(text))][:_MAX_NAMES]
 
-    def install(self, job: Job, name: str, is_own_file: bool) -> None:
-        project, keys = job.workspace.project, self.keys(name)
-        deps = (self.sections.get("testenv", {}) | self.own_keys.get(name, {})).get("deps")
-        job.workspace.spend(len(deps.text) if deps else 0)
-        for line, group in self._lines(deps or Located(""), name):
+    def install(self, job: Job, name: str) -> None:
+        project, directory = job.workspace.project, self._file.path.parent
+        job.workspace.spend(len(self._given(name, "deps").text))
+        for line, group in self._lines(name, "deps"):
             job.workspace.spend(len(line.text))
             wanted = Manifest()
-            wanted.add([line if is_own_file else Located(line.text)], group=group)
-            origin = None if is_own_file else self.directory / "tox.ini"
-            job.install([found._replace(origin=origin) for found in wanted.requirements])
+            wanted.add([line], group=group)
+            if job.workspace.path == self._file.path:
+                job.install(wanted.requirements)
+            else:
+                job.install([from_elsewhere(found, self._file) for found in wanted.requirements])
             for path, role, _ in wanted.includes:
-                found = requirements_of(project, self.directory / path)
+                found = requirements_of(project, directory / path)
                 job.install([r._replace(role=role) if role == "constraint" else r for r in found])
-        if groups := _names(keys, "dependency_groups"):
-            job.install([r for r in requirements_of(project, self.directory, groups) if r.group])
-        is_skipped = _is_true(keys, "skip_install") or scalar(keys, "package").text == "skip"
-        if not (is_skipped or self._has_no_package):
-            job.install(requirements_of(project, self.directory, _names(keys, "extras")))
+        if groups := self._names(name, "dependency_groups"):
+            job.install([r for r in requirements_of(project, directory, groups) if r.group])
+        is_skipped = _is_true(self.value(name, "skip_install")) or self._has_no_package
+        if not is_skipped and self.value(name, "package").text != "skip":
+            job.install(requirements_of(project, directory, self._names(name, "extras")))
 
 
 def environments(file: TextFile, workspace: Workspace) -> Iterator[Job]:
-    settings = _Settings(file.path, file.text)
+    settings = _Settings(file)
     unlisted = dict.fromkeys([*settings.own_keys, *settings.named_by_factors()], Located(""))
     for name, place in (unlisted | {name.text: name for name in settings.listed}).items():
-        job = Job(workspace, Span(0, len(file.text)), is_leg=len(settings.listed) > 1)
-        job.use_python(_base_python(settings.keys(name)))
+        job = Job(workspace, is_leg=len(settings.listed) > 1)
+        job.use_python(settings.base_python(name))
         if version := _version(place) or _version(Located(name)):
-            job.python = Python((3, int(version.text[1:].lstrip("."))), version)
-        settings.install(job, name, is_own_file=True)
+            job.python = Python.written_as(version)
+        settings.install(job, name)
         yield job
 
 
 def run(job: Job, chosen: list[Located]) -> None:
     """An environment gets the job's Python, unless its name or settings pick one."""
     path = find(job, "tox.ini")
-    if not (settings := path and job.workspace.project.fact(_settings, path)):
+    if not (settings := path and parsed(job.workspace.project, path, _Settings)):
         return
     own = job.python
     for name in [name for text in chosen for name in _expanded(text)] or settings.listed:
-        if re.search(r"\d\.?\d", _base_python(settings.keys(name.text)).text):
+        if re.search(r"\d\.?\d", settings.base_python(name.text).text):
             continue
         if own and _version(name) and not chosen:  # A plugin picks those for the job's Python.
             job.python = own._replace(obstacle="change it together with the list in `tox.ini`")
         elif own and _version(name) and f"3{own.version[1]}" not in name.text.replace(".", ""):
             continue
-        settings.install(job, name.text, is_own_file=False)
+        settings.install(job, name.text)
         job.python = own
-
-
-def _settings(_: Project, path: Path) -> _Settings | None:
-    try:
-        return _Settings(path, file.text) if (file := open_text(path)) else None
-    except SourceError:
-        return None  # The file is named when it is checked itself.
 
 
 def _expanded(names: Located) -> list[Located]:
@@ -176,13 +169,5 @@ def _version(name: Located) -> Located | None:
     return name.search(r"(?:(?:^|-)py(?:thon)?(?=3)|(?:^|-)(?=3\.))(3\.?\d{1,2})(?!\d)")
 
 
-def _base_python(keys: Keys) -> Located:
-    return scalar(keys, "basepython") or scalar(keys, "base_python")
-
-
-def _is_true(keys: Keys, key: str) -> bool:
-    return scalar(keys, key).text.lower() in ("true", "1", "yes", "on")
-
-
-def _names(keys: Keys, key: str) -> list[str]:
-    return re.findall(r"[\w.-]+", scalar(keys, key).text)
+def _is_true(value: Located) -> bool:
+    return value.text.lower() in ("true", "1", "yes", "on")

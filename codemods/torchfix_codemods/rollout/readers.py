@@ -8,7 +8,6 @@ from torchfix.api.plans import Place
 from torchfix_codemods.rollout.evidence import Evidence
 from torchfix_codemods.rollout.source_facts import Kind
 from torchfix_codemods.rollout.survey import Survey
-from torchfix_codemods.rules.installs._requirements import stops_before
 
 # Each sub-project names only a few on the other side, or the plan would grow with their square.
 MAX_OTHERS = 4
@@ -94,7 +93,7 @@ def _home(survey: Survey, holds: Mapping[Survey, HeldBack]) -> Survey:
 
 def _hold(survey: Survey, evidence: Evidence) -> HeldBack | None:
     for path, line, requirement in survey.torch:
-        if stops_before(requirement, FIRST_WRITER):
+        if requirement.stops_before(FIRST_WRITER):
             verb = "locks" if path.suffix == ".lock" else "asks for"
             cause = f"`{evidence.name(path)}:{line}` {verb} `{requirement.text}`"
             return HeldBack(Place(path, line, ""), cause, True)

@@ -10,7 +10,7 @@ from torchfix.api import Declaration, Project, SourceError, release, source_suff
 from torchfix.api.plans import Place
 from torchfix.api.project_files import Dependency, locked_torch, torch_dependencies
 from torchfix_codemods.checkpoints import Inspection
-from torchfix_codemods.jobs.installed_by import opened
+from torchfix_codemods.jobs.includes import opened
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.kinds import KINDS
 from torchfix_codemods.jobs.reach import served_by

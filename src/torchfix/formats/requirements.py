@@ -1,6 +1,7 @@
 """One requirement, as pip, Poetry or conda writes it."""
 
 import re
+from operator import eq, ge, gt, le, lt, ne
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -24,6 +25,8 @@ _CLAUSE = (
     r"\s*(?:(===|[<>=~!]=|[<>=~^])\s*)?"
     r"v?(\d{1,9}(?:\.\d{1,9})*(?:\.?\*|(?:[.-]?[a-z]|\+)[\w.+-]*)?)(?![\d.])\s*,?"
 )
+_COMPARE = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
+_MAX_NUMBERS = 8
 
 
 class Clause(NamedTuple):
@@ -33,25 +36,34 @@ class Clause(NamedTuple):
     version: Located
 
     def admits(self, version: str) -> bool:
-        from packaging.specifiers import Specifier  # Every run reads floors, and few compare.
-
-        written, operator = self.version.text, self.operator
-        numbers = re.split(r"[^\d.]", written)[0].rstrip(".").split(".")
-        own = ".".join(numbers)
-        if operator in ("^", "~"):
-            fixed = 1 if operator == "^" and numbers[0] != "0" else 2
-            clauses = [f">={own}", f"=={'.'.join(numbers[:fixed])}.*"]
-        elif operator == "=" or (operator in ("==", "!=") and "*" in written):
-            clauses = [f"{'!=' if operator == '!=' else '=='}{own}.*"]
-        else:
-            clauses = [f"{operator.replace('===', '==')}{own}"]
-        return all(Specifier(clause).contains(version) for clause in clauses)
+        """By the numbers alone, so `==2.4.0a0` admits 2.4.0."""
+        own, asked = _numbers(self.version.text), _numbers(version)
+        operator = self.operator.replace("===", "==")
+        if operator == "=" or (operator in ("==", "!=") and "*" in self.version.text):
+            return _starts_with(asked, own) != (operator == "!=")
+        if operator in ("^", "~", "~="):
+            fixed = {"^": 1 if own[0] else 2, "~": 2, "~=": len(own) - 1}[operator]
+            return _padded(asked) >= _padded(own) and _starts_with(asked, own[:fixed])
+        is_post = "post" in version  # It comes after the release of its numbers.
+        return bool(_COMPARE[operator]((_padded(asked), is_post), (_padded(own), False)))
 
     def stops_before(self, version: str) -> bool:
         """Whether it admits neither that version nor any later one."""
         if self.operator in (">", ">=", "!=") or release(self.version.text) > release(version):
             return False
         return not self.admits(version)
+
+
+def _numbers(version: str) -> Release:
+    return tuple(map(int, re.split(r"[^\d.]", version)[0].rstrip(".").split(".")))
+
+
+def _padded(numbers: Release) -> Release:
+    return (*numbers, *[0] * (_MAX_NUMBERS - len(numbers)))
+
+
+def _starts_with(numbers: Release, start: Release) -> bool:
+    return _padded(numbers)[: len(start)] == start
 
 
 class Requirement(NamedTuple):

@@ -33,10 +33,11 @@ class TextFile(Facts):
         except UnicodeError as error:
             raise SourceError(f"cannot decode: {error}") from error
         self.text = self._as_saved.replace("\r\n", "\n").replace("\r", "\n")
+        self._key = path, source, is_parsed
 
     def __eq__(self, other: object) -> bool:
         """A file that is opened twice is one key, so that what is known of it is shared."""
-        return isinstance(other, TextFile) and (self.path, self.text) == (other.path, other.text)
+        return isinstance(other, TextFile) and self._key == other._key
 
     def __hash__(self) -> int:
         return hash(self.path)

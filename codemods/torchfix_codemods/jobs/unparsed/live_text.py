@@ -49,18 +49,30 @@ def live_text(file: TextFile, words: Iterable[str]) -> Located:
     """Of a long file that is not source, only its variables and what is near one of the words."""
     text = Located.whole(file.text)
     if len(file.text) > _LONG and not re.fullmatch(SOURCE, file.path.name):
-        text = Located.join(text[first:last] for first, last in _stretches(file.text, words))
+        assignments = ((m.start(), m.end() - 1) for m in re.finditer(_ASSIGNMENT, f"\n{file.text}"))
+        kept = stretches(file.text, words, REACH, assignments)
+        text = Located.join(text[first:last] for first, last in kept)
     return Located(_live(file, text.text), text.offsets)
 
 
-def _stretches(text: str, words: Iterable[str]) -> Iterator[tuple[int, int]]:
-    """Whole lines, in order."""
+def may_have(file: TextFile, words: Iterable[str]) -> bool:
+    """Whether its live text may. That of Python source is its strings, but for most of them."""
+    if file.suffix != ".py":
+        return True
+    has_word = re.compile("|".join(words)).search
+    tokens = re.finditer(f"#.*|{_TOKEN}", file.text)
+    return any(t.lastgroup and has_word(t[0].lower()) and not _only_talks(t) for t in tokens)
+
+
+def stretches(
+    text: str, words: Iterable[str], reach: int = 0, others: Iterable[tuple[int, int]] = ()
+) -> Iterator[tuple[int, int]]:
+    """The whole lines within reach of one of the lower-case words, and of other spans, in order."""
     lowered = text.encode("ascii", "replace").lower()  # `str.lower` can change the length.
-    hits = (m.start() for word in words for m in re.finditer(re.escape(word.encode()), lowered))
-    spans = [(max(at - REACH, 0), at + REACH) for at in hits]
-    spans += ((m.start(), m.end() - 1) for m in re.finditer(_ASSIGNMENT, f"\n{text}"))
+    present = (word for word in map(str.encode, words) if word in lowered)
+    hits = (m.start() for word in present for m in re.finditer(re.escape(word), lowered))
     done = 0
-    for first, last in sorted(spans):
+    for first, last in sorted([*others, *((max(at - reach, 0), at + reach) for at in hits)]):
         if done <= min(last, len(text) - 1):
             first = max(text.rfind("\n", done, first) + 1, done)
             done = text.find("\n", last) + 1 or len(text)
@@ -82,7 +94,7 @@ def _live(file: TextFile, text: str) -> str:
 
 
 def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
+    return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
 def _of_settings(text: str) -> str:
@@ -104,18 +116,20 @@ def _of_source(text: str, others: str) -> str:
     def kept(token: re.Match[str]) -> str:
         if token.lastgroup == "magic":
             return _of_settings(token[0])
-        if not token.lastgroup:
+        if not token.lastgroup or _only_talks(token):
             return _blank(token[0])
-        before = text[max(token.start() - 80, 0) : token.start()]
-        value = token[token.lastgroup]
-        is_docstring = token["quote"] and re.search(
-            r"(?:\A|[^(,=\[\s])\s*\n[ \t]*r?$|\Ar?$", before
-        )
-        is_prose = " " in value and re.search(_PLAIN_WORD, value)
-        if is_prose and (re.fullmatch(_SPACED_PIN, value) or re.search(_COMMAND, value, re.M)):
-            is_prose = False
-        if is_docstring or is_prose or re.search(_TELLS, before):
-            return _blank(token[0])
-        return _of_settings(token[0]) if "\n" in value else token[0]
+        return _of_settings(token[0]) if "\n" in token[0] else token[0]
 
     return re.sub(f"{others}|{_TOKEN}", kept, text)
+
+
+def _only_talks(string: re.Match[str]) -> bool:
+    """A docstring, prose or a message."""
+    before = string.string[max(string.start() - 80, 0) : string.start()]
+    value = string[string.lastgroup or 0]
+    if string["quote"] and re.search(r"(?:\A|[^(,=\[\s])\s*\n[ \t]*r?$|\Ar?$", before):
+        return True
+    if " " in value and re.search(_PLAIN_WORD, value):
+        if not (re.fullmatch(_SPACED_PIN, value) or re.search(_COMMAND, value, re.M)):
+            return True
+    return bool(re.search(_TELLS, before))

@@ -1,13 +1,13 @@
 """The requirements and images that a text names, found by their own shape and not by its format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from torchfix.api import TextFile
 from torchfix.api.project_files import Located, Requirement, conda_requirement, pip_requirement
-from torchfix_codemods.jobs.channels import from_channels
+from torchfix_codemods.jobs.installers import from_channels
 from torchfix_codemods.jobs.job import Image
-from torchfix_codemods.jobs.unparsed.live_text import REACH, SOURCE, live_text
+from torchfix_codemods.jobs.unparsed.live_text import REACH, SOURCE, live_text, stretches
 
 _USE = r"\$?\{\{? *(?:\w+\.)?(\w+) *(?::?-([\w.:/+-]+))?\}\}?|\$\((\w+)\)|\$(\w+)"
 _SET = (
@@ -26,9 +26,28 @@ _ITEM = r"""[ \t]*(?:[rf]?["'\[(]|\]|$)"""
 _NAME = r"(?<![\w./#:@-])(?:\w+://)?((?:[\w.-]+(?::\d+)?[/#])*[a-z][\w.-]*)"
 _SAVED_BY_ENROOT = r"nvidia[+_]([a-z]+)[+:_](\d\d\.\d\d(?:-py3)?)"
 _TAG = r"""(?m)^([ \t-]*)["']?(?:new|image)?_?(?i:tag|version)["']? *[:=] *["']?(\w[\w.-]*)"""
+_NAME_KEYS = ("newName", "repository", "image", "imageName")
 _REPOSITORY = (
     r"""["']?(newName|repository|image|imageName|name|registry)["']? *[:=] *["']?([\w.:/-]+)"""
 )
+
+
+class Taken(set[int]):
+    """The offsets of the text that is accounted for, so that nothing counts twice."""
+
+    def __init__(self, texts: Iterable[Located]) -> None:
+        super().__init__(offset for text in texts for offset in text.offsets)
+
+    def claim(self, text: Located) -> bool:
+        if is_free := text.is_here and self.isdisjoint(set(text.offsets) - {-1}):
+            self.update(text.offsets)
+        return is_free
+
+
+def on_lines_with(words: Iterable[str], pattern: str, text: Located) -> Iterator[re.Match[str]]:
+    """Many times quicker than a search of the whole text. Most patterns are never compiled."""
+    for first, last in stretches(text.text, words):
+        yield from re.compile(pattern).finditer(text.text, first, last)
 
 
 def expanded(file: TextFile, words: Iterable[str]) -> Located:
@@ -45,30 +64,36 @@ def expanded(file: TextFile, words: Iterable[str]) -> Located:
     return text.sub(_USE, value)
 
 
-def requirements(file: TextFile, text: Located, names: Iterable[str]) -> Iterator[Requirement]:
+def requirements(file: TextFile, text: Located, names: Sequence[str]) -> Iterator[Requirement]:
     """Those of these packages that have a version, a conda channel or a git tag, or are a wheel."""
+    return filter(None, _requirements(file, text, names))
+
+
+def _requirements(
+    file: TextFile, text: Located, names: Sequence[str]
+) -> Iterator[Requirement | None]:
     is_source = re.fullmatch(SOURCE, file.path.name)
     name = "|".join(name.replace("-", "[-_]") for name in names)
+    words = {each.partition("-")[0] for each in names}
     pins = rf"(?<![\w./`$-])(?:{name})(?:\[[\w,-]*\])? ?{_CLAUSE}(?: ?, ?{_CLAUSE})*"
-    for match in re.finditer(rf"""{pins}(?: *; *(?:python_|sys_|platform_)[^\n]*)?""", text.text):
+    for match in on_lines_with(words, rf"{pins}(?: *; *(?:python_|sys_|platform_).*)?", text):
         if _is_installed(text.text, match, bool(is_source)):
             written = text.group(match)
             if (quote := text.text[match.start() - 1]) in "\"'":
                 written = written[: len(written.text.partition(quote)[0])]
-            yield from filter(None, [pip_requirement(written)])
-    for wheel in text.findall(rf"(?<![\w-])(?:{name})-\d[\w.+%]*-[\w.-]+\.whl"):
-        yield from filter(None, [pip_requirement(wheel)])
+            yield pip_requirement(written)
+    for match in on_lines_with([".whl"], rf"(?<![\w-])(?:{name})-\d[\w.+%]*-[\w.-]+\.whl", text):
+        yield pip_requirement(text.group(match))
     conda = rf"(?<![\w./`$-])(?:pytorch::)?(?:pytorch(?:==?|<=?)|(?:{name})=)\d[\w.*]*"
-    for match in re.finditer(conda, text.text):
+    for match in on_lines_with(words, conda, text):
         if re.search(r"conda|mamba|(?:^|\n)[ \t]*- $", _command_before(text.text, match.start())):
-            yield from filter(None, [conda_requirement(text.group(match))])
+            yield conda_requirement(text.group(match))
     yield from _unpinned_by_conda(text)
     yield from _cloned(text, name)
     if file.path.suffix == ".toml":
         entry = rf"""(?m)^(pytorch(?:-[cg]pu)?|{name}) *= *(?:\{{ *version *= *)?["']([^"'\n]+)"""
         for match in re.finditer(entry, text.text):
-            words = [text.group(match, 1), Located(" "), text.group(match, 2)]
-            yield from filter(None, [conda_requirement(Located.join(words))])
+            yield conda_requirement(Located.join([text.group(match, 1), text.group(match, 2)], " "))
 
 
 def _unpinned_by_conda(text: Located) -> Iterator[Requirement]:
@@ -80,15 +105,13 @@ def _unpinned_by_conda(text: Located) -> Iterator[Requirement]:
                 yield from_channels(found, channels)
 
 
-def _cloned(text: Located, name: str) -> Iterator[Requirement]:
+def _cloned(text: Located, name: str) -> Iterator[Requirement | None]:
     """A release's tag that is checked out to be built, as if it were pinned."""
     for command in text.findall(_CLONE):
         repository = command.search(rf"(?i)/(?:py(?=torch))?({name})\.git\b")
         tag = command.search(r" (?:-b|--branch)[ =]+v(\d+\.\d[\w.]*)")
         if repository and tag:
-            yield from filter(
-                None, [pip_requirement(Located.join([repository, Located("=="), tag]))]
-            )
+            yield pip_requirement(Located.join([repository, tag], "=="))
 
 
 def _command_before(text: str, offset: int) -> str:
@@ -117,26 +140,20 @@ def _is_installed(text: str, pin: re.Match[str], is_source: bool) -> bool:
     return False
 
 
-def images(text: Located, words: Iterable[str]) -> Iterator[Image]:
+def images(text: Located, words: Sequence[str]) -> Iterator[Image]:
     """Those with one of the words in their name or tag."""
-    has_word = re.compile("|".join(map(re.escape, words)).lower()).search
-    for found in re.finditer(".+", text.text):
-        if has_word(found[0].lower()):
-            line = text.group(found)
-            for match in re.finditer(rf"{_NAME}:(\w[\w.-]*)", line.text):
-                yield Image(match[1].replace("#", "/"), line.group(match, 2))
+    for match in on_lines_with(words, rf"{_NAME}:(\w[\w.-]*)", text):
+        yield Image(match[1].replace("#", "/"), text.group(match, 2))
     for match in re.finditer(_SAVED_BY_ENROOT, text.text):
         yield Image(f"nvidia/{match[1]}", text.group(match, 2))
-    for match in re.finditer(_TAG, text.text):
+    for match in on_lines_with(("tag", "version"), _TAG, text):
         # As in Helm, Kustomize and Bazel, where the name and the tag are keys side by side.
         keys = dict(_beside(text.text, match.start(), len(match[1])))
-        name = next(
-            filter(None, map(keys.get, ("newName", "repository", "image", "imageName"))), ""
-        )
+        name = next(filter(None, map(keys.get, _NAME_KEYS)), "")
         if not name and re.search("[tT]ag", match[0]):
             name = keys.get("name", "")
         name = "/".join(filter(None, (keys.get("registry"), name))) if name else ""
-        if name and has_word(f"{name}:{match[2]}".lower()):
+        if name and any(word in f"{name}:{match[2]}".lower() for word in words):
             yield Image(re.sub(r":[\w.-]+$", "", name), text.group(match, 2))
 
 

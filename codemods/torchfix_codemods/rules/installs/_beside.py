@@ -10,7 +10,7 @@ from torchfix_codemods.releases.table import Torch, reaches
 from torchfix_codemods.rules.installs._blockers import blocks
 from torchfix_codemods.rules.installs._floors import FIRST_WHEELS, FLOORS
 from torchfix_codemods.rules.installs._images import why_old, with_old_python
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies, stops_before
+from torchfix_codemods.rules.installs._requirements import FAMILY, applies
 
 # Each release of these asks for one torch, or is compiled against one.
 _BUILT_FOR_ONE_TORCH = (
@@ -33,10 +33,8 @@ def bound_to_torch(_: TextFile, job: Job, wanted: Torch) -> tuple[Requirement, s
         if lacks_wheels(found, wanted.pythons[0]):
             return found, f"`{found.text}` has no wheels for Python {wanted.oldest_python}"
         if found.source and re.search(_NAMES_ITS_TORCH, found.source):
-            return (
-                found,
-                f"the wheel `{found.source.rpartition('/')[2]}` is built for the old torch",
-            )
+            wheel = found.source.rpartition("/")[2]
+            return found, f"the wheel `{wheel}` is built for the old torch"
         is_pinned = re.search(r"^\d|==|[~^<]", found.specifier.text) or found.name == "torchtext"
         if re.search(_NAMES_ITS_TORCH, found.specifier.text) or (
             is_pinned and re.fullmatch(_BUILT_FOR_ONE_TORCH, found.name) and not _is_free(found)
@@ -49,7 +47,7 @@ def bound_to_torch(_: TextFile, job: Job, wanted: Torch) -> tuple[Requirement, s
 
 def _is_free(found: Requirement) -> bool:
     """torchdata has been plain Python, for any torch, since 0.10."""
-    return found.name == "torchdata" and not stops_before(found, "0.10.0")
+    return found.name == "torchdata" and not found.stops_before("0.10.0")
 
 
 def floor_above(found: Requirement, wanted: Torch) -> str | None:
@@ -57,12 +55,12 @@ def floor_above(found: Requirement, wanted: Torch) -> str | None:
     floors = [floor for since, floor in FLOORS.get(found.name, ()) if reaches(wanted.latest, since)]
     if not floors or found.dialect == "conda" or not applies(found, wanted.pythons):
         return None
-    return floors[-1] if stops_before(found, floors[-1]) else None
+    return floors[-1] if found.stops_before(floors[-1]) else None
 
 
 def lacks_wheels(found: Requirement, python: Release) -> bool:
     first = FIRST_WHEELS.get(python, {}).get(found.name)
-    return first is not None and applies(found, [python]) and stops_before(found, first)
+    return first is not None and applies(found, [python]) and found.stops_before(first)
 
 
 def old_cuda(wanted: Torch) -> str:
@@ -94,9 +92,12 @@ def old_machine(job: Job, wanted: Torch) -> tuple[str, Span | None] | None:
     """An image or a runner of the job that is of no use with the release."""
     with_python = [image for image, _ in with_old_python(job, wanted)]
     for image in job.images:
-        name = f"{image.name}:{image.tag}"
-        if why_old(image, wanted) or image in with_python or re.search(old_cuda(wanted), name):
-            return f"the image `{name}`", image.tag.span if image.tag.is_here else None
+        if (
+            why_old(image, wanted)
+            or image in with_python
+            or re.search(old_cuda(wanted), str(image))
+        ):
+            return f"the image `{image}`", image.tag.span if image.tag.is_here else None
     for runner in job.runners:
         if mac := re.fullmatch(r"(?i)macos-(\d\d)(-large|-intel)?\S*", runner.text):
             if mac[2] or int(mac[1]) < int(wanted.macos):

@@ -2,11 +2,12 @@
 
 import re
 
-from torchfix.api import NoFix, release
+from torchfix.api import NoFix, Span, release
 from torchfix.api.project_files import Clause, Requirement
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
-from torchfix_codemods.rules.installs._requirements import applies, stops_before
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._requirements import applies
 
 
 def _number(version: str) -> tuple[int, ...]:
@@ -48,10 +49,10 @@ def blocks(found: Requirement, wanted: Torch) -> tuple[str, NoFix] | None:
     row = BLOCKERS.get(found.name)
     if not row or found.dialect == "conda" or not applies(found, wanted.pythons):
         return None
-    if not (step := _newest_step(found)) or (row.has_later and not stops_before(found, "9999")):
+    if not (step := _newest_step(found)) or (row.has_later and not found.stops_before("9999")):
         return None
     steps = row.torch_by_version
-    if not found.extras and stops_before(found, row.by_extra_before):
+    if not found.extras and found.stops_before(row.by_extra_before):
         return None
     if not steps[step] or release(steps[step]) >= release(str(wanted)):
         return None
@@ -62,3 +63,10 @@ def blocks(found: Requirement, wanted: Torch) -> tuple[str, NoFix] | None:
         return why, NoFix(f"raise it to {free}, which takes torch {wanted}")
     none = f"no release of {found.name} up to {row.last_read} takes torch {wanted}"
     return why, NoFix(f"{none}; ask for a later one that does, or install it apart")
+
+
+def blocker(found: Requirement, place: Span, wanted: Torch, text: str) -> Outdated | None:
+    if not (blocked := blocks(found, wanted)):
+        return None
+    message = f"`{text}` holds torch back: {blocked[0]}"
+    return Outdated("TOR603", place, message, blocked[1], f"`{found.text}`")

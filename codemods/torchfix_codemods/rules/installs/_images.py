@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from torchfix.api import OwnImage, Release, release
+from torchfix.api import NoFix, OwnImage, Project, Release, TextFile, release
 from torchfix_codemods.jobs.job import Image, Job
-from torchfix_codemods.releases.blockers import BLOCKERS, DATED_WORDS, SERIES
+from torchfix_codemods.jobs.reading import jobs_in, parsed_jobs
+from torchfix_codemods.releases.blockers import BLOCKERS, SERIES
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._blockers import torch_of
+from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._requirements import brings_torch
 
 _STARTS_WITH_VERSION = r"(.*/)?(huggingface-)?pytorch(-(training|inference)(-[\w-]+)?)?"
@@ -51,7 +53,7 @@ _NVIDIA = {
 
 def why_old(image: Image, wanted: Torch) -> str | None:
     """None also where the tag does not tell."""
-    label = f"the image `{image.name}:{image.tag}`"
+    label = f"the image `{image}`"
     own = _own(image, wanted.images)
     if not (own and own.torch) and (month := _month(image) or _month(image, _ALSO_DATED)):
         return _by_month(label, month, wanted)
@@ -60,7 +62,7 @@ def why_old(image: Image, wanted: Torch) -> str | None:
         return f"{label} holds torch {version}, not {wanted}" if is_old else None
     if (bound := _bound(image)) and release(bound.torch) < release(wanted.first()):
         return f"{label} holds torch {bound.torch} or older, not {wanted}"
-    day = re.search(_BUILT_ON, f"{image.name}:{image.tag}")
+    day = re.search(_BUILT_ON, str(image))
     return _by_month(label, release(f"{day[1]}.{day[2]}"), wanted) if day else None
 
 
@@ -78,7 +80,7 @@ def _bound(image: Image) -> _Bound | None:
     """The newest torch that the image can hold, where its tag does not tell which it is."""
     if torch := _by_package(image, is_bound=True):
         return _Bound(torch)
-    named, own = f"{image.name}:{image.tag}", release(image.tag.text)
+    named, own = str(image), release(image.tag.text)
     for row in SERIES.values() if re.match(r"v?\d+\.", image.tag.text) else ():
         if re.search(f"{row.name}:", named) and own < release(row.unknown_from):
             steps = [t for first, t in row.torch_by_version.items() if release(first) <= own]
@@ -86,23 +88,17 @@ def _bound(image: Image) -> _Bound | None:
     return None
 
 
-def advice(image: Image, wanted: Torch) -> str:
+def old_image(image: Image, wanted: Torch) -> Outdated | None:
+    if not (why := why_old(image, wanted)):
+        return None
+    advice = f"choose a tag that has torch {wanted}"
     if (bound := _bound(image)) and bound.has_ended and not _own(image, wanted.images):
-        return f"its project has ended; move to another image that has torch {wanted}"
-    return f"choose a tag that has torch {wanted}"
-
-
-def serves_any_framework(image: Image) -> bool:
-    return "tritonserver" in image.name
+        advice = f"its project has ended; move to another image that has torch {wanted}"
+    return Outdated("TOR602", image.tag.span, why, NoFix(advice))
 
 
 def names_torch(image: Image) -> bool:
-    return "torch" in f"{image.name}{image.tag}"
-
-
-def words(wanted: Torch) -> list[str]:
-    """One of these is in the name or the tag of any image that `why_old` knows."""
-    return ["torch", *DATED_WORDS, *SERIES, *other_words(wanted.images)]
+    return "torch" in str(image)
 
 
 def other_words(described: Sequence[OwnImage]) -> list[str]:
@@ -118,6 +114,25 @@ def with_old_python(job: Job, wanted: Torch) -> Iterator[tuple[Image, str]]:
             own = _own(image, wanted.images)
             if own and own.python and release(own.python) < release(wanted.oldest_python):
                 yield image, own.python
+
+
+def old_images(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    """Those that a parser found, and that name torch. The sweep has the others."""
+    images = (image for job in jobs_in(file, project) for image in job.images if image.tag.is_here)
+    return [old for image in images if names_torch(image) and (old := old_image(image, wanted))]
+
+
+def old_pythons_in_own_images(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    needs = f"torch {wanted} needs {wanted.oldest_python}"
+    fix = NoFix("choose a tag of this image that has a newer one")
+    return [
+        Outdated(
+            "TOR601", image.tag.span, f"the image `{image}` has Python {python}, but {needs}", fix
+        )
+        for job in parsed_jobs(file, project)
+        for image, python in with_old_python(job, wanted)
+        if image.tag.is_here and not why_old(image, wanted)
+    ]
 
 
 def _own(image: Image, described: Sequence[OwnImage]) -> OwnImage | None:
@@ -143,7 +158,7 @@ def may_have(image: Image, described: Sequence[OwnImage]) -> Release | None:
 
 
 def _month(image: Image, pattern: str = _DATED) -> Release | None:
-    month = re.search(pattern, f"{image.name}:{image.tag}")
+    month = re.search(pattern, str(image))
     return release(month[1]) if month else None
 
 
@@ -159,7 +174,7 @@ def _version(image: Image) -> str | None:
 def _by_package(image: Image, is_bound: bool = False) -> str | None:
     for name, row in BLOCKERS.items():
         before = rf"(?:(?:{row.image}):|:.*{name}-?)v?"
-        version = re.search(rf"{before}(\d+\.\d+\.\d+(?:\.post\d+)?)", f"{image.name}:{image.tag}")
+        version = re.search(rf"{before}(\d+\.\d+\.\d+(?:\.post\d+)?)", str(image))
         if row.image and version and row.is_bound == is_bound:
             return torch_of(name, version[1])
     return None

@@ -1,7 +1,7 @@
 """The places where a file asks for a build of torch that is no longer made."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from torchfix.api import Fix, NoFix, Project, Span, TextFile
 from torchfix.api.project_files import (
@@ -16,7 +16,8 @@ from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import bump, code_of, jobs_in, lines_with
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import old_cuda
-from torchfix_codemods.rules.installs._pins import Pin, is_old, own_pins
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._pins import is_old, old_pins, reported_pins
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     applies,
@@ -36,34 +37,35 @@ _PAGE = (
 _PIN = r"(?<![\w-])torch(?:vision|audio)? *[=~<]=? *[\d$][\w.*+${}]*"
 
 
-class Index(NamedTuple):
-    label: Located
-    place: Span
-    fix: Fix | NoFix
-
-
-def labels_in(text: Located) -> list[Located]:
+def _labels_in(text: Located) -> list[Located]:
     may_name_one = "backend" in text.text.lower()  # Many times quicker.
     return [*text.findall(_INDEX), *(text.findall(_UV_BACKEND) if may_name_one else ())]
 
 
-def pages_in(text: Located) -> list[Located]:
-    return [text.group(page, "name") for page in re.finditer(_PAGE, text.text)]
-
-
-def message(label: Located, target: str) -> str:
+def _old_index(label: Located, fix: Fix | NoFix, wanted: Torch) -> Outdated:
     lacks = f"is not on `{label}`" if label.text.endswith("html") else f"has no `{label}` wheels"
-    return f"torch {target} {lacks}"
+    return Outdated("TOR604", label.span, f"torch {wanted} {lacks}", fix, f"`{label}`")
 
 
-def own_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Index]:
+def _choices(label: Located, wanted: Torch) -> str:
+    is_rocm = label.text.startswith("rocm")
+    return f"use {wanted.rocm_choice if is_rocm else ' or '.join(wanted.builds_for('cu'))}"
+
+
+def indexes_in_text(text: Located, wanted: Torch) -> Iterator[tuple[Located, Outdated]]:
+    """For the sweep, which fixes nothing."""
+    for label in _labels_in(text):
+        if is_dropped_build(label.text, wanted):
+            yield label, _old_index(label, NoFix(_choices(label, wanted)), wanted)
+    for page in (text.group(match, "name") for match in re.finditer(_PAGE, text.text)):
+        fix = NoFix(f"use the index for {wanted.builds_for('cu')[0]}, or for the CPU")
+        yield page, _old_index(page, fix, wanted)
+
+
+def old_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     """Each with the fix that it would get if the pins and Pythons that are reported all moved."""
-    return file.fact(_own_indexes, project, wanted)
-
-
-def _own_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Index]:
     code, jobs = Located.whole(file.fact(code_of)), jobs_in(file, project)
-    labels = labels_in(code)
+    labels = _labels_in(code)
     for job in jobs:
         labels += (label for url in job.indexes for label in url.findall(_INDEX))
         # The label of an old pin is part of that pin's fix.
@@ -77,7 +79,7 @@ def _own_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Index]
     pages = list(re.finditer(_PAGE, code.text)) if "/torch_" in code.text else []
     if not (found or pages):
         return []
-    pins = own_pins(file, project, wanted)
+    pins = file.fact(old_pins, project, wanted)
     if not pins and not any(r.name in FAMILY and r.specifier for j in jobs for r in j.requirements):
         # Without a pin, pip takes the newer release from PyPI.
         pages = [page for page in pages if re.match(_LABEL, page["end"])]
@@ -89,24 +91,22 @@ def _own_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Index]
         obstacle = "this file is a lock, so change its source"
     elif len({label.text for label in found.values()}) > 1:
         obstacle = "several indexes would become the same one"
-    elif kept := _pin_that_stays(code, jobs, pins, wanted):
+    elif kept := _pin_that_stays(code, jobs, reported_pins(file, project, wanted), wanted):
         obstacle = f"the new index may lack `{kept.text}`"
     elif lines := lines_with(file, old_cuda(wanted), Span(0, len(file.text)), besides):
         obstacle = f"line {lines[0]} has a CUDA version too"
-    indexes, cuda = [], wanted.builds_for("cu")
-    for place, label in found.items():
-        fix: Fix | NoFix
-        if label.text.startswith("rocm"):
-            fix = NoFix(f"use {wanted.rocm_choice}")
-        elif obstacle:
-            fix = NoFix(f"{obstacle}; use {' or '.join(cuda)}")
-        else:
-            fix = bump(file, [(old, cuda[0]) for old in (label, *names)], wanted.cuda_needs)
-            names = []
-        indexes.append(Index(label, place, fix))
+    indexes = []
+    for label in found.values():
+        fix: Fix | NoFix = NoFix(_choices(label, wanted))
+        if label.text.startswith("cu") and obstacle:
+            fix = NoFix(f"{obstacle}; {_choices(label, wanted)}")
+        elif label.text.startswith("cu"):
+            changes = [(old, wanted.builds_for("cu")[0]) for old in (label, *names)]
+            fix, names = bump(file, changes, wanted.cuda_needs), []
+        indexes.append(_old_index(label, fix, wanted))
     for page in pages:
-        name = code.group(page, "name")
-        indexes.append(Index(name, name.span, _to_index(file, page, obstacle, jobs, wanted)))
+        fix = _to_index(file, page, obstacle, jobs, wanted)
+        indexes.append(_old_index(code.group(page, "name"), fix, wanted))
     return indexes
 
 
@@ -115,26 +115,20 @@ def _to_index(
 ) -> Fix | NoFix:
     pinned = (r.specifier.text for job in jobs for r in job.requirements if r.name in FAMILY)
     line = file.lines[file.position(page.start())[0] - 1].replace(page[0], "").replace("/", " ")
-    kinds = set(
-        re.findall(r"(?:^|[+/])(cpu|cu|rocm|nightly|test)", " ".join([page["end"], line, *pinned]))
-    )
-    build = "cpu" if "cpu" in kinds and "cu" not in kinds else wanted.builds_for("cu")[0]
+    named = " ".join([page["end"], line, *pinned])
+    kinds = set(re.findall(r"(?:^|[+/])(cpu|cu|rocm|nightly|test)", named))
     if "rocm" in kinds:
         return NoFix(f"use the index for {wanted.rocm_choice}")
-    if (
-        obstacle
-        or not page["flag"]
-        or "nightly" in page["end"]
-        or kinds not in (set(), {"cpu"}, {"cu"})
-    ):
-        build = f"nightly/{build}" if "nightly" in page["end"] else build
+    build = "cpu" if "cpu" in kinds and "cu" not in kinds else wanted.builds_for("cu")[0]
+    is_nightly, is_clear = "nightly" in page["end"], kinds in (set(), {"cpu"}, {"cu"})
+    if obstacle or is_nightly or not (page["flag"] and is_clear):
+        build = f"nightly/{build}" if is_nightly else build
         by_hand = f"use `--extra-index-url https://download.pytorch.org/whl/{build}`"
         return NoFix(f"{obstacle}; {by_hand}" if obstacle else by_hand)
     text = Located.whole(file.text)
     changes = [(text.group(page, "flag"), "--extra-index-url"), (text.group(page, "end"), build)]
-    return bump(
-        file, changes, wanted.cuda_needs if build != "cpu" else "check that the CPU build is meant"
-    )
+    note = "check that the CPU build is meant" if build == "cpu" else wanted.cuda_needs
+    return bump(file, changes, note)
 
 
 def _in_names(file: TextFile, code: Located) -> list[Located]:
@@ -150,13 +144,12 @@ def _in_names(file: TextFile, code: Located) -> list[Located]:
 
 
 def _pin_that_stays(
-    code: Located, jobs: list[Job], pins: list[Pin], wanted: Torch
+    code: Located, jobs: list[Job], reported: set[str], wanted: Torch
 ) -> Requirement | None:
     """An old or unknown one that is not reported: it is meant, or no install was seen to use it."""
     installed = [found for job in jobs for found in job.requirements if found.name in FAMILY]
     seen = {found.written.offsets[0] for found in installed}
     unseen = (pip_requirement(text) for text in code.findall(_PIN) if text.offsets[0] not in seen)
-    reported = {pin.requirement.text for pin in pins}
     for found in (r for r in (*installed, *filter(None, unseen)) if applies(r, wanted.pythons)):
         is_reported = not is_on_purpose(found) if found.origin else found.text in reported
         if found.alternatives() is None or (is_old(found, wanted) and not is_reported):

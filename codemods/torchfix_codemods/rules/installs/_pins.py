@@ -3,19 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, release
+from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
 from torchfix.api.project_files import Clause, Located, Requirement, unreadable
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reach import tests_the_floor
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with
+from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
-from torchfix_codemods.rules.installs._beside import bound_to_torch
+from torchfix_codemods.rules.installs._beside import bound_to_torch, floor_above
+from torchfix_codemods.rules.installs._blockers import blocker
+from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     ON_PURPOSE,
     applies,
+    brings_torch,
     is_dropped_build,
     is_on_purpose,
     wheel_of,
@@ -25,45 +28,31 @@ CHANNEL_ENDED = "PyTorch's conda channel ended with 2.5; install it with pip, or
 _RELOCK = "install into a fresh environment afterwards, and update any lock file"
 
 
-class Pin(NamedTuple):
-    requirement: Requirement
-    place: Span
-    fix: Fix | NoFix
-    severity: Severity | None = None  # A test of an old release still passes.
-
-
-def code_of_pin(requirement: Requirement) -> str:
-    return "TOR602" if requirement.name == "torch" else "TOR603"
-
-
-def message(found: Requirement, wanted: Torch, text: str) -> str:
+def old_pin(
+    found: Requirement, place: Span, fix: Fix | NoFix, wanted: Torch, text: str
+) -> Outdated:
+    """For torch or a companion."""
     if found.name == "torch":
         channel = " from the `pytorch` channel" if found.source == "pytorch" else ""
-        return f"`{text}`{channel} excludes torch {wanted}"
-    needed = f"{found.name} {wanted.first(found.name)}"
-    return f"`{text}` holds torch back: torch {wanted} needs {needed} or newer"
+        code, message = "TOR602", f"`{text}`{channel} excludes torch {wanted}"
+    else:
+        needs = f"torch {wanted} needs {found.name} {wanted.first(found.name)} or newer"
+        code, message = "TOR603", f"`{text}` holds torch back: {needs}"
+    return Outdated(code, place, message, fix, f"`{found.text}`", pin=found)
 
 
 def blocking_clauses(requirement: Requirement, first: str) -> list[Clause]:
     """Those that rule out `first` and the rest of its series. Empty if there is a way to it."""
     series = first.rpartition(".")[0]
-    options = [
-        [
-            c
-            for c in clauses
-            if c.stops_before(first) or f"{c.operator}{c.version}" == f"!={series}.*"
-        ]
-        for clauses in requirement.alternatives() or [[]]
-    ]
+
+    def blocks(clause: Clause) -> bool:
+        return clause.stops_before(first) or f"{clause.operator}{clause.version}" == f"!={series}.*"
+
+    options = [list(filter(blocks, clauses)) for clauses in requirement.alternatives() or [[]]]
     return options[-1] if all(options) else []
 
 
-def own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
-    """Each with the fix that it would get by itself."""
-    return file.fact(_own_pins, project, wanted)
-
-
-def _own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
+def old_pins(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     if re.search(ON_PURPOSE, file.path.name):
         return []
     # The legs of a matrix are judged together, and anything else by itself.
@@ -77,7 +66,7 @@ def _own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
                     _validate(file, requirement)
                     key = (job.extent, requirement.name) if job.is_leg else id(requirement)
                     rivals[key].append((job, requirement))
-    pins: dict[tuple[Span, str], Pin] = {}
+    pins: dict[tuple[Span, str], Outdated] = {}
     old_legs: set[Job] = set()  # They test an old torch on purpose, and so its companions.
     for group in sorted(rivals.values(), key=lambda group: group[0][1].name != "torch"):
         first = wanted.first(group[0][1].name)
@@ -96,6 +85,38 @@ def _own_pins(file: TextFile, project: Project, wanted: Torch) -> list[Pin]:
     return list(pins.values())
 
 
+def blockers(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    jobs = [] if re.search(ON_PURPOSE, file.path.name) else jobs_in(file, project)
+    outdated = []
+    for found in (r for job in jobs for r in job.requirements if r.name in BLOCKERS):
+        if found.written.is_here and not is_on_purpose(found):
+            version = found.specifier.search(r"\d.*")
+            is_elsewhere = not found.written.is_verbatim(file.text) and found.dialect == "pip"
+            place = version if is_elsewhere and version and version.is_here else found.written
+            outdated.append(blocker(found, place.span, wanted, found.text))
+    return list(filter(None, outdated))
+
+
+def below_a_floor(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    """Pins of what torch needs. Beside an old pin of torch, that pin's finding names them."""
+    outdated, fix = [], NoFix("raise it as far as the other dependencies allow")
+    for job in jobs_in(file, project):
+        if any(r.name in FAMILY and is_old(r, wanted) for r in job.requirements):
+            continue
+        with_torch = (found for _, found in job.installs if any(map(brings_torch, found)))
+        for found in (r for together in with_torch for r in together if r.written.is_here):
+            floor = floor_above(found, wanted)
+            if floor and found.role != "build" and not is_on_purpose(found):
+                needs = f"torch {wanted} needs {found.name} {floor} or newer"
+                message = f"`{found.text}` holds torch back: {needs}"
+                outdated.append(Outdated("TOR603", found.written.span, message, fix))
+    return outdated
+
+
+def reported_pins(file: TextFile, project: Project, wanted: Torch) -> set[str]:
+    return {each.pin.text for each in file.fact(old_pins, project, wanted) if each.pin}
+
+
 def _is_conditional(requirement: Requirement) -> bool:
     return bool(requirement.group) and requirement.role == "required"
 
@@ -104,7 +125,7 @@ def _validate(file: TextFile, requirement: Requirement) -> None:
     """In a script or in Python, such text is a variable that we could not follow."""
     is_data = kind_of(file) in ("requirements", "package", "conda") and file.path.suffix != ".py"
     if is_data and requirement.alternatives() is None:
-        line = file.position(requirement.written.span.start)[0]
+        line = file.line_of(requirement.written)
         problem = f"line {line}: `{requirement.text}` is not a valid requirement"
         raise unreadable(requirement.text.replace("${", "{{"), problem)
 
@@ -125,18 +146,21 @@ def _cap(requirement: Requirement, first: str) -> Release:
     return max((release(clause.version.text) for clause in clauses), default=())
 
 
-def _pin(file: TextFile, job: Job, requirement: Requirement, wanted: Torch, is_choice: bool) -> Pin:
+def _pin(
+    file: TextFile, job: Job, requirement: Requirement, wanted: Torch, is_choice: bool
+) -> Outdated:
     clauses = blocking_clauses(requirement, wanted.first(requirement.name))
     written, new = requirement.written, wanted.pin(requirement.name)
     place = written.span
     if clauses and not written.is_verbatim(file.text) and clauses[0].version.is_here:
         place = clauses[0].version.span  # Where the variable gets its value.
-    if is_choice:
-        return Pin(requirement, place, NoFix(f"no leg of the matrix has {new}; add one"), "warns")
+    pin = old_pin(requirement, place, NoFix(""), wanted, requirement.text)
+    if is_choice:  # A test of an old release still passes.
+        return pin._replace(fix=NoFix(f"no leg of the matrix has {new}; add one"), severity="warns")
     if obstacle := _obstacle(file, job, requirement, wanted):
-        return Pin(requirement, place, NoFix(obstacle))
+        return pin._replace(fix=NoFix(obstacle))
     changes = [change for clause in clauses for change in _raised(clause, new, wanted)]
-    return Pin(requirement, place, bump(file, changes, _RELOCK))
+    return pin._replace(fix=bump(file, changes, _RELOCK))
 
 
 def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> str | None:
@@ -168,10 +192,8 @@ def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> st
         if not found.written.is_verbatim(file.text) and found.dialect != "poetry":
             if use := _other_use(job, found, version):
                 return f"`{use}` takes its version from the same place; give each its own"
-            value = re.escape(version.text.partition("+")[0])
-            if lines := lines_with(
-                file, rf"(?<![\d.]){value}(?!\.?\d)", job.extent, [version.span]
-            ):
+            same = rf"(?<![\d.]){re.escape(version.text.partition('+')[0])}(?!\.?\d)"
+            if lines := lines_with(file, same, job.extent, [version.span]):
                 return f"line {lines[0]} has that version too; change them together"
     return None
 

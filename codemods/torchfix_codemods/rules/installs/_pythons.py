@@ -2,33 +2,60 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
-from torchfix.api import Fix, NoFix, Project, Release, Report, Span, TextFile, exists
+from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, exists
 from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job, Python
 from torchfix_codemods.jobs.reading import bump, is_ci, jobs_in, kind_of, lines_with
 from torchfix_codemods.releases.table import RELEASES, Torch
 from torchfix_codemods.rules.installs._beside import lacks_wheels
-from torchfix_codemods.rules.installs._images import why_old
-from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, own_pins
+from torchfix_codemods.rules.installs._images import names_torch, why_old
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, reported_pins
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     applies,
     brings_torch,
     is_on_purpose,
 )
+from torchfix_codemods.rules.installs._swept import swept
 
 
-class OldPython(NamedTuple):
-    job: Job
-    python: Python
-    fix: Fix | NoFix
-    too_old: list[Requirement]  # The pins, in any leg that uses it, that the new Python lacks.
-
-    @property
-    def family(self) -> list[Requirement]:
-        return _family(self.job, self.python)
+def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    oldest, jobs = wanted.pythons[0], jobs_in(file, project)
+    installs = [(job, python, found) for job in jobs for python, found in job.installs if python]
+    with_new_leg = {
+        job.extent
+        for job, python, found in installs
+        if job.is_leg and python.version >= oldest and any(map(brings_torch, found))
+    }
+    users: dict[Span, list[tuple[Job, Python]]] = defaultdict(list)
+    # Of each matrix: its Pythons that are reported, and the one that a fix writes if it has that.
+    legs: dict[Span, set[Release]] = defaultdict(set)
+    for job, python, found in installs:
+        if python.version < oldest:
+            has_torch = any(brings_torch(r) and applies(r, [python.version]) for r in found)
+            if not (has_torch and python.place.is_here):
+                continue
+            if file.fact(_is_meant, job, project, wanted) or _is_in_old_tag(job, python, wanted):
+                continue
+            has_new = job.extent in with_new_leg or _is_library(file, job, python, wanted)
+            if has_new and _takes_an_older_torch(job, python, wanted):
+                continue
+            users[python.place.span].append((job, python))
+        if job.is_leg and python.version <= oldest:
+            legs[job.extent].add(python.version)
+    outdated = []
+    for place, ((job, python), *_) in users.items():
+        fix = _fix(file, job, python, legs[job.extent], frozenset(users), wanted)
+        message, severity = _describe(file, project, job, python, wanted)
+        lacking = (file.fact(_too_old, each, python.version, oldest) for each, _ in users[place])
+        too_old = list({(r.text, r.origin): r for found in lacking for r in found}.values())
+        name = f"Python {dotted(python.version)}"
+        outdated.append(
+            Outdated("TOR601", place, message, fix, name, severity, None, python, too_old)
+        )
+    return outdated
 
 
 def _family(job: Job, python: Python) -> list[Requirement]:
@@ -36,74 +63,17 @@ def _family(job: Job, python: Python) -> list[Requirement]:
     return [requirement for requirement in found if applies(requirement, [python.version])]
 
 
-def own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, OldPython]:
-    """Each with the fix that it would get by itself."""
-    return file.fact(_own_pythons, project, wanted)
-
-
-def _own_pythons(file: TextFile, project: Project, wanted: Torch) -> dict[Span, OldPython]:
-    oldest = wanted.pythons[0]
-    found: dict[Span, tuple[Job, Python]] = {}
-    newest: dict[Span, Release] = {}  # Of each matrix, up to the one that a fix writes.
-    old_legs: dict[Span, set[Release]] = defaultdict(set)
-    too_old: dict[Span, list[Requirement]] = defaultdict(list)
-    jobs = jobs_in(file, project)
-    with_new_leg = {
-        job.extent
-        for job in jobs
-        for python, requirements in job.installs
-        if job.is_leg and python and python.version >= oldest
-        if any(map(brings_torch, requirements))
-    }
-    for job in jobs:
-        for python, requirements in job.installs:
-            if not python or python.version > oldest:
-                continue
-            if python.version < oldest:
-                has_torch = any(
-                    brings_torch(r) and applies(r, [python.version]) for r in requirements
-                )
-                if not (has_torch and python.place.is_here) or file.fact(
-                    _is_meant, job, project, wanted
-                ):
-                    continue
-                has_new = job.extent in with_new_leg or _is_library(file, job, python, wanted)
-                if has_new and _takes_an_older_torch(job, python, wanted):
-                    continue
-                tags = (image.tag.offsets for image in job.images if why_old(image, wanted))
-                if any(python.place.offsets[0] in offsets for offsets in tags):
-                    continue  # The finding about the image's torch asks for a new tag already.
-                found.setdefault(python.place.span, (job, python))
-                if job.is_leg:
-                    old_legs[job.extent].add(python.version)
-                too_old[python.place.span] += file.fact(_too_old, job, python.version, oldest)
-            if job.is_leg:
-                newest[job.extent] = max(python.version, newest.get(job.extent, ()))
-    reported = frozenset(found)
-    return {
-        span: OldPython(
-            job,
-            python,
-            _fix(
-                file,
-                job,
-                python,
-                newest.get(job.extent, ()),
-                len(old_legs[job.extent]) > 1,
-                reported,
-                wanted,
-            ),
-            list({(r.text, r.origin): r for r in too_old[span]}.values()),
-        )
-        for span, (job, python) in found.items()
-    }
+def _is_in_old_tag(job: Job, python: Python, wanted: Torch) -> bool:
+    """The finding about the image's torch asks for a new tag already."""
+    tags = (image.tag.offsets for image in job.images if why_old(image, wanted))
+    return any(python.place.offsets[0] in offsets for offsets in tags)
 
 
 def _is_meant(file: TextFile, job: Job, project: Project, wanted: Torch) -> bool:
     """A job that tests an old torch on purpose has a Python to go with it."""
     if kind_of(file) in ("package", "python-version"):
         return False
-    reported = {pin.requirement.text for pin in own_pins(file, project, wanted)}
+    reported = reported_pins(file, project, wanted)
     return any(
         is_on_purpose(found)
         or (job.is_leg and found.written.is_here and found.text not in reported)
@@ -119,19 +89,28 @@ def _is_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool
         exists(file.path.with_name(name)) for name in ("poetry.lock", "pdm.lock")
     )
     has_floor = any(r.name == "torch" and r.floor() for r in _family(job, python))
-    admits_new = all(clause.admits(wanted.oldest_python) for clause in python.limits)
-    return (
-        python.is_floor and kind_of(file) == "package" and has_floor and admits_new and not is_held
-    )
+    is_package = python.is_floor and kind_of(file) == "package"
+    return is_package and has_floor and _admits_new(python, wanted) and not is_held
+
+
+def _admits_new(python: Python, wanted: Torch) -> bool:
+    return all(clause.admits(wanted.oldest_python) for clause in python.limits)
+
+
+def _is_pinned(job: Job, python: Python, wanted: Torch) -> bool:
+    """To an old torch, or by a variable that is not known."""
+    return any(r.alternatives() is None or is_old(r, wanted) for r in _family(job, python))
 
 
 def _takes_an_older_torch(job: Job, python: Python, wanted: Torch) -> bool:
     """Whether nothing pins torch, so that the install still works on that Python."""
-    family, last = _family(job, python), _last_torch(python.version)
-    if any(r.alternatives() is None or is_old(r, wanted) for r in family):
-        return False  # Pinned, though perhaps by a variable that is not known.
-    clauses = (c for r in family if r.name == "torch" for c in (r.alternatives() or [[]])[0])
-    return not last or all(clause.admits(last) for clause in clauses)
+    if _is_pinned(job, python, wanted):
+        return False
+    torches, last = (
+        (r for r in _family(job, python) if r.name == "torch"),
+        _last_torch(python.version),
+    )
+    return not last or all(c.admits(last) for r in torches for c in (r.alternatives() or [[]])[0])
 
 
 def _too_old(_: TextFile, job: Job, python: Release, new: Release) -> list[Requirement]:
@@ -147,24 +126,24 @@ def _too_old(_: TextFile, job: Job, python: Release, new: Release) -> list[Requi
     ]
 
 
-def report(file: TextFile, found: OldPython, wanted: Torch, has_other_pin: bool) -> Report:
-    job, python, family = found.job, found.python, found.family
-    old, last = dotted(python.version), _last_torch(python.version)
-    subject = f"Python {old} is allowed" if python.is_floor else f"Python {old} installs torch"
-    message = f"{subject}, but torch {wanted} needs {wanted.oldest_python}"
-    is_free = not has_other_pin and _takes_an_older_torch(job, python, wanted)
-    has_own_torch = any("torch" in f"{image.name}{image.tag}" for image in job.images)
+def _describe(
+    file: TextFile, project: Project, job: Job, python: Python, wanted: Torch
+) -> tuple[str, Severity | None]:
+    subject = "is allowed" if python.is_floor else "installs torch"
+    message = f"Python {dotted(python.version)} {subject}"
+    message += f", but torch {wanted} needs {wanted.oldest_python}"
+    others = file.fact(swept, project, wanted)
+    if _is_pinned(job, python, wanted) or any(x.name and x.code == "TOR602" for x in others):
+        return message, None
+    if not _takes_an_older_torch(job, python, wanted):
+        return f"{message}, so the install fails there", None
     # Otherwise the image or the package's user picks the torch.
-    if is_free and not has_own_torch:
-        if not python.is_floor or any(r.written.is_here for r in family):
-            message += f", so pip stays on {last or 'an old release'}"
-    elif not (is_free or has_other_pin):
-        if not any(r.alternatives() is None or is_old(r, wanted) for r in family):
-            message += ", so the install fails there"
+    if not any(map(names_torch, job.images)):
+        if not python.is_floor or any(r.written.is_here for r in _family(job, python)):
+            message += f", so pip stays on {_last_torch(python.version) or 'an old release'}"
     # Such a job still passes, and such a package still installs on a newer Python.
-    admits_new = all(clause.admits(wanted.oldest_python) for clause in python.limits)
-    only_warns = is_free and (is_ci(file) or (python.is_floor and admits_new))
-    return Report(python.place.span, message, found.fix, "warns" if only_warns else None)
+    only_warns = is_ci(file) or (python.is_floor and _admits_new(python, wanted))
+    return message, "warns" if only_warns else None
 
 
 def _last_torch(python: Release) -> str | None:
@@ -179,21 +158,20 @@ def _fix(
     file: TextFile,
     job: Job,
     python: Python,
-    newest: Release,
-    has_older_leg: bool,
+    legs: set[Release],
     reported: frozenset[Span],
     wanted: Torch,
 ) -> Fix | NoFix:
-    new = wanted.oldest_python
+    new, newest = wanted.oldest_python, max(legs, default=())
     if newest == wanted.pythons[0]:
         return NoFix(f"{new} would then be listed twice; drop this entry")
     if newest > python.version:
         return NoFix(f"drop this entry, and change {dotted(newest)} to {new}")
-    if has_older_leg:
+    if len(legs) > 1:
         return NoFix(f"the matrix has older Pythons too; drop those, and change this to {new}")
     if python.obstacle:
         return NoFix(python.obstacle)
-    if not all(clause.admits(new) for clause in python.limits):
+    if not _admits_new(python, wanted):
         return NoFix(f"the rest of the range rules out {new}; rewrite it by hand")
     if job.is_locked:
         return NoFix(f"this file is a lock; make it again on Python {new}")
@@ -205,8 +183,5 @@ def _fix(
     if re.search(pattern, line.partition(" #")[2]):
         return NoFix("the comment beside it names that version; change both, unless it is meant")
     note = f"check that the other dependencies have releases for Python {new}"
-    return bump(
-        file,
-        [(python.place, new + python.ending if "." in python.place.text else new.replace(".", ""))],
-        note,
-    )
+    written = new + python.ending if "." in python.place.text else new.replace(".", "")
+    return bump(file, [(python.place, written)], note)

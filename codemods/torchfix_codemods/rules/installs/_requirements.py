@@ -33,12 +33,6 @@ def is_on_purpose(requirement: Requirement) -> bool:
     return bool(re.search(ON_PURPOSE, f"{name} {requirement.group}"))
 
 
-def stops_before(requirement: Requirement, version: str) -> bool:
-    """Whether it admits neither that version nor a later one."""
-    options = requirement.alternatives() or [[]]
-    return all(any(clause.stops_before(version) for clause in option) for option in options)
-
-
 def wheel_of(requirement: Requirement) -> Release | None:
     """The version, where the requirement is the address of one wheel."""
     version = re.search(r"torch\w*-(\d[\d.]+)[^/]*\.whl", requirement.source)

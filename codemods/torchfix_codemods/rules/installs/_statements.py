@@ -8,35 +8,31 @@ from typing import NamedTuple
 
 from torchfix.api import Declaration, OwnImage, Project, Release, SourceError, TextFile, release
 from torchfix.api.project_files import (
-    LOCK_FILES,
     Located,
     Requirement,
-    all_locked,
     pip_requirement,
-    read_manifest,
 )
-from torchfix_codemods.jobs.installed_by import opened, whole_jobs
+from torchfix_codemods.jobs.installed_by import whole_jobs
 from torchfix_codemods.jobs.job import Image, Job
-from torchfix_codemods.jobs.kinds import FILES, OTHER_LOCKS, RECORDS
+from torchfix_codemods.jobs.kinds import FILES, RECORDS
 from torchfix_codemods.jobs.reach import served_by, tests_the_floor
 from torchfix_codemods.jobs.reading import kind_of
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.installs import _images
+from torchfix_codemods.rules.installs._locks import locked_versions
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     ON_PURPOSE,
     applies,
     brings_torch,
     is_on_purpose,
-    stops_before,
     wheel_of,
 )
 
 _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
 _BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
-_IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
 _INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
 _IN_PROSE = (
     r"(?i)(?<![\w./-])(?:py)?torch(?: version)?"
@@ -83,9 +79,16 @@ class _Reader:
 
     def all(self) -> Iterator[Statement]:
         file = self._file
-        if file.path.name in LOCK_FILES or re.search(OTHER_LOCKS, file.path.as_posix()):
-            yield from self._locked()
-            return
+        if (versions := locked_versions(file)) is not None:
+            for version in {version.text: version for version in reversed(versions)}.values():
+                at = release(version.text)
+                found = Declaration("", f"torch=={version}", at, at[:2], "lock")
+                yield Statement(self._placed(found, file.line_of(version)), self._home)
+        elif kind_of(file) != "record":
+            yield from self._of_jobs()
+
+    def _of_jobs(self) -> Iterator[Statement]:
+        file = self._file
         is_parsed = re.search(FILES, file.path.as_posix()) or kind_of(file) != "requirements"
         jobs = whole_jobs(file, self._project) if is_parsed else []
         by_job = {job: list(self._of_job(job)) for job in jobs}
@@ -98,21 +101,9 @@ class _Reader:
             for job, own in by_job.items()
         )
         for each in found:
-            is_test = is_open or (
-                each.declared.path == file.path
-                and tests_the_floor(file, self._project, each.declared.oldest)
-            )
-            yield each._replace(is_partial=each.is_partial or is_test)
-
-    def _locked(self) -> Iterator[Statement]:
-        if self._file.path.name in LOCK_FILES:
-            versions = [found.specifier[2:] for found in all_locked(self._file, "torch")]
-        else:
-            versions = [*Located.whole(self._file.text).findall(_IN_OTHER_LOCKS)]
-        for version in {version.text: version for version in reversed(versions)}.values():
-            at = release(version.text)
-            found = Declaration("", f"torch=={version}", at, at[:2], "lock")
-            yield Statement(self._placed(found, version), self._home)
+            is_own = each.declared.path == file.path
+            is_floor = is_own and tests_the_floor(file, self._project, each.declared.oldest)
+            yield each._replace(is_partial=True) if is_open or is_floor else each
 
     def _of_job(self, job: Job) -> Iterator[Statement]:
         # Whatever is installed together runs on the same torch.
@@ -128,7 +119,8 @@ class _Reader:
                 if any(brings_torch(r) and applies(r, [python.version]) for r in requirements):
                     text = "Python {}.{}".format(*python.version)
                     found = Declaration("", text, (*last, 0), last, "Python")
-                    yield Statement(self._placed(found, python.place), installed | self._home, True)
+                    found = self._placed(found, self._file.line_of(python.place))
+                    yield Statement(found, installed | self._home, is_partial=True)
 
     def of_requirements(
         self, requirements: Iterable[Requirement], installed: frozenset[Path]
@@ -142,28 +134,26 @@ class _Reader:
             if not found or not (found.newest or is_torch or not any(torches)):
                 continue  # Beside torch's own version, a companion's floor adds nothing.
             # Beside an open range, it is for one platform, extra or branch of a `setup.py`.
-            is_special = found.newest and any(
+            is_special = found.newest is not None and any(
                 requirement.marker or requirement.group or found.newest < floor[:2]
                 for floor in open_floors
             )
-            is_partial = bool(
-                is_special or is_on_purpose(requirement) or (has_pin and not is_torch)
-            )
+            is_partial = is_special or is_on_purpose(requirement) or (has_pin and not is_torch)
             if not is_torch and found.newest and any(torches):
                 found = found._replace(oldest=(*found.newest, 0))
-            if requirement.origin and (holder := opened(self._project, requirement.origin)):
-                place = holder.fact(_places).get(requirement.text)
-                yield Statement(self._placed(found, place, holder), installed, is_partial)
+            if requirement.origin:
+                found = self._placed(found, requirement.line, requirement.origin)
+                yield Statement(found, installed, is_partial)
             else:
                 is_required = is_torch and requirement.role in ("required", "extra")
-                found = self._placed(found, _place(requirement))
+                found = self._placed(found, requirement.line_in(self._file))
                 yield Statement(found, installed | self._home, is_partial, is_required)
 
     def _of_image(self, image: Image, reaches: frozenset[Path]) -> Iterator[Statement]:
         if has := _images.surely_has(image, self._images):
             newest = _images.may_have(image, self._images)
-            found = Declaration("", f"{image.name}:{image.tag}", has, newest, "image")
-            yield Statement(self._placed(found, image.tag), reaches)
+            found = Declaration("", str(image), has, newest, "image")
+            yield Statement(self._placed(found, self._file.line_of(image.tag)), reaches)
 
     def _swept(self, jobs: list[Job]) -> Iterator[Statement]:
         """What the parsers left, found by its shape."""
@@ -173,13 +163,7 @@ class _Reader:
             return
         parsed = [image.tag for job in jobs for image in job.images]
         parsed += (t for job in jobs for r in job.requirements for t in (r.written, r.specifier))
-        taken = {offset for text in parsed for offset in text.offsets}
-
-        def is_new(text: Located) -> bool:
-            is_free = text.is_here and taken.isdisjoint(set(text.offsets) - {-1})
-            taken.update(text.offsets)
-            return is_free
-
+        is_new = mentions.Taken(parsed).claim
         words = ("torch", *_images.other_words(self._images))
         live = mentions.expanded(file, words)
         found = [r for r in mentions.requirements(file, live, FAMILY) if is_new(r.written)]
@@ -193,13 +177,12 @@ class _Reader:
         yield from self.of_requirements(found, frozenset())
 
     def _placed(
-        self, found: Declaration, text: Located | None, file: TextFile | None = None
+        self, found: Declaration, line: int | None, path: Path | None = None
     ) -> Declaration:
         """There is no line where it comes from a script or an action that the file runs."""
-        file = file or self._file
-        line = file.position(text.span.start)[0] if text and text.is_here else None
-        place = self._project.label(file.path) + (f":{line}" if line else "")
-        return found._replace(place=place, path=file.path, line=line)
+        path = path or self._file.path
+        place = self._project.label(path) + (f":{line}" if line else "")
+        return found._replace(place=place, path=path, line=line)
 
 
 def _names_what_it_installs(file: TextFile) -> bool:
@@ -215,7 +198,7 @@ def _admitted(requirement: Requirement) -> Declaration | None:
     floor = wheel or requirement.floor()
 
     def excludes(version: str) -> bool:
-        return wheel < release(version) if wheel else stops_before(requirement, version)
+        return wheel < release(version) if wheel else requirement.stops_before(version)
 
     if name == "torch" and floor and excludes(f"{floor[0]}.{floor[1] + 1}.0"):
         return Declaration("", requirement.text, floor, floor[:2], "pin")
@@ -248,15 +231,3 @@ def _last_for(python: Release) -> Release | None:
         return older[0]
     kept = [name for name in RELEASES if RELEASES[name].pythons[0] <= python]
     return None if kept[-1] == _KNOWN[-1] else release(kept[-1])[:2]
-
-
-def _place(requirement: Requirement) -> Located | None:
-    versions = (c.version for option in requirement.alternatives() or [] for c in option)
-    return next((text for text in (*versions, requirement.written) if text.is_here), None)
-
-
-def _places(file: TextFile) -> dict[str, Located | None]:
-    try:
-        return {r.text: _place(r) for r in read_manifest(file).requirements if r.name in FAMILY}
-    except SourceError:
-        return {}

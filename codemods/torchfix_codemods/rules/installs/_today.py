@@ -8,27 +8,16 @@ from pathlib import Path
 
 from torchfix.api import Context, Declaration, OwnImage, Project, Release, TextFile, glob
 from torchfix.api.project_files import Today, manifest_paths, open_text
-from torchfix_codemods.jobs.installed_by import opened
-from torchfix_codemods.jobs.kinds import FILES, GUIDES, LOCKS, OTHER_LOCKS, SWEPT, SYSTEM_PYTHONS
+from torchfix_codemods.jobs.includes import opened
+from torchfix_codemods.jobs.kinds import FILES, GUIDES, LOCKS, NAMES_TORCH, OTHER_LOCKS, SWEPT
 from torchfix_codemods.jobs.reach import files_serving, served_by
-from torchfix_codemods.jobs.reading import parsed_jobs
+from torchfix_codemods.jobs.reading import INSTALLING, parsed_jobs
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
-from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.installs import _images
 from torchfix_codemods.rules.installs._requirements import brings_torch
 from torchfix_codemods.rules.installs._statements import Statement, instructions, statements
 
 _MAX_ALIKE = 200  # More files of one kind in a sub-project are data.
-_VERSIONED = (
-    r"""(?i)torch(?:vision|audio|[_-]?ver\w*|-\w+)?(?:\[.*\])?["']? *"""
-    r"(?:[=<~:$>/]|[_-]?(?:release[_-])?\d)"
-)
-_INSTALLS_A_FILE = (
-    r"(?:install|sync)(?:[^\n]|(?<=\\)\n|(?<=\\\r)\n){0,1000}?"
-    r" (?:-\w*[rc]|--req|--con|--file|[\w.]+/\w)"
-)
-_OLD_PYTHONS = (rf"3\.{n}(?!\d)" for n in range(max(r.pythons[0] for r in RELEASES.values())[1]))
-_LIMITS_AN_INSTALL = "|".join((_INSTALLS_A_FILE, *_OLD_PYTHONS, *SYSTEM_PYTHONS))
 _OWN_PIN = rb"# /// script|torch(?:vision|audio)? ?[=~<]="
 _RANKS = ("lock", "pin", "image", "cap", "floor", "Python")
 
@@ -147,16 +136,14 @@ def _statements_in(project: Project, path: Path, images: tuple[OwnImage, ...]) -
 
 
 def _may_state(project: Project, path: Path, images: tuple[OwnImage, ...]) -> bool:
-    """Most scripts and settings name no version that matters, and a hook cannot parse them all."""
+    """Most scripts and settings have none of the words, and a hook cannot parse them all."""
     is_parsed = re.search(f"{FILES}|{LOCKS}|{OTHER_LOCKS}", path.as_posix())
     if is_parsed and path.suffix not in (".yml", ".yaml", ".sh"):
         return True
-    signs = [
-        ("torch|Torch|TORCH", _VERSIONED),
-        ("|".join(map(re.escape, _images.other_words(images))),),
-    ]
-    signs += [("install|sync", _LIMITS_AN_INSTALL)] if is_parsed else []
-    return any(project.mentions(path, each) for each in signs)
+    words = [*_images.other_words(images), *(INSTALLING if is_parsed else ())]
+    names_torch = ("torch|Torch|TORCH", f"(?i){NAMES_TORCH}")
+    has_word = ("|".join(map(re.escape, words)),)
+    return project.mentions(path, names_torch) or project.mentions(path, has_word)
 
 
 def _unparsed(project: Project) -> dict[Path, list[Path]]:

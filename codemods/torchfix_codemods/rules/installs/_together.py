@@ -1,36 +1,47 @@
 """Gives each fix its set, or withholds it when something that has to move with it cannot."""
 
-from torchfix.api import Context, Declaration, Fix, NoFix, Project, SourceError, TextFile, exists
+from collections.abc import Callable, Iterator
+
+from torchfix.api import (
+    Context,
+    Declaration,
+    Fix,
+    NoFix,
+    Project,
+    Report,
+    SourceError,
+    TextFile,
+    exists,
+)
 from torchfix.api.project_files import LOCK_FILES, Together
-from torchfix_codemods.jobs.installed_by import all_jobs, is_listed, opened, whole_jobs
+from torchfix_codemods.jobs.includes import opened
+from torchfix_codemods.jobs.installed_by import all_jobs, whole_jobs
 from torchfix_codemods.jobs.kinds import GUIDES
-from torchfix_codemods.jobs.reading import jobs_in, kind_of
+from torchfix_codemods.jobs.reading import kind_of, parsed_jobs
 from torchfix_codemods.releases.table import Torch, target_of
-from torchfix_codemods.rules.installs._indexes import Index, own_indexes
-from torchfix_codemods.rules.installs._moves import Moves, Obstacle, Part
-from torchfix_codemods.rules.installs._pins import Pin, own_pins
-from torchfix_codemods.rules.installs._pythons import OldPython, own_pythons
-from torchfix_codemods.rules.installs._requirements import FAMILY
+from torchfix_codemods.rules.installs._moves import Moves, Obstacle, Part, part_of
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._pins import old_pins
+from torchfix_codemods.rules.installs._pythons import old_pythons
+
+_Finder = Callable[[TextFile, Project, Torch], list[Outdated]]
 
 
-def pins(file: TextFile, context: Context) -> list[Pin]:
-    jobs = jobs_in(file, context.project)
-    if not any(found.name in FAMILY for job in jobs for found in job.requirements):
-        return []
-    found = own_pins(file, context.project, target_of(context))
-    return [pin._replace(fix=_in_its_set(pin.fix, 0, file, context)) for pin in found]
-
-
-def indexes(file: TextFile, context: Context) -> list[Index]:
-    found = own_indexes(file, context.project, target_of(context))
-    return [index._replace(fix=_in_its_set(index.fix, 0, file, context)) for index in found]
-
-
-def pythons(file: TextFile, context: Context) -> list[OldPython]:
-    return [
-        old._replace(fix=_in_its_set(old.fix, file.position(place.start)[0], file, context))
-        for place, old in own_pythons(file, context.project, target_of(context)).items()
-    ]
+def reports(code: str, file: TextFile, context: Context, *finders: _Finder) -> Iterator[Report]:
+    """One for each place of that code."""
+    if kind_of(file) == "record":
+        return
+    project, wanted = context.project, target_of(context)
+    if jobs := parsed_jobs(file, project):
+        file = jobs[0].workspace.file  # The same, with what other passes and files found out.
+    found = (each for finder in finders for each in file.fact(finder, project, wanted))
+    for each in {each.place: each for each in found if each.code == code}.values():
+        fix = each.fix
+        if isinstance(fix, Fix):
+            fix = _in_its_set(fix, part_of(file, each), file, context)
+        # A floor that holds nothing back, and that a job relies on, leaves nothing to do.
+        if not (each.python and each.python.is_floor and each.severity and isinstance(fix, NoFix)):
+            yield Report(each.place, each.message, fix, each.severity)
 
 
 def raised_by(context: Context, declared: Declaration) -> Together | None:
@@ -60,14 +71,14 @@ def raised_by(context: Context, declared: Declaration) -> Together | None:
 def _part_at(file: TextFile, declared: Declaration, context: Context) -> Part | None:
     project, wanted, line = context.project, target_of(context), declared.line or 0
     if declared.kind == "Python":
-        lines = (file.position(place.start)[0] for place in own_pythons(file, project, wanted))
-        return Part(file.path, line) if line in lines else None
-    for found, place, *_ in own_pins(file, project, wanted):
-        first, last = (file.position(offset)[0] for offset in place)
-        if found.text == declared.text and first <= line <= last:
+        parts = (part_of(file, each) for each in file.fact(old_pythons, project, wanted))
+        return next((part for part in parts if part.line == line), None)
+    for each in file.fact(old_pins, project, wanted):
+        first, last = (file.position(offset)[0] for offset in each.place)
+        if each.pin and each.pin.text == declared.text and first <= line <= last:
             # The fix moves the cap of `>=2.1,<2.3`, and leaves its floor.
-            clauses = (clause for option in found.alternatives() or [] for clause in option)
-            return None if any(c.operator[0] == ">" for c in clauses) else Part(file.path)
+            has_floor = any(clause.operator[0] == ">" for clause in each.pin.clauses())
+            return None if has_floor else Part(file.path)
     return None
 
 
@@ -75,10 +86,8 @@ def _name(context: Context) -> str:
     return f"the move to torch {context.target}"
 
 
-def _in_its_set(fix: Fix | NoFix, line: int, file: TextFile, context: Context) -> Fix | NoFix:
-    if isinstance(fix, NoFix):
-        return fix
-    moves, part = _moves_for(file, context), Part(file.path, line)
+def _in_its_set(fix: Fix, part: Part, file: TextFile, context: Context) -> Fix | NoFix:
+    moves = _moves_for(file, context)
     if hold := moves.holds.get(part):
         return _told(hold, file, context.project)
     parts = {(p.path, code) for p in (part, *moves.needs[part]) for code in moves.codes[p]}
@@ -106,17 +115,19 @@ def _told(hold: Obstacle, file: TextFile, project: Project) -> NoFix:
 def _moves_for(file: TextFile, context: Context) -> Moves:
     """It reads the project, so it is asked only for a fix."""
     project, wanted = context.project, target_of(context)
-    if kind_of(file) == "script":
-        return file.fact(_of_script, project, wanted)
-    is_known = is_listed(project, file.path) and not context.from_stdin
-    return project.fact(_of_project, wanted, None if is_known else file)
+    if kind_of(file) == "script" or not whole_jobs(file, project):
+        return file.fact(_by_itself, project, wanted)
+    return project.fact(_of_project, wanted, None if file in all_jobs(project) else file)
 
 
-def _of_script(file: TextFile, project: Project, wanted: Torch) -> Moves:
-    return Moves(project, wanted, ((file, job) for job in jobs_in(file, project)))
+def _by_itself(file: TextFile, project: Project, wanted: Torch) -> Moves:
+    return Moves(project, wanted, {file: whole_jobs(file, project)})
 
 
 def _of_project(project: Project, wanted: Torch, given: TextFile | None) -> Moves:
-    own = [(given, job) for job in whole_jobs(given, project)] if given else []
-    others = (entry for entry in all_jobs(project) if not given or entry[0].path != given.path)
-    return Moves(project, wanted, [*own, *others])
+    """`given` is ignored by git, or is not what the disk holds."""
+    jobs = all_jobs(project)
+    if given:
+        others = {file: own for file, own in jobs.items() if file.path != given.path}
+        jobs = {given: whole_jobs(given, project)} | others
+    return Moves(project, wanted, jobs)

@@ -18,8 +18,7 @@ from torchfix_codemods.jobs.kinds import FILES
 def check(file: TextFile, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.installs import _indexes, _together
 
-    for label, place, fix in _together.indexes(file, context):
-        yield Report(place, _indexes.message(label, context.target), fix)
+    return _together.reports("TOR604", file, context, _indexes.old_indexes)
 
 
 rule = TextRule(
@@ -27,9 +26,6 @@ rule = TextRule(
     name="dropped-wheel-index",
     doc=__doc__,
     files=FILES,
-    triggers=(
-        (r"download\.pytorch\.org", "torch-backend", "TORCH_BACKEND", r"\+cu", r"\+rocm"),
-        (r"cu\d", r"rocm\d", r"\.html"),
-    ),
+    triggers=(("pytorch", "(?i)backend", r"\+cu", r"\+rocm"), (r"cu\d", "rocm", "html")),
     check=check,
 )

@@ -17,6 +17,7 @@ from torchfix_codemods.jobs.kinds import FILES
 from torchfix_codemods.releases.table import target_of
 
 _RUNNER = r"(?i)macos-(\d\d)(?!\d)"
+_NOTE = "check the tools that the new runner has installed"
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
@@ -46,9 +47,7 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
             rival = f"line {lines[0]} names macOS {version} or {new} too"
             fix = NoFix(f"{rival}; move to {new} or drop this entry")
         else:
-            fix = reading.bump(
-                file, [(version, new)], "check the tools that the new runner has installed"
-            )
+            fix = reading.bump(file, [(version, new)], _NOTE)
         lacks = "does not support MPS" if has_wheels else "has no wheels"
         message = f"torch {wanted} {lacks} on `{runner}`"
         yield Report(place, message, fix, "warns" if has_wheels else None)

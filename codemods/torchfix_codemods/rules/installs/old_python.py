@@ -17,25 +17,19 @@ A package's floor stays while a job installs the package on an old Python that h
 
 from collections.abc import Iterator
 
-from torchfix.api import Context, NoFix, Report, TextFile, TextRule
+from torchfix.api import Context, Report, TextFile, TextRule
 from torchfix_codemods.jobs.kinds import FILES, SYSTEM_PYTHONS
-from torchfix_codemods.releases.table import RELEASES, target_of
+from torchfix_codemods.releases.table import RELEASES
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.installs import _pythons, _swept, _together
+    from torchfix_codemods.rules.installs import _pythons, _together
 
-    for old in _together.pythons(file, context):
-        wanted = target_of(context)
-        others = _swept.swept(file, context.project, wanted)
-        has_other_pin = any(each.pin and each.code == "TOR602" for each in others)
-        report = _pythons.report(file, old, wanted, has_other_pin)
-        # A floor that holds nothing back, and that a job relies on, leaves nothing to do.
-        if not (old.python.is_floor and report.severity and isinstance(report.fix, NoFix)):
-            yield report
+    return _together.reports("TOR601", file, context, _pythons.old_pythons)
 
 
 _, _FLOOR = max(row.pythons[0] for row in RELEASES.values())
 _OLD = rf"3\.(?:{'|'.join(map(str, range(_FLOOR)))})(?!\d)"
-_SIGNS = (_OLD, rf"< *3\.{_FLOOR}", r"py\{?3", r"2\.7", *SYSTEM_PYTHONS, r"uses: *\./")
-rule = TextRule("TOR601", "old-python", __doc__, FILES, (_SIGNS,), check)
+# A version, a cap at the floor, a name of tox's, a system, or the path of a local action.
+_WORDS = (_OLD, rf"<\s*3\.{_FLOOR}", r"py\{?3", r"2\.7", *SYSTEM_PYTHONS, r"uses:[\s\"']*\./")
+rule = TextRule("TOR601", "old-python", __doc__, FILES, (_WORDS,), check)

@@ -1,39 +1,13 @@
 """The sweep: old pins, indexes and images in the text that no parser reads."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
-from torchfix.api import Context, NoFix, Report, TextFile, TextRule
-from torchfix_codemods.jobs.kinds import SWEPT
-from torchfix_codemods.releases.blockers import BLOCKERS, DATED_WORDS, SERIES
-from torchfix_codemods.releases.table import COMPANIONS, target_of
+from torchfix.api import Context, OwnImage, Report, TextFile, TextRule
+from torchfix_codemods.jobs.kinds import NAMES_TORCH, OTHER_WORDS, SWEPT
 
-# What follows a package's name in a pin, a wheel, a tag, a module, a key or a repository.
-_VERSIONED = (
-    r"""(?:\[[\w,-]*\])? ?(?:[=<~]=*|>=?[\w.]+, ?<=?) ?["']?[\d${~<=]|[\w.-]*[:/-](?:v?\d|[${])"""
-    r"""|["']?,?\s*.?ver(?:sion)?["']?\s*[:=?]|[\w-]*:[\w.-]*20\d\d|\.git\b"""
-)
-
-
-def _signs() -> Iterator[str]:
-    """Each costs a search of every file, so the names with `torch` share one, and so do images."""
-    names = [name.replace("-", ".") for name in (*COMPANIONS, *BLOCKERS, *SERIES)]
-    ends = "|".join(filter(None, (name.partition("torch")[2] for name in names)))
-    yield (
-        rf"torch(?:(?:{ends}|-[cg]pu)?(?:{_VERSIONED})"
-        r"|\.org/(?:whl|libtorch)|[_-]?(?:release.)?\d|.backend\W+(?:cu|rocm)\d|-[\w-]+\.\d|-\w+:"
-        r"|(?<=-c pytorch)|(?<=channel.pytorch))"
-    )
-    for name in (name.replace("-", ".") for name in BLOCKERS if "torch" not in name):
-        yield rf"{name}(?:{_VERSIONED}|>|\d|/\w+:)"
-    yield f"/(?:{'|'.join(word for word in SERIES if 'torch' not in word)})"
-    yield from (f"{word}{after}" for word, after in DATED_WORDS.items())
-    yield r"nvidia[+_]pytorch"
-    yield r"\+pt\d"
-    yield r"""tag["']? *[:=] *["']?(?:[\w-]*(?:\d\.\d|20\d\d-?\d\d)|\$)"""
-
-
-_SIGNS = tuple(_signs())
+_SIGNS = (NAMES_TORCH, *map(re.escape, OTHER_WORDS))
 _PINS = """A pin, image or module of an old torch, in text that no parser reads.
 
 That is any other file or part of one: Helm values, Kustomize, Bazel, Terraform, a noxfile, a
@@ -58,27 +32,24 @@ The `images` setting says which Python an image has. There is no fix.
 
 
 def _check(code: str, file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.installs._swept import swept
+    if file.fact(_may_say_something, context.settings.images):
+        from torchfix_codemods.rules.installs import _swept, _together
 
-    found = swept(file, context.project, target_of(context))
-    return (Report(x.place, x.message, x.fix, x.severity) for x in found if x.code == code)
+        yield from _together.reports(code, file, context, _swept.swept)
+
+
+def _may_say_something(file: TextFile, images: tuple[OwnImage, ...]) -> bool:
+    """Much Python source names PyTorch only in its prose, and then no reader is loaded."""
+    from torchfix_codemods.jobs.unparsed.live_text import may_have
+
+    return may_have(file, [*_SIGNS, *(re.escape(image.word) for image in images)])
 
 
 def _check_pythons(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.jobs.reading import parsed_jobs
-    from torchfix_codemods.rules.installs import _images
+    if context.settings.images:
+        from torchfix_codemods.rules.installs import _images, _together
 
-    wanted, reports = target_of(context), {}
-    for job in parsed_jobs(file, context.project) if wanted.images else ():
-        for image, python in _images.with_old_python(job, wanted):
-            if image.tag.is_here and not _images.why_old(image, wanted):
-                reports[image.tag.span] = Report(
-                    image.tag.span,
-                    f"the image `{image.name}:{image.tag}` has Python {python}, "
-                    f"but torch {wanted} needs {wanted.oldest_python}",
-                    NoFix("choose a tag of this image that has a newer one"),
-                )
-    yield from reports.values()
+        yield from _together.reports("TOR601", file, context, _images.old_pythons_in_own_images)
 
 
 rules = tuple(
