@@ -191,11 +191,11 @@ def test_env_file_is_work_until_a_launcher_loads_it(tmp_path):
 
     def unloaded(files, *options):
         found = planned(tmp_path, files, *options)["."][6]["places"]
-        return [place["filename"] for place in found if "no launcher" in place["message"]]
+        return [place["filename"] for place in found if "nothing loads" in place["message"]]
 
-    assert unloaded({"run.sh": "# . a/train.py.env\n"}) == ["a/train.py.env", "b/train.py.env"]
+    assert unloaded({"run.sh": "# . a/train.py.env\n"}) == ["a/train.py", "b/train.py"]
     assert unloaded({}, "--target", "2.16") == []
-    assert unloaded({"run.sh": ". ./a/train.py.env\n"}) == ["b/train.py.env"]
+    assert unloaded({"run.sh": ". ./a/train.py.env\n"}) == ["b/train.py"]
     assert unloaded({"b/compose.yml": "env_file: train.py.env\n"}) == []
 
 

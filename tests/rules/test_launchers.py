@@ -101,7 +101,8 @@ def test_mere_mention_is_no_launcher(tmp_path, launcher):
     ],
 )
 def test_read_that_needs_the_value_makes_the_move_unsafe(tmp_path, read, safe):
-    write(tmp_path, {"train.py": SWITCH + read.replace("@", "'TORCH_DIST_USE_NCCL2'")})
+    script = SWITCH + read.replace("@", "'TORCH_DIST_USE_NCCL2'")
+    write(tmp_path, {"train.py": script, "run.sh": "python train.py\n"})
     said = torchfix(tmp_path).out
     assert ("[*]" in said, "--unsafe-fixes" in said) == (safe, not safe)
 

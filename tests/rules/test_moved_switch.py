@@ -124,3 +124,11 @@ def test_a_start_whose_script_is_worked_out(tmp_path, name, text, expected):
 def test_a_link_is_a_second_name(tmp_path):
     (write(tmp_path, PLAIN) / "tune.py").symlink_to("train.py")
     assert set(verdicts(tmp_path, "TOR505", {})) == {"unsafe"}
+
+
+@pytest.mark.parametrize(("launcher", "expected"), [("python train.py\n", "safe"), ("", "unsafe")])
+@pytest.mark.parametrize("reader", ["train.py", "log.py"])
+def test_any_read_needs_a_launcher(tmp_path, reader, launcher, expected):
+    files = {"train.py": f"{SWITCH}import log\n", "log.py": "import os\n", "run.sh": launcher}
+    files[reader] += f"print(os.environ.get('{NAME}'))\n"
+    assert verdict(tmp_path, files) == expected

@@ -1,6 +1,5 @@
 """All the jobs of a project, which show what installs each of its files."""
 
-import os
 import re
 from collections import defaultdict
 from contextlib import suppress
@@ -10,21 +9,10 @@ from torchfix.api import Project, SourceError, Span, TextFile
 from torchfix.api.project_files import open_text
 from torchfix_codemods.jobs.includes import directly_included, requirements_of
 from torchfix_codemods.jobs.job import Job, Workspace
-from torchfix_codemods.jobs.kinds import FILES, LOCKS
+from torchfix_codemods.jobs.reach import project_files
 from torchfix_codemods.jobs.reading import INSTALLING, code_of, has_word, jobs_in, kind_of
 
 _SCRIPT_NAME = r"""(?<![^\s/"'=])[^\s/"'=]*\.sh\b"""
-
-
-def project_files(project: Project) -> list[Path]:
-    return project.fact(_project_files)
-
-
-def _project_files(project: Project) -> list[Path]:
-    is_project_file = re.compile(f"{FILES}|{LOCKS}").search
-    # Most names are of other Python files, and the pattern is slow.
-    names = (n for n in project.names() if n[-3:] != ".py" or "setup" in n[-12:])
-    return [Path(name) for name in names if is_project_file(name.replace(os.sep, "/"))]
 
 
 def _installing_scripts(project: Project) -> set[Path]:

@@ -33,11 +33,6 @@ _INSTALLS = "|".join(KINDS.values())
 _NEAR_THE_END = r"/(?=[^/]*$|\.git|requirements/)"
 
 FILES = f"{_NEAR_THE_END}(?:{_INSTALLS}|{_SETS_VARIABLES})$"
-# Files that may run a command, in any language.
-RUNS_COMMANDS = (
-    rf"(?i:{SHELL}|.*\.(?:ya?ml|toml|ini|cfg|mk|service|bat|ps1|csh|dockerfile)"
-    r"|(?:docker|container)file.*|makefile|justfile|jenkinsfile|\.envrc)"
-)
 GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 LOCKS = r"/(?:uv|poetry|pdm|Pipfile)\.lock$"
 # No rule reports these, but they tell which torch runs.

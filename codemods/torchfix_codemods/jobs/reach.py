@@ -1,14 +1,25 @@
 """Which code the jobs of a project file run. Files say little of that, so their place decides."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Project, Release, TextFile
+from torchfix.api import Project
 from torchfix.api.project_files import is_supporting
-from torchfix_codemods.jobs.installed_by import project_files
-from torchfix_codemods.jobs.reading import is_ci
+from torchfix_codemods.jobs.kinds import FILES, LOCKS
+
+
+def project_files(project: Project) -> list[Path]:
+    return project.fact(_project_files)
+
+
+def _project_files(project: Project) -> list[Path]:
+    is_project_file = re.compile(f"{FILES}|{LOCKS}").search
+    # Most names are of other Python files, and the pattern is slow.
+    names = (n for n in project.names() if n[-3:] != ".py" or "setup" in n[-12:])
+    return [Path(name) for name in names if is_project_file(name.replace(os.sep, "/"))]
 
 
 def served_by(project: Project, path: Path) -> Path:
@@ -23,12 +34,6 @@ def files_serving(project: Project, directory: Path) -> Iterator[Path]:
     """The project files that are for this directory or one above it, the nearest first."""
     for folder in (directory, *directory.parents):
         yield from project.fact(_by_directory).get(folder, ())
-
-
-def tests_the_floor(file: TextFile, project: Project, version: Release) -> bool:
-    """Whether it is a CI file, and that is the oldest of the releases that the project supports."""
-    declared = project.torch_declaration(file.path.parent) if is_ci(file) else None
-    return declared is not None and ">" in declared.text and declared.oldest[:2] == version[:2]
 
 
 def _by_directory(project: Project) -> dict[Path, list[Path]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from torchfix.api import Fix, NoFix, Project, ReplaceText, SourceError, Span, TextFile
+from torchfix.api import Fix, NoFix, Project, Release, ReplaceText, SourceError, Span, TextFile
 from torchfix.api.project_files import Located, is_release_record
 from torchfix_codemods.jobs import (
     dockerfiles,
@@ -66,6 +66,12 @@ def _kind(file: TextFile) -> str:
 def is_ci(file: TextFile) -> bool:
     """Its jobs test the code, and are not where that is deployed."""
     return kind_of(file) in ("github", "gitlab", "tox")
+
+
+def tests_the_floor(file: TextFile, project: Project, version: Release) -> bool:
+    """Whether it is a CI file, and that is the oldest of the releases that the project supports."""
+    declared = project.torch_declaration(file.path.parent) if is_ci(file) else None
+    return declared is not None and ">" in declared.text and declared.oldest[:2] == version[:2]
 
 
 def jobs_in(file: TextFile, project: Project) -> list[Job]:

@@ -43,7 +43,7 @@ def source_facts(top: Path, module: Module, context: Context) -> Iterator[tuple[
     """Tests start their own groups and read their own files, so only their warnings count."""
     path, text = context.path, module.text
     if path.name == "conftest.py":
-        yield from ((setting.line, setting) for setting in in_conftest(path, module))
+        yield from ((setting.line or 1, setting) for setting in in_conftest(path, module))
     if not path.is_relative_to(top) or not any(library in text for library in _LIBRARIES):
         return
     is_test = Project(top).is_test(path)

@@ -93,9 +93,8 @@ class Steps:
     def _install(self) -> Step:
         notes = []
         if behind := self._exchange.left_behind_by(self._own):
-            notes = [
-                f"In production, do not move this pin ahead of {self._names(behind)} (step 5)."
-            ]
+            readers = self._names(behind)
+            notes = [f"In production, do not move this pin ahead of {readers} (step 5)."]
         check = advice.torch_check(str(self._own.target))
         said = f"{advice.INSTALL} The default wheel's {self._own.target.cuda_needs}."
         return Step("The pin and a fresh install", "verify", [], [check], [said], notes)
@@ -173,9 +172,9 @@ class Steps:
         can_switch = reaches(own.target.latest, None, until="2.16")
         rollback = advice.ROLLBACK if can_switch else advice.NO_ROLLBACK
         said = [advice.CANARY, rollback, advice.FLIGHT_RECORDER]
-        if not can_switch:  # No file needs loading for a value that is ignored.
+        if not can_switch:
             places = [place for place in places if NCCL_SWITCH not in place.text]
-        if any(place.needs_work for place in places):
+        if any(p.finding and p.finding.name.endswith("not-loaded") for p in own.found("TOR505")):
             said.append(advice.ENV_FILES)
         return Step("A multi-GPU canary", _verify_if(places), places, [advice.NCCL_CHECK], said)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from torchfix.api import Module, Project, bind, last_name, string
+from torchfix.api import Module, Project, TextFile, bind, last_name, string
 from torchfix.api.plans import Place
-from torchfix.api.project_files import Located, load_ini, load_toml, strings, table
-from torchfix_codemods.rollout.launching import command_lines, text_of
+from torchfix.api.project_files import Located, load_ini, load_toml, open_text, strings, table
+from torchfix_codemods.jobs.launchers.commands import lines_with
 
 Form = Literal["filterwarnings", "-W", "PYTHONWARNINGS", "code"]
 
@@ -47,7 +47,7 @@ _FROM_OPS = ("UserWarning", "DeprecationWarning", "Warning", "")
 
 class Setting(NamedTuple):
     path: Path
-    line: int
+    line: int | None
     form: Form
     text: str  # A filter: `action:message:category:module`, or a start of that.
 
@@ -74,44 +74,31 @@ class Setting(NamedTuple):
         return Place(self.path, self.line, f"`{self.text}`{where} makes every {what} an error")
 
 
-def settings_in(project: Project, path: Path, in_code: list[Setting]) -> list[Setting]:
-    found = [*_in_pytest_settings(project, path), *_in_commands(project, path), *in_code]
-    return [s for s in dict.fromkeys(found) if s.fails_ops or s.fails_deprecations]
+def settings_in(project: Project, path: Path) -> Iterator[Setting]:
+    """For a file that may run commands."""
+    if path.name in _PYTEST_TABLES and (file := open_text(path)):
+        if "pytest" in path.name + file.text:
+            yield from _in_pytest_settings(file)
+    for line in lines_with(project, path, "error", "Werror"):
+        for flag in _FLAG.finditer(code := line.code):
+            if not flag[0].startswith("-We") or _is_python(code[: flag.start()]):
+                yield Setting(path, line.number_of(flag), "-W", flag["filter"])
+        for variable in _VARIABLE.finditer(code):
+            for text in variable[1].split(","):
+                yield Setting(
+                    path, line.number_of(variable), "PYTHONWARNINGS", text.partition(" ")[0]
+                )
 
 
-def _in_pytest_settings(project: Project, path: Path) -> Iterator[Setting]:
-    if path.name not in _PYTEST_TABLES:
-        return
-    file = text_of(project, path)
-    if "pytest" not in path.name + file.text:
-        return
-    tables = (load_toml if path.suffix == ".toml" else load_ini)(file.text)
-    for keys in _PYTEST_TABLES[path.name]:
-        options = table(tables, *keys)
+def _in_pytest_settings(file: TextFile) -> Iterator[Setting]:
+    tables = (load_toml if file.path.suffix == ".toml" else load_ini)(file.text)
+    for options in (table(tables, *keys) for keys in _PYTEST_TABLES[file.path.name]):
         for entry in strings(options.get("filterwarnings")):
             for text in entry.findall(r"\S.*"):
-                yield Setting(path, file.position(text.span.start)[0], "filterwarnings", text.text)
-        words = (part for word in strings(options.get("addopts")) for part in (word, Located(" ")))
-        arguments = Located.join(words)
-        for flag in _FLAG.finditer(arguments.text):
-            text = arguments.group(flag, "filter")
-            yield Setting(path, file.position(text.span.start)[0], "-W", text.text)
-
-
-def _in_commands(project: Project, path: Path) -> Iterator[Setting]:
-    lines = command_lines(project, path)
-    if path.name == "noxfile.py":
-        lines = enumerate(text_of(project, path).lines, 1)
-    previous = ""
-    for number, line in lines:
-        for flag in _FLAG.finditer(line) if "-W" in line or "warnings" in line else ():
-            command = previous + line[: flag.start()]
-            if not flag[0].startswith("-We") or _is_python(command):
-                yield Setting(path, number, "-W", flag["filter"])
-        if variable := _VARIABLE.search(line):
-            for text in variable[1].split(","):
-                yield Setting(path, number, "PYTHONWARNINGS", text.partition(" ")[0])
-        previous = previous[-200:] + line if line.endswith("\\") else ""
+                yield Setting(file.path, file.line_of(text), "filterwarnings", text.text)
+        arguments = Located.join(strings(options.get("addopts")), " ")
+        for text in arguments.findall(_FLAG.pattern):
+            yield Setting(file.path, file.line_of(text), "-W", text.text)
 
 
 def _is_python(command: str) -> bool:

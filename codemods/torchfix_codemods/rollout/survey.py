@@ -2,23 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from torchfix.api import Declaration, Project, SourceError, release, source_suffix
 from torchfix.api.plans import Place
-from torchfix.api.project_files import Dependency, locked_torch, torch_dependencies
+from torchfix.api.project_files import Dependency, is_manifest, locked_torch, torch_dependencies
 from torchfix_codemods.checkpoints import Inspection
 from torchfix_codemods.jobs.includes import opened
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.kinds import KINDS
+from torchfix_codemods.jobs.launchers.commands import command_files
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import parsed_jobs
 from torchfix_codemods.releases.table import PACKAGES, RELEASES
-from torchfix_codemods.rollout import launching, strict_warnings
 from torchfix_codemods.rollout.evidence import Evidence
+from torchfix_codemods.rollout.launching import launches_in
 from torchfix_codemods.rollout.source_facts import Kind
+from torchfix_codemods.rollout.strict_warnings import Setting, settings_in
 from torchfix_codemods.rules.installs import today
 from torchfix_codemods.rules.installs._images import names_torch, surely_has
 from torchfix_codemods.rules.installs._requirements import FAMILY
@@ -32,14 +35,13 @@ _REASONS = {
     "floor": "the oldest that `{}` admits",
     "cap": "the newest that `{}` admits",
 }
-_MAY_DECLARE = re.compile(r"pyproject\.toml|setup\.(py|cfg)|.*requirements.*|environment.*")
+_SOURCE = (".py", ".ipynb")
 # A `pyproject.toml` may only set up tools, and a `setup.py` may only build an extension.
 _IS_PACKAGE = {
     "pyproject.toml": r"(?m)^[ \t]*\[(project|tool\.poetry)[].]",
     "setup.py": "install_requires",
     "setup.cfg": "install_requires",
 }
-_IMPORTS_TORCH = rf"\b(from|import)\s+({'|'.join(PACKAGES)})\b"
 
 
 class Survey:
@@ -52,16 +54,39 @@ class Survey:
         self._context = evidence.context(directory)
         self.target = RELEASES[self._context.target]
         self._today = self._context.today
-        self._given_start = self._context.settings.start
+        # A raised pin does not show that the steps were taken, so only `from` rules them out.
+        start = release(self._context.settings.start or "0")
+        self._takes_the_steps = start < release(_STEPS_ARE_FOR) <= release(self.target.latest)
         self.findings: list[Place] = []
         self.facts: dict[Kind, list[Place]] = defaultdict(list)
-        self.strictness: list[strict_warnings.Setting] = []
+        self.strictness: list[Setting] = []
         self.launchers: list[Place] = []
         self.checkpoints: dict[Path, Inspection] = {}
         self.unread: list[Place] = []
         self.has_tests = False
         self.files: list[Path] = []
         self._name = evidence.name
+
+    def add_source(self, path: Path, observed: Iterable[tuple[int, int | None, Any]]) -> None:
+        self.has_tests |= bool(_TEST_FILE.fullmatch(path.name))
+        for line, cell, fact in observed:
+            if isinstance(fact, Setting):
+                self._add_strictness([fact])
+            elif self._takes_the_steps:
+                self.facts[fact[0]].append(Place(path, line, fact[1], cell=cell))
+
+    def add_commands(self, planned: Project, path: Path) -> None:
+        try:
+            self._add_strictness(settings_in(planned, path))
+        except SourceError as error:
+            self.unread.append(Place(path, None, str(error)))
+        if self._takes_the_steps and path.suffix != ".py" and not planned.is_test(path):
+            self.launchers += launches_in(planned, path)
+
+    def _add_strictness(self, settings: Iterable[Setting]) -> None:
+        self.strictness += (
+            s for s in dict.fromkeys(settings) if s.fails_ops or s.fails_deprecations
+        )
 
     def found(self, *codes: str) -> list[Place]:
         return [place for place in self.findings if place.finding and place.finding.code in codes]
@@ -83,15 +108,10 @@ class Survey:
         found = min(self._today.running, key=lambda each: each.kind == "cap", default=None)
         if not found:
             return None, "nothing that is known to install it names one"
-        place = self.where(Place(found.path, found.line, "")) if found.path else found.place
+        place = found.place
+        if found.path:
+            place = self._name(found.path) + (f":{found.line}" if found.line else "")
         return "{}.{}".format(*found.oldest), _reason(found).format(place)
-
-    def where(self, place: Place) -> str:
-        return self._name(place.path) + (f":{place.line}" if place.line else "")
-
-    def crosses(self, version: str) -> bool:
-        """A raised pin does not show that the steps were taken, so only `from` rules one out."""
-        return release(self._given_start or "0") < release(version) <= release(self.target.latest)
 
     @property
     def declared(self) -> str:
@@ -106,69 +126,56 @@ def _reason(found: Declaration) -> str:
 
 
 def survey(evidence: Evidence) -> list[Survey]:
-    project = Project(evidence.directory)
     top = evidence.directory
-    with_image = _with_own_image(evidence.context(top).project, evidence.files)
-    surveys = {
-        directory: Survey(directory, torch, evidence)
-        for directory, torch in _sub_projects(evidence, with_image)
-    }
+    project, planned = evidence.context(top).project, Project(top)
+    surveys = _sub_projects(project, evidence)
     nearest = _nearest(set(surveys), top)
-    for directory, own in surveys.items():
-        if directory != top and not own.torch and directory not in with_image:
-            own.within = surveys[nearest(directory.parent)]
 
     def owner(path: Path) -> Survey:
         return surveys[nearest(path.parent)]
 
-    tests = {path for path in evidence.files if project.is_test(path)}
-    for path, findings in sorted(evidence.findings.items(), key=lambda item: item[0] in tests):
+    by_path = ((path, found) for path, found in evidence.findings.items() if found)
+    for path, findings in sorted(by_path, key=lambda item: _is_test(planned, item[0])):
         owner(path).findings += [Place(path, f.line, f.message, True, f, f.cell) for f in findings]
     for path, reason in evidence.unread.items():
         owner(path).unread.append(Place(path, None, reason))
     for path, inspection in evidence.checkpoints.items():
         owner(path).checkpoints[path] = inspection
+    with_commands = set(command_files(project))
     for path in evidence.files:
-        owner(path).files.append(path)
-    readable = [path for path in evidence.files if path not in evidence.unread]
-    for path in readable:
         own = owner(path)
-        own.has_tests |= bool(_TEST_FILE.fullmatch(path.name))
-        in_code = []
-        for line, cell, fact in evidence.observed.get(path, ()):
-            if isinstance(fact, strict_warnings.Setting):
-                in_code.append(fact)
-            elif own.crosses(_STEPS_ARE_FOR):
-                own.facts[fact[0]].append(Place(path, line, fact[1], cell=cell))
-        try:
-            own.strictness += strict_warnings.settings_in(project, path, in_code)
-        except SourceError as error:
-            own.unread.append(Place(path, None, str(error)))
-        except RecursionError:
-            own.unread.append(Place(path, None, "nested too deeply"))
-    for place in launching.launcher_facts(project, readable):
-        if owner(place.path).crosses(_STEPS_ARE_FOR):
-            owner(place.path).launchers.append(place)
+        own.files.append(path)
+        if path not in evidence.unread:
+            own.add_source(path, evidence.observed.get(path, ()))
+            if path in with_commands or path.name == "noxfile.py":
+                own.add_commands(planned, path)
     return list(surveys.values())
 
 
-def _sub_projects(
-    evidence: Evidence, with_image: set[Path]
-) -> Iterator[tuple[Path, list[Dependency]]]:
-    """The directory itself, and each one in it that has code and gets torch or uses it."""
+def _is_test(planned: Project, path: Path) -> bool:
+    return path.is_relative_to(planned.root) and planned.is_test(path)
+
+
+def _sub_projects(project: Project, evidence: Evidence) -> dict[Path, Survey]:
+    """The directory itself, and each sub-project in it that has code and gets torch or uses it."""
     top = evidence.directory
-    candidates = {path.parent for path in evidence.files if _MAY_DECLARE.fullmatch(path.name)}
-    candidates |= {p.parents[1] for p in evidence.files if p.parent.name == "requirements"}
-    declared = {d: _torch_in(d) for d in sorted(candidates) if top in d.parents}
-    with_torch = {directory for directory, torch in declared.items() if torch} | with_image
-    code = [
-        p for p in evidence.files if source_suffix(p) in (".py", ".ipynb") and p.name != "setup.py"
-    ]
-    nearest = _nearest(with_torch | _packages_using_torch(evidence, code, with_torch), top)
-    with_code = {nearest(path.parent) for path in code}
+    declared = defaultdict(list)
+    folders = {p.parent for p in evidence.files if is_manifest(p.name)}
+    folders |= {p.parents[1] for p in evidence.files if p.parent.name == "requirements"}
+    places = {each[:2]: each for folder in sorted(folders) for each in _torch_in(folder)}
+    for dependency in places.values():
+        declared[served_by(project, dependency.path)].append(dependency)
     above = (d for d in (top, *top.parents) if d.is_relative_to(evidence.root))
-    yield top, next(filter(None, map(_torch_in, above)), [])
-    yield from ((d, declared.get(d, [])) for d in sorted(with_code) if top in d.parents)
+    declared[top] = next(filter(None, map(_torch_in, above)), declared[top])
+    with_torch = {*declared, *_with_own_image(project, evidence.files)}
+    code = [p for p in evidence.files if source_suffix(p) in _SOURCE and p.name != "setup.py"]
+    nearest = _nearest(with_torch | _packages_using_torch(project, evidence, code), top)
+    surveys: dict[Path, Survey] = {}
+    for directory in sorted({top, *(nearest(path.parent) for path in code)}):
+        own = surveys[directory] = Survey(directory, declared[directory], evidence)
+        if directory not in with_torch:
+            own.within = next(surveys[above] for above in directory.parents if above in surveys)
+    return surveys
 
 
 def _with_own_image(project: Project, files: Iterable[Path]) -> set[Path]:
@@ -187,22 +194,21 @@ def _has_torch(job: Job) -> bool:
     return asks or any(names_torch(image) or surely_has(image, ()) for image in job.images)
 
 
-def _packages_using_torch(evidence: Evidence, code: list[Path], known: set[Path]) -> set[Path]:
+def _packages_using_torch(project: Project, evidence: Evidence, code: list[Path]) -> set[Path]:
     """They may get it through another package, or from the project around them."""
-    project = evidence.context(evidence.directory).project
     packages = {
         path.parent
         for path in evidence.files
         if path.name in _IS_PACKAGE and project.mentions(path, (_IS_PACKAGE[path.name],))
     }
-    nearest = _nearest(packages | known, evidence.directory)
-    unsure = packages - known
-    for path in code:
-        if (package := nearest(path.parent)) in unsure:
+    found = {evidence.directory}
+    for path in code if packages - found else ():
+        if (package := project.sub_project(path)) in packages and package not in found:
             is_in_plan = evidence.findings.get(path) or evidence.observed.get(path)
-            if is_in_plan or project.mentions(path, (_IMPORTS_TORCH,)):
-                unsure.remove(package)
-    return packages - unsure
+            imported = (name.partition(".")[0] for name in project.names_in_imports(path))
+            if is_in_plan or any(name in PACKAGES for name in imported):
+                found.add(package)
+    return found
 
 
 def _torch_in(directory: Path) -> list[Dependency]:

@@ -39,11 +39,10 @@ from torchfix_codemods.idioms.sharing import is_shared
 
 _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
 _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
-_LAUNCH = re.compile(rb"distributed\.launch\b(?:\\\r?\n|.)*")
+_LAUNCH = r"(?s)distributed\.launch\b(?!.*use.env)"
 _STARTS = ("--l", "--lo", "--loc", "--loca", "--local")  # Each fits both flags.
-_SHORTENED = re.compile(rb"python(?:\\\r?\n|.)*? (?:%b)[ =][\d$]" % "|".join(_STARTS).encode())
+_SHORTENED = rf"(?s)python.*? (?:{'|'.join(_STARTS)})[ =][\d$]"
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
-_HOLD_COMMANDS = ("", ".sh", ".bash", ".slurm", ".sbatch", ".sub", ".md", ".rst", ".yml", ".yaml")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -89,27 +88,23 @@ def _is_launched(context: Context) -> bool:
     for _ in range(2 if launchers else 0):
         scripts |= {importer for script in scripts for importer in project.importers(script)}
     return any(
-        re.search(rb"(?<![\w-])%s\b" % re.escape(script.name.encode()), project.read(launcher))
+        project.mentions(launcher, (rf"(?<![\w-]){re.escape(script.name)}\b",))
         for script in scripts
-        for launcher in launchers
-        if _share_a_tree(launcher.parent, script.parent)
+        for launcher, home in launchers.items()
+        if launcher.is_relative_to(script.parent) or script.is_relative_to(home)
     )
 
 
-def _share_a_tree(first: Path, second: Path) -> bool:
-    """One holds the other, or the launcher lies in a folder such as `scripts` beside the script."""
-    home = first.parent if first.name in ("bin", "docs", "script", "scripts", "tools") else first
-    return first.is_relative_to(second) or second.is_relative_to(home)
+def _launchers(project: Project) -> dict[Path, Path]:
+    """The files with a command that passes the flag, each with the code that it is for."""
+    from torchfix_codemods.jobs.launchers.commands import documented_lines
+    from torchfix_codemods.jobs.reach import served_by
 
-
-def _launchers(project: Project) -> list[Path]:
-    """The files with a command that passes the flag."""
-    return [
-        path
-        for path in project.files
-        if path.suffix in _HOLD_COMMANDS
-        and any(not re.search(rb"use.env", c) for c in _LAUNCH.findall(project.read(path)))
-    ]
+    paths = {
+        line.path for line in documented_lines(project, "launch") if re.search(_LAUNCH, line.text)
+    }
+    homes = {path: served_by(project, path) for path in paths}
+    return {path: home.parent if home.name == "docs" else home for path, home in homes.items()}
 
 
 def _fix(module: Module, context: Context, call: ast.Call, flags: list[str | None]) -> Fix | NoFix:
@@ -167,8 +162,10 @@ def _may_add_it(module: Module, call: ast.Call | None) -> bool:
 
 def _is_shortened(project: Project) -> bool:
     """argparse takes any start of a flag that fits only one."""
-    holders = (path for path in project.files if path.suffix in _HOLD_COMMANDS)
-    return any(_SHORTENED.search(project.read(path)) for path in holders)
+    from torchfix_codemods.jobs.launchers.commands import documented_lines
+
+    lines = documented_lines(project, *(start.lstrip("-") for start in _STARTS))
+    return any(re.search(_SHORTENED, line.text) for line in lines)
 
 
 rule = Rule("TOR552", "launcher-flag", __doc__, ("local_rank",), check, since="2.0")

@@ -4,9 +4,8 @@ import shlex
 from pathlib import Path
 
 from torchfix.api import Module, Project
+from torchfix_codemods.jobs.launchers.starts import starts
 from torchfix_codemods.releases.variables import NCCL_SWITCH
-from torchfix_codemods.rules.environment._launchers import launches
-from torchfix_codemods.rules.environment._starters import other_starters
 
 ANY_HOME = "the env file"  # In a comment that cannot hold its name.
 
@@ -30,9 +29,8 @@ def how_to_load(project: Project, home: Path) -> str:
 
 def is_loaded(project: Project, script: Path, home: Path) -> bool:
     """Or else no longer needed, as all that starts the script sets the variable itself."""
-    if launches(project, home, surely=True) or other_starters(project, home, surely=True):
+    if starts(project, home, surely=True):
         return True
-    starters = [launch.path for launch in launches(project, script)]
-    starters += (starter.path for starter in other_starters(project, script))
+    starters = [start.path for start in starts(project, script)]
     outside_comments = (rf"(?m)^[^#\n]*{NCCL_SWITCH}",)
     return bool(starters) and all(project.mentions(path, outside_comments) for path in starters)

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from torchfix.api import Edit, Module, RemoveItem, RemoveStatement, bind, dotted, end, start, string
+from torchfix.api import (
+    Edit,
+    Module,
+    RemoveItem,
+    RemoveStatement,
+    argument_values,
+    bind,
+    dotted,
+    end,
+    start,
+    string,
+)
 
 _SETTERS = ("os.environ.setdefault", "os.putenv")
 _ONLY_READ = ("copy", "get", "items", "keys", "values")
@@ -66,11 +77,7 @@ def _in_mapping(
     if isinstance(statement, ast.AugAssign) and is_environ(module, statement.target):
         parts = [applier]
     elif isinstance(applier, ast.Call) and module.resolve(applier.func) == "os.environ.update":
-        parts = (
-            [mapping]
-            if mapping is applier
-            else [*applier.args, *(k.value for k in applier.keywords)]
-        )
+        parts = [mapping] if mapping is applier else [*argument_values(applier)]
     else:
         if _is_applied_later(module, mapping):
             yield entry
@@ -140,15 +147,20 @@ def _spells_what_it_sets(module: Module, use: ast.expr) -> bool:
     return isinstance(parent, ast.Compare | ast.Dict | ast.For | ast.comprehension)
 
 
-def fragile_read(module: Module, variable: str, write: Write | None) -> ast.expr | None:
-    """A use of the variable's name that is not known to cope with its being unset, or set early."""
+def fragile_read(
+    module: Module, variable: str, write: Write | None, is_passed_in: bool
+) -> ast.expr | None:
+    """A use of the variable's name that is not known to cope with its being unset, or set early.
+
+    Unless a launcher passes the value in, every read sees another.
+    """
     tree = module.tree
     for name in tree.all(ast.Constant):
         if name.value != variable or (write and tree.statement(name) is tree.statement(write.node)):
             continue
         use = tree.parent(name)
         is_earlier = write and start(name) < start(write.node)
-        if is_earlier or isinstance(tree.statement(name), ast.Assert):
+        if is_earlier or not is_passed_in or isinstance(tree.statement(name), ast.Assert):
             return name
         if isinstance(use, ast.Call) and module.resolve(use.func) in _LENIENT_READS:
             user = tree.parent(use)

@@ -50,7 +50,7 @@ def _is_set(module: Module, key: ast.expr) -> bool:
 
 
 def _check_launcher(rows: _Rows, file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.jobs.variables import settings
+    from torchfix_codemods.jobs.launchers.variables import settings
 
     for variable in rows:
         if variable.replacement and any(settings(file, variable.replacement)):

@@ -14,7 +14,7 @@ from torchfix_codemods.releases.variables import NCCL_SWITCH
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.jobs.variables import settings
+    from torchfix_codemods.jobs.launchers.variables import settings
 
     for place, value in settings(file, NCCL_SWITCH):
         if context.targets("2.16"):

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
-from torchfix.api.project_files import Clause, Located, Requirement, unreadable
+from torchfix.api.project_files import LOCK_FILES, Clause, Located, Requirement, locked, unreadable
 from torchfix_codemods.jobs.job import Job
-from torchfix_codemods.jobs.reach import tests_the_floor
-from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with
+from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with, tests_the_floor
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import bound_to_torch, floor_above
@@ -26,6 +25,12 @@ from torchfix_codemods.rules.installs._requirements import (
 
 CHANNEL_ENDED = "PyTorch's conda channel ended with 2.5; install it with pip, or check conda-forge"
 _RELOCK = "install into a fresh environment afterwards, and update any lock file"
+_UPDATES = {
+    "uv.lock": ("uv lock", "--upgrade-package "),
+    "poetry.lock": ("poetry update --lock", ""),
+    "pdm.lock": ("pdm update --no-sync", ""),
+    "Pipfile.lock": ("pipenv upgrade", ""),
+}
 
 
 def old_pin(
@@ -111,6 +116,16 @@ def below_a_floor(file: TextFile, project: Project, wanted: Torch) -> list[Outda
                 message = f"`{found.text}` holds torch back: {needs}"
                 outdated.append(Outdated("TOR603", found.written.span, message, fix))
     return outdated
+
+
+def old_lock(file: TextFile, _: Project, wanted: Torch) -> list[Outdated]:
+    torch = locked(file, "torch") if file.path.name in LOCK_FILES else None
+    if not torch or not is_old(torch, wanted):
+        return []
+    start, before_each = _UPDATES[file.path.name]
+    command = start + "".join(f" {before_each}{name}" for name in FAMILY if locked(file, name))
+    version, fix = torch.specifier[2:], NoFix(f"once the pins and Python admit it, run `{command}`")
+    return [Outdated("TOR602", version.span, f"torch is locked at {version}, not {wanted}", fix)]
 
 
 def reported_pins(file: TextFile, project: Project, wanted: Torch) -> set[str]:

@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 from torchfix.api import Declaration, OwnImage, Project, Release, SourceError, TextFile, release
 from torchfix.api.project_files import (
+    LOCK_FILES,
     Located,
     Requirement,
+    all_locked,
     pip_requirement,
 )
 from torchfix_codemods.jobs.installed_by import whole_jobs
 from torchfix_codemods.jobs.job import Image, Job
-from torchfix_codemods.jobs.kinds import FILES, RECORDS
-from torchfix_codemods.jobs.reach import served_by, tests_the_floor
-from torchfix_codemods.jobs.reading import kind_of
+from torchfix_codemods.jobs.kinds import FILES, OTHER_LOCKS, RECORDS
+from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reading import kind_of, tests_the_floor
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.installs import _images
-from torchfix_codemods.rules.installs._locks import locked_versions
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     ON_PURPOSE,
@@ -33,6 +34,7 @@ from torchfix_codemods.rules.installs._requirements import (
 
 _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
 _BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
+_IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
 _INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
 _IN_PROSE = (
     r"(?i)(?<![\w./-])(?:py)?torch(?: version)?"
@@ -79,7 +81,7 @@ class _Reader:
 
     def all(self) -> Iterator[Statement]:
         file = self._file
-        if (versions := locked_versions(file)) is not None:
+        if (versions := _locked_versions(file)) is not None:
             for version in {version.text: version for version in reversed(versions)}.values():
                 at = release(version.text)
                 found = Declaration("", f"torch=={version}", at, at[:2], "lock")
@@ -183,6 +185,14 @@ class _Reader:
         path = path or self._file.path
         place = self._project.label(path) + (f":{line}" if line else "")
         return found._replace(place=place, path=path, line=line)
+
+
+def _locked_versions(file: TextFile) -> list[Located] | None:
+    """None unless it is a lock."""
+    if file.path.name in LOCK_FILES:
+        return [found.specifier[2:] for found in all_locked(file, "torch")]
+    is_lock = re.search(OTHER_LOCKS, file.path.as_posix())
+    return list(Located.whole(file.text).findall(_IN_OTHER_LOCKS)) if is_lock else None
 
 
 def _names_what_it_installs(file: TextFile) -> bool:

@@ -8,8 +8,8 @@ from torchfix.api import NoFix, Project, TextFile, release
 from torchfix.api.project_files import Located, Requirement, pip_requirement
 from torchfix_codemods.jobs.job import Image
 from torchfix_codemods.jobs.kinds import OTHER_WORDS, RECORDS
-from torchfix_codemods.jobs.reach import served_by, tests_the_floor
-from torchfix_codemods.jobs.reading import is_ci, kind_of, parsed_jobs
+from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reading import is_ci, kind_of, parsed_jobs, tests_the_floor
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.blockers import BLOCKERS

@@ -18,9 +18,9 @@ from torchfix_codemods.jobs.kinds import FILES, LOCKS
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.installs import _images, _locks, _pins, _together
+    from torchfix_codemods.rules.installs import _images, _pins, _together
 
-    finders = (_locks.old_lock, _pins.old_pins, _images.old_images)
+    finders = (_pins.old_lock, _pins.old_pins, _images.old_images)
     return _together.reports("TOR602", file, context, *finders)
 
 

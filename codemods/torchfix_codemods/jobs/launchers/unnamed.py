@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.api import Module, Project, argument_values, last_name, resolved, string
-from torchfix_codemods.rules.environment._launchers import (
+from torchfix_codemods.jobs.launchers.commands import shell_scripts
+from torchfix_codemods.jobs.launchers.shell import (
     INTERPRETER,
     LAUNCHER_MODULES,
     Launcher,
     program_name,
-    shell_scripts,
 )
 
 _BLANK = re.compile(r"\$\w+|\$[@*]|\$?\{[^}]*\}|%s")
@@ -23,7 +23,7 @@ _PATH_MAKERS = ("builtins.str", "os.path.join", "pathlib.Path")
 _SIGNS = r"subprocess|system|popen|exec|import_module|__import__|runpy|spec_from"
 
 
-class Start(NamedTuple):
+class _Unnamed(NamedTuple):
     area: Path  # It is taken to run only scripts under this.
     pattern: str  # Of the end of the file's path.
     is_import: bool
@@ -41,7 +41,7 @@ def unnamed_start(project: Project, script: Path, is_guarded: bool) -> str | Non
     return None
 
 
-def _unnamed_starts(project: Project) -> list[Start]:
+def _unnamed_starts(project: Project) -> list[_Unnamed]:
     links = (path for path in project.files if resolved(path) != path)
     found = {(resolved(link), "", False): f"{project.label(link)}, a link," for link in links}
     for path, line, pattern, is_import in _starts(project):
@@ -50,7 +50,7 @@ def _unnamed_starts(project: Project) -> list[Start]:
         if ("*" in name or is_joined) and not project.is_test(path):
             key = project.sub_project(path), pattern, is_import
             found.setdefault(key, f"{project.label(path)}:{line}")
-    return [Start(*key, place) for key, place in found.items()]
+    return [_Unnamed(*key, place) for key, place in found.items()]
 
 
 def _starts(project: Project) -> Iterator[tuple[Path, int, str, bool]]:
@@ -80,9 +80,8 @@ def _script(words: list[str]) -> str:
     if (first := next(starts, None)) is None or "install" in words[:first]:
         return ""
     rest = words[first + 1 :]
-    has_options = bool(
-        re.search("(?i)torchrun|accelerate", words[first])
-    )  # Whose values are words too.
+    # The values of their options are words too.
+    has_options = bool(re.search("(?i)torchrun|accelerate", words[first]))
     for flag, word in zip(["", *rest], rest, strict=False):
         if word in ("-c", "-"):
             return ""
@@ -111,9 +110,9 @@ def _text(module: Module, node: ast.expr) -> str:
         case ast.List(items) | ast.Tuple(items):
             return " ".join(_text(module, item) for item in items)
         case ast.JoinedStr(parts):
-            return "".join(
-                _text(module, getattr(p, "value", p) if not string(p) else p) for p in parts
-            )
+            return "".join(_text(module, part) for part in parts)
+        case ast.FormattedValue(value):
+            return _text(module, value)
         case ast.BinOp(left, ast.Add() | ast.Div() as op, right):
             is_list = any(isinstance(module.value(side), ast.List) for side in (left, right))
             joint = "/" if isinstance(op, ast.Div) else (" " if is_list else "")

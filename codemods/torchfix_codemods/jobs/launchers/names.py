@@ -3,10 +3,11 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from torchfix.api import Project
+from torchfix_codemods.jobs.launchers.commands import running_files
 
 _WORD = re.compile(r"\w+", re.ASCII)
 _BLANK = r"(?:\$\w+|\$[*@<]|\$?\{\{?[^{}\n]{0,80}\}\}?|\$\([^()\n]{0,80}\)|%s|\*)"
@@ -15,8 +16,6 @@ _COMPUTED = re.compile(
     rf"(?<!\w)(\w{{0,80}}){_BLANK}(\w*)\.py\b|-m\s+[\"']?(?:\w+\.)*(\w*)(?=\$|\{{){_BLANK}"
 )
 _ANY_NAME = "*"  # The key of the files that have one.
-
-Files = Callable[[Project], list[Path]]
 
 
 def key_of(name: str) -> str:
@@ -30,11 +29,11 @@ def keys_in(text: str) -> set[str]:
     return {*words, *(word[1:] for word in words if word[0] == "m"), ""}  # As in `-mtrain`.
 
 
-def naming(project: Project, files: Files, mentions: "Mentions") -> list[Path]:
-    """Those of the files that may name one of the scripts."""
-    if (key := key_of(mentions.name)) not in project.fact(_script_keys):
-        return project.fact(files)
-    by_key = project.fact(_by_key, files)
+def files_naming(project: Project, name: str) -> list[Path]:
+    """Those that may name a script of that name."""
+    if (key := key_of(name)) not in project.fact(_script_keys):
+        return project.fact(running_files)
+    by_key = project.fact(_by_key)
     return sorted({*by_key.get(key, ()), *by_key.get(_ANY_NAME, ())})
 
 
@@ -42,9 +41,9 @@ def _script_keys(project: Project) -> set[str]:
     return {key_of(path.name) for path in project.python_files}
 
 
-def _by_key(project: Project, files: Files) -> dict[str, list[Path]]:
+def _by_key(project: Project) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for path in project.fact(files):
+    for path in project.fact(running_files):
         text = project.read(path).decode("latin-1")
         for key in keys_in(text) & project.fact(_script_keys):
             found[key].append(path)
@@ -60,7 +59,7 @@ def _computed_names(text: str) -> Iterator[re.Match[str]]:
         yield from _COMPUTED.finditer(text, first, sign.end() + (0 if sign[0] == ".py" else 200))
 
 
-class Mentions:
+class Namesakes:
     """For all the scripts of one name, so that each mention is worked out once.
 
     What a mention means is the end of a path, which all the scripts that it may be have.
@@ -72,7 +71,7 @@ class Mentions:
         self.name = name
         self._ending_in: dict[str, list[Path]] = defaultdict(list)
         for path in {*project.files_named(name), *filter(None, [unlisted])}:
-            for end in self.meaning(path):
+            for end in self.meanings(path):
                 self._ending_in[end].append(path)
         file, stem = (re.escape(os.fsencode(n).decode("latin-1")) for n in (name, Path(name).stem))
         as_path = rf"(?:(?<![^\s'\"=(,:\[`\\])|(?<=:-))(?P<path>(?:[^\s'\"=,\[`\\]*/)?{file})"
@@ -87,19 +86,16 @@ class Mentions:
         )
 
     @classmethod
-    def of(cls, project: Project, script: Path) -> "Mentions":
+    def of(cls, project: Project, script: Path) -> "Namesakes":
         listed = project.fact(cls, script.name, None)
         is_listed = script.as_posix() in listed._ending_in
         return listed if is_listed else project.fact(cls, script.name, script)
 
-    def meaning(self, script: Path) -> list[str]:
-        """All that may stand for the script."""
+    def meanings(self, script: Path, surely: bool = False) -> list[str]:
+        """All that may stand for the script, or `surely` for nothing else."""
         parts = script.as_posix().split("/")
-        return ["/".join(parts[n:]) for n in range(len(parts) + 1)]
-
-    def sure_meaning(self, script: Path) -> list[str]:
-        """All that can stand for nothing else."""
-        return [end for end in self.meaning(script) if len(self._ending_in[end]) == 1]
+        ends = ("/".join(parts[n:]) for n in range(len(parts) + 1))
+        return [end for end in ends if not surely or len(self._ending_in[end]) == 1]
 
     def is_one(self, meaning: str) -> bool:
         return meaning != self.ANY and len(self._ending_in.get(meaning, ())) == 1

@@ -1,4 +1,4 @@
-"""The shell and Slurm commands that start a given script."""
+"""The shell and Slurm commands of one file that start Python scripts."""
 
 import os
 import re
@@ -10,10 +10,10 @@ from itertools import dropwhile, pairwise
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from torchfix.api import Project, resolved
+from torchfix.api import Project
 from torchfix.api.project_files import Command, Word, shell_commands
-from torchfix_codemods.jobs.kinds import SHELL
-from torchfix_codemods.rules.environment._mentions import Mentions, key_of, keys_in, naming
+from torchfix_codemods.jobs.launchers.commands import shell_scripts
+from torchfix_codemods.jobs.launchers.names import Namesakes, key_of, keys_in
 
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 INTERPRETER = re.compile(
@@ -39,39 +39,15 @@ _LOOK_BACK = 200  # Characters.
 _LIMITED_EXPORT = re.compile(r"--export[= ]+(?![\"']?ALL)|SLURM_EXPORT_ENV")
 
 
-class Launch(NamedTuple):
+class Start(NamedTuple):
+    """A place that may start a script."""
+
     path: Path
-    source: bytes
     line: int
-    offset: int | None  # Where `NAME=value ` can go; None if that might not reach the script.
-    words: list[str]
-
-
-def launches(project: Project, script: Path, surely: bool = False) -> list[Launch]:
-    """Unless `surely`, a name that may be a namesake's counts too."""
-    mentions = Mentions.of(project, script)
-    by_meaning = project.fact(_launches, mentions)
-    meanings = mentions.sure_meaning(script) if surely else mentions.meaning(script)
-    found = (launch for meaning in meanings for launch in by_meaning.get(meaning, ()))
-    return sorted(found, key=lambda launch: (launch.path, launch.line, launch.offset or 0))
-
-
-def _launches(project: Project, mentions: Mentions) -> dict[str, list[Launch]]:
-    found = defaultdict(list)
-    for path in naming(project, shell_scripts, mentions):
-        for meaning, launch in project.fact(Launcher, path).launches(mentions):
-            found[meaning].append(launch)
-    return found
-
-
-def shell_scripts(project: Project) -> list[Path]:
-    scripts = (
-        resolved(path)
-        for path in project.files
-        if re.fullmatch(SHELL, path.name)
-        or (not path.suffix and re.match(rb"#!.*\b(ba|da|k|z)?sh\b", project.read(path, 80)))
+    words: tuple[str, ...] = ()  # If it is a shell command.
+    offset: int | None = (
+        None  # Where `NAME=value ` can go; None if that might not reach the script.
     )
-    return [path for path in dict.fromkeys(scripts) if path.is_relative_to(project.root)]
 
 
 class _Step(NamedTuple):
@@ -87,8 +63,7 @@ class Launcher:
     def __init__(self, project: Project, path: Path) -> None:
         self._project = project
         self._path = path
-        self._source = project.read(path)
-        self._text = self._source.decode("latin-1")  # A character for each byte keeps offsets true.
+        self._text = project.read(path).decode("latin-1")  # Its offsets are those of the bytes.
         self._line_starts = [0, *(end.end() for end in re.finditer("\n", self._text))]
         self._limits_export = bool(_LIMITED_EXPORT.search(self._text))
         self._steps = list(self._read())
@@ -137,29 +112,25 @@ class Launcher:
                 found[key].append(step)
         return found
 
-    def launches(self, mentions: Mentions) -> Iterator[tuple[str, Launch]]:
+    def starts(self, scripts: Namesakes) -> Iterator[tuple[str, Start]]:
         """Each with which script of that name it means."""
-        for step in self._by_key.get(key_of(mentions.name), ()):
-            found = mentions.pattern.finditer(_plain(step.words))
-            meanings = {mentions.meant(match, self._path, step.directory) for match in found}
-            before = self._before_script(step, mentions)
+        for step in self._by_key.get(key_of(scripts.name), ()):
+            found = scripts.pattern.finditer(_plain(step.words))
+            meanings = {scripts.meant(match, self._path, step.directory) for match in found}
+            before = self._before_script(step, scripts)
             if before and not _LINTERS.isdisjoint(before):
                 continue
-            for meaning in meanings:
-                start = step.words[0].offset
-                is_sure = len(meanings) == 1 and mentions.is_one(meaning) and before is not None
-                reaches = is_sure and self._passes_environment(step.program, len(before or ()))
-                line, words = self._line(step), [w.raw for w in step.words]
-                yield (
-                    meaning,
-                    Launch(self._path, self._source, line, start if reaches else None, words),
-                )
+            start = Start(self._path, self._line(step), tuple(word.raw for word in step.words))
+            if before is not None and len(meanings) == 1 and scripts.is_one(*meanings):
+                if self._passes_environment(step.program, len(before)):
+                    start = start._replace(offset=step.words[0].offset)
+            yield from ((meaning, start) for meaning in meanings)
 
-    def _before_script(self, step: _Step, mentions: Mentions) -> list[str] | None:
+    def _before_script(self, step: _Step, scripts: Namesakes) -> list[str] | None:
         """None unless the script is a whole argument."""
         for position, text in enumerate([] if step.command.opaque else step.program):
             is_module = position and step.program[position - 1] in ("-m", "--module")
-            if mentions.pattern.fullmatch(f"-m {text}" if is_module else text):
+            if scripts.pattern.fullmatch(f"-m {text}" if is_module else text):
                 if "${" not in text.rpartition("/")[2]:
                     return step.program[:position]
         return None

@@ -1,0 +1,1 @@
+"""What starts a project's scripts, and with which commands and variables."""
