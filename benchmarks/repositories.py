@@ -23,9 +23,10 @@ for name in sys.argv[1:]:
 """
 _API = """
 import contextlib, sys, tokenize, torchfix
+check = %s
 for name in sys.argv[1:]:
     with contextlib.suppress(torchfix.SourceError, SyntaxError), tokenize.open(name) as file:
-        torchfix.check_source(file.read(), name)
+        check(file.read(), name)
 """
 # The plugin alone, as flake8 calls it. flake8's own checks cost many times more.
 _FLAKE8 = """
@@ -57,7 +58,8 @@ WORKS = {
     "hook": Work("Hook, all files", _HOOK, files="all"),
     "commit": Work(f"Hook, {_HOOKED_FILES} files", _HOOK, files="few"),
     "flake8": Work("flake8 plugin", ("python", "-c", _FLAKE8), files="all"),
-    "api": Work("Python API", ("python", "-c", _API), files="all"),
+    "api": Work("`check_source`", ("python", "-c", _API % "torchfix.check_source"), files="all"),
+    "checker": Work("`Checker`", ("python", "-c", _API % "torchfix.Checker().check"), files="all"),
 }
 
 

@@ -1,7 +1,9 @@
+import gc
+
 import pytest
 
 from harness import LOAD, SET, SET_FIXED, SWITCH, write
-from torchfix import SourceError, UsageError, check_source, fix_source
+from torchfix import Checker, SourceError, UsageError, check_source, fix_source
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +34,15 @@ def test_no_file_is_written(tmp_path):
 def test_bad_source():
     with pytest.raises(SourceError, match="line 1"):
         fix_source("def f(:")
+
+
+def test_a_checker_serves_many_files_and_a_function_sees_every_change(tmp_path):
+    source, name = "import torch\n\ntorch.cuda.amp.GradScaler()\n", tmp_path / "a.py"
+    write(tmp_path, {"requirements.txt": "torch==2.15.0\n"})
+    checker = Checker(select=["TOR1", "TOR5"])
+    assert checker.check(source, name) == check_source(source, name)
+    assert checker.fix(SET, tmp_path / "b.py").text == SET_FIXED
+    assert check_source(source, name)[0].fixable
+    write(tmp_path, {"requirements.txt": "torch==2.0.0\n"})
+    assert not check_source(source, name)[0].fixable
+    assert gc.isenabled()

@@ -102,7 +102,7 @@ class PythonPass(Pass):
 
     @cached_property
     def _rewriter(self) -> Callable[[Sequence[edits.SourceEdit]], str]:
-        from torchfix.rewriting.rewriter import rewriter  # It loads LibCST.
+        from torchfix.rewriting.rewriter import rewriter  # A check needs none of it.
 
         return rewriter(self._module, self._parsed.readable, self.context)
 

@@ -17,7 +17,7 @@ from torchfix.model.findings import Outcome
 from torchfix.output.plain import coded, printable
 from torchfix.run.discovery import Discovery
 from torchfix.run.gate import Gate
-from torchfix.run.workers import deep_recursion, run_one
+from torchfix.run.workers import as_guest, run_one
 
 _NOT_CHECKED = "TOR000"
 _gate = cache(Gate)
@@ -46,7 +46,7 @@ def _outcome(filename: str, text: str, options: argparse.Namespace) -> Outcome:
     if options.disable_noqa:  # The engine reads these comments too, for the sake of former codes.
         text = re.sub(r"(?i)(?<=[#:\s])noqa\b", "____", text)
     source = text.encode(declared_encoding(text), errors="replace")
-    with deep_recursion():
+    with as_guest():
         outcome = gate.sift(target, run_one(_check, target, source), source)
     return Outcome() if discovery.leaves_alone(target, outcome) else outcome
 

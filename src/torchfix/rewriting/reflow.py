@@ -4,13 +4,10 @@ Black does it for new code and where the file looks as black or ruff leaves it. 
 author's line breaks stay.
 """
 
-import ast
 from bisect import bisect_left
 from functools import cached_property
 from itertools import islice
 
-from torchfix.analysis.parsing import parse
-from torchfix.model.errors import SourceError
 from torchfix.rewriting.by_hand import broken, realigned
 from torchfix.rewriting.directives import FOR_A_TOOL, FORMATTER_SWITCH
 from torchfix.rewriting.source import Source
@@ -97,7 +94,7 @@ class Reflow:
         return laid is not None and laid.text == line.text
 
     def _black(self, line: Line, width: int) -> Line | None:
-        import black
+        import black  # It is slow to load, and few edits need it.
         from black.mode import TargetVersion
 
         # No newer target, or black would put several items of a `with` in brackets.
@@ -123,13 +120,4 @@ def _tolerated(old: Line | None) -> int:
 
 
 def _is_same(one: Line, other: Line) -> bool:
-    return one.comments == other.comments and _meaning(one) == _meaning(other) != ""
-
-
-def _meaning(line: Line) -> str:
-    """Empty if this Python cannot say."""
-    lead, trail = line.around
-    try:
-        return ast.dump(parse(f"{lead}{line.bare}\n{trail}".encode()).root)
-    except (SourceError, RecursionError):
-        return ""
+    return one.comments == other.comments and one.meaning == other.meaning != ""

@@ -16,7 +16,6 @@ from torchfix.rewriting.source import Kind, Room, Source, Statement, blank_and_c
 from torchfix.rewriting.statements import StatementEditor
 from torchfix.rewriting.style import Style
 from torchfix.rewriting.tokens import Line, indentation
-from torchfix.rewriting.transformer import with_edits
 
 
 def rewriter(
@@ -70,7 +69,11 @@ class _Rewrite:
         """A part of a logical line, with the edits to its expressions."""
         code = self._source.between(first, last)
         edits = [edit for edit in self._in_line.get(span, ()) if first <= start(edit.node) < last]
-        return with_edits(code, first, edits, self._style) if edits else code
+        if not edits:
+            return code
+        from torchfix.rewriting.transformer import with_edits  # LibCST is slow to load.
+
+        return with_edits(code, first, edits, self._style)
 
     def _rebuild(self, block: list[ast.stmt]) -> None:
         source, room = self._source, self._source.room(block[0])

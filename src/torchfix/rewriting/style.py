@@ -4,16 +4,15 @@ import ast
 from bisect import bisect_left
 from functools import cached_property
 
-import libcst as cst
-
 from torchfix.analysis.tree import end, start
 from torchfix.api.rules import Context
-from torchfix.model.errors import SourceError
 from torchfix.rewriting.import_order import ImportOrder
 from torchfix.rewriting.reflow import Reflow
 from torchfix.rewriting.source import Source
+from torchfix.rewriting.tokens import Line, meaning_of
 
 _USUAL_LINE_LENGTHS = (88, 100, 120)
+_OTHER_QUOTE = str.maketrans("'\"", "\"'")
 
 
 class Style:
@@ -28,10 +27,9 @@ class Style:
         """In a file of mixed quotes, new code follows the code that it joins."""
         if '"' not in code and "'" not in code:
             return code
-        try:
-            return cst.parse_module(code).visit(_Requote(quote or self._quote_in(near))).code
-        except cst.ParserSyntaxError as error:
-            raise SourceError("a rule asked for code that is not valid Python") from error
+        quote, line = quote or self._quote_in(near), Line.of(code)
+        requoted = "".join(gap + _with_quote(text, quote) for gap, text, _ in line.tokens)
+        return requoted + code.removeprefix(line.text)
 
     def _quote_in(self, node: ast.AST) -> str:
         places, quotes = self._strings
@@ -61,36 +59,9 @@ def _usual_length(lines: list[str]) -> int:
     return _USUAL_LINE_LENGTHS[-1]
 
 
-class _Requote(cst.CSTTransformer):
-    """Uses `quote` for strings, and the other one inside f-strings, as Python 3.10 needs."""
-
-    def __init__(self, quote: str) -> None:
-        super().__init__()
-        self._quote = quote
-
-    def _flip(self) -> None:
-        self._quote = "'" if self._quote == '"' else '"'
-
-    def leave_SimpleString(
-        self, original_node: cst.SimpleString, updated_node: cst.SimpleString
-    ) -> cst.SimpleString:
-        content = updated_node.raw_value
-        if len(updated_node.quote) > 1 or set(content) & set("'\""):
-            return updated_node
-        return updated_node.with_changes(
-            value=f"{updated_node.prefix}{self._quote}{content}{self._quote}"
-        )
-
-    def visit_FormattedString(self, node: cst.FormattedString) -> None:
-        self._flip()
-
-    def leave_FormattedString(
-        self, original_node: cst.FormattedString, updated_node: cst.FormattedString
-    ) -> cst.FormattedString:
-        self._flip()
-        texts = (p.value for p in updated_node.parts if isinstance(p, cst.FormattedStringText))
-        if len(updated_node.end) > 1 or set("".join(texts)) & set("'\""):
-            return updated_node
-        return updated_node.with_changes(
-            start=updated_node.start[:-1] + self._quote, end=self._quote
-        )
+def _with_quote(token: str, quote: str) -> str:
+    """Inside an f-string the other quote is used, as Python 3.10 needs."""
+    if token[-1] not in "'\"" or token[-1] == quote or token.endswith(token[-1] * 3):
+        return token
+    swapped = token.translate(_OTHER_QUOTE)
+    return swapped if meaning_of(swapped) == meaning_of(token) != "" else token

@@ -1,10 +1,12 @@
 """One logical line as its tokens, with the white space before each."""
 
+import ast
 import tokenize
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from torchfix.analysis.parsing import parse
 from torchfix.model.errors import SourceError
 
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
@@ -16,6 +18,14 @@ _LEADS = {"elif": _IF, "else": _IF, "except": _TRY, "finally": _TRY}
 def indentation(line: str) -> str:
     """A form feed starts the count anew."""
     return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
+
+
+def meaning_of(code: str) -> str:
+    """The same for any layout. Empty if this Python cannot say."""
+    try:
+        return ast.dump(parse(code.encode()).root)
+    except (SourceError, RecursionError):
+        return ""
 
 
 def logical_lines(lines: Sequence[str], first: int = 0) -> list[range]:
@@ -139,6 +149,10 @@ class Line(NamedTuple):
             return "", " case _: _\n"
         trails = {"@": "def _():\n    _\n", "try": f"{body}finally:\n    _\n"}
         return _LEADS.get(first, ""), trails.get(first, body)
+
+    @property
+    def meaning(self) -> str:
+        return meaning_of(f"{self.bare}\n".join(self.around))
 
     @property
     def is_import(self) -> bool:

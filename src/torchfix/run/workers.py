@@ -56,14 +56,17 @@ def prepare_process() -> None:
 
 
 @contextlib.contextmanager
-def deep_recursion() -> Iterator[None]:
-    """For a process that is not ours."""
-    usual = sys.getrecursionlimit()
+def as_guest() -> Iterator[None]:
+    """As `prepare_process`, but only for a block, in a process that is not ours."""
+    usual, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(usual, _RECURSION_LIMIT))
+    gc.disable()
     try:
         yield
     finally:
         sys.setrecursionlimit(usual)
+        if was_collecting:
+            gc.enable()
 
 
 def run_one(action: Action, target: Target, stdin: bytes | None = None) -> Outcome:
