@@ -25,7 +25,7 @@ from harness import (
 )
 from torchfix import engine
 from torchfix.model import reads
-from torchfix.project import answers, listing, project, scans, searching
+from torchfix.project import listing, project, scans, searching
 from torchfix.project.plain_data import flattened, restored
 from torchfix.run import reusing
 from torchfix_codemods.checkpoints.contents import Checkpoint, Needed
@@ -79,8 +79,9 @@ def test_a_baseline_does_not_start_afresh(tmp_path, checked):
 
 
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(searching, "MANY_FILES", 0)
-    monkeypatch.setattr(answers, "_MANY_QUESTIONS", 1)
+    monkeypatch.setattr(searching, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(project, "_FEW_FILES", 0)
+    monkeypatch.setattr(reads, "_MANY_QUESTIONS", 1)
     monkeypatch.setattr(scans, "_USUAL_PART", 2)
     monkeypatch.setattr("torchfix.project.import_graph._WORDS_BEFORE_INDEX", 1)
 
@@ -88,8 +89,8 @@ def as_if_large(monkeypatch):
 def test_a_search_reads_only_the_files_that_changed(tmp_path, checked, monkeypatch):
     again(write(tmp_path, {"load.py": LOAD, "still.py": "x = 1\n", "other.py": ""}), checked)
     write(tmp_path, {"other.py": SAVE})
-    read, reading = set(), searching._with_line_feeds
-    monkeypatch.setattr(searching, "_with_line_feeds", lambda name: read.add(name) or reading(name))
+    read, text = set(), searching.Searcher.text
+    monkeypatch.setattr(searching.Searcher, "text", lambda self, n: read.add(n) or text(self, n))
     assert "argparse.Namespace" in torchfix(tmp_path, "load.py").out
     assert str(tmp_path / "other.py") in read
     assert str(tmp_path / "still.py") not in read
@@ -338,6 +339,7 @@ def test_no_rule_looks_at_the_disk_unnoted(tmp_path, monkeypatch, case):
     copy_case(case, tmp_path)
     noted, touched, settle, stat = [], set(), reads.Reads.settle, os.stat
     monkeypatch.setattr(reads.Reads, "settle", lambda self: noted.append(settle(self)) or noted[-1])
+    monkeypatch.setattr(reads.Reads, "fold", lambda *_: False)
 
     def watching(path, **options):
         caller = sys._getframe(1)
@@ -367,7 +369,7 @@ def test_a_remembered_answer_brings_its_questions_along(tmp_path, checked, monke
         return outcome
 
     monkeypatch.setattr(reusing, "_noting_reads", keeping)
-    monkeypatch.setattr(reads.Reads, "flatten", lambda _: False)  # Leaves them unbundled.
+    monkeypatch.setattr(reads.Reads, "fold", lambda *_: False)  # Leaves them unbundled.
     options = ["-j1", "--unsafe-fixes", *options_for(case)]
     torchfix(tmp_path, *options)
     for path, together in dict(noted).items():

@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 _Value = TypeVar("_Value")
 
 Question = tuple[str, ...]  # Its kind, a path, and for some kinds a pattern.
+Bundler = Callable[[Iterable[Question]], Question]  # Gives one question that stands for many.
 
 _SCALARS = (str, bytes, int, float, type(None), PurePath)
+_MANY_QUESTIONS = 50
 
 
 class Reads:
@@ -40,33 +42,34 @@ class Reads:
         if _open and (self.questions or self.inner or self.may_grow):
             _open[-1].inner[self] = None
 
-    def replace(self, questions: Iterable[Question]) -> None:
+    def replace(self, *questions: Question) -> None:
         self.questions, self.inner = dict.fromkeys(questions), {}
 
-    def flatten(self) -> bool:
-        """Takes on the inner blocks' questions, unless an object may have asked more elsewhere."""
-        blocks = self._blocks()
-        if is_complete := not any(block.may_grow for block in blocks):
-            for block in blocks[1:]:
+    def fold(self, bundled: Bundler) -> bool:
+        """Takes on the questions of the inner blocks that cannot grow. Whether that was all.
+
+        Many questions become one, so that the next result to use this block has little to do.
+        """
+        if self.may_grow:
+            return False
+        for block in self.inner:
+            if block.fold(bundled):
                 self.questions |= block.questions
-            self.inner = {}
-        return is_complete
+        self.inner = {each: None for each in self.inner if each.inner or each.may_grow}
+        if len(self.questions) > _MANY_QUESTIONS:
+            self.questions = {bundled(self.questions): None}
+        return not self.inner
 
     def settle(self) -> set[Question]:
         """All questions. An object that may have asked any of them takes them all on."""
-        blocks = self._blocks()
-        for block in blocks[1:]:
+        blocks, seen = [self], {self}
+        for block in blocks:
+            blocks += [each for each in block.inner if each not in seen]
+            seen.update(block.inner)
+        for block in blocks:
             if block.may_grow:
                 block.inner[self] = None
         return set().union(*(block.questions for block in blocks))
-
-    def _blocks(self) -> list["Reads"]:
-        blocks, seen = [self], {self}
-        for block in blocks:
-            if block.inner:
-                blocks += [each for each in block.inner if each not in seen]
-                seen.update(block.inner)
-        return blocks
 
 
 _open: list[Reads] = []

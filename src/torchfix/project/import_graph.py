@@ -82,9 +82,8 @@ class ImportGraph:
         """Of each file of a package. Whatever lies outside it has to name it."""
         imports, found = self.under(within), defaultdict(list)
         may_lead_here = cache(partial(self._may_lead_into, top))
-        for importer in sorted(
-            {*under(top, imports.files), *imports.naming(os.path.basename(top))}
-        ):
+        naming = imports.naming(os.path.basename(top))
+        for importer in sorted({*under(top, imports.files), *naming}):
             directory, names = os.path.dirname(importer), imports.names[importer].split()
             likely = (name for name in names if may_lead_here(name.partition(".")[0], directory))
             for file in self._run_by(likely, importer):
@@ -97,9 +96,7 @@ class ImportGraph:
         starts = [os.path.join(base, package) for base in self._paths.bases(directory, package)]
         if not package or any(top.startswith(each) or each.startswith(top) for each in starts):
             return True
-        return package in self._holders() and not self._paths.nearby(
-            package, f"{directory}{os.sep}"
-        )
+        return package in self._holders() and not self._paths.nearby(package, directory + os.sep)
 
     def _top(self, file: str) -> str:
         """The outermost package around a file, or its stem. Importers need not name `src`."""

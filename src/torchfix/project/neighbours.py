@@ -159,6 +159,5 @@ class Neighbours(NamedTuple):
         return self._having(words, program) if len(program) <= _MAX_PROGRAM else None
 
     def _having(self, words: tuple[str, ...], names: Iterable[str]) -> list[Module] | None:
-        others = sorted(set(names) - {str(self.path)})
-        paths = [Path(name) for name in others if self.project.has_words(name, words)]
+        paths = self.project.having(set(names) - {str(self.path)}, words)
         return [*filter(None, map(self.open, paths))] if len(paths) <= MAX_FILES else None

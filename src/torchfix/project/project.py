@@ -5,8 +5,8 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -32,6 +32,7 @@ _Fact = TypeVar("_Fact")
 
 _PARSED_BYTES = 250_000  # Of the files kept as evidence. A tree takes a hundred times its text.
 _MANY_PARSED_BYTES = 2_000_000
+_FEW_FILES, _MANY_FILES = 50, 2000
 _REMEMBERED_PROGRAMS = 8
 _REMEMBERED_FILES = 4096
 _TEST_WORD = re.compile(r"(^|_)(conftest|tests?)(_|$)")
@@ -62,7 +63,6 @@ class Project(Facts):
         self._keep: Callable[..., Any] | None = None
         self._parsed: dict[Path, Module | None] = {}
         self._room, self._held = _PARSED_BYTES, 0
-        self._has_all = lru_cache(4 * _REMEMBERED_FILES)(_has_all)
         self._program = remembered(self._find_program, _REMEMBERED_PROGRAMS)
         self.imported_by_text = remembered(self._imported_by_text, _REMEMBERED_FILES // 8)
 
@@ -131,6 +131,14 @@ class Project(Facts):
         """The same for one file, of any kind."""
         return self.mentions(path, tuple(map(whole_words, wanted)))
 
+    def having(self, names: Collection[str], words: Words) -> list[Path]:
+        """Those of these Python files that have one of the whole words, sorted."""
+        if len(names) > _FEW_FILES and not self.has_more_than(self.root, _MANY_FILES):
+            # One search is a lighter question for the cache than one about each file.
+            lacking = {*self.python_names(str(self.root))}
+            names = {*names} - lacking.difference(self.matches(self.root, whole_words(words), ""))
+        return [Path(name) for name in sorted(names) if self.has_words(name, words)]
+
     def search(self, directory: Path, pattern: str) -> list[Path]:
         """The Python files under a directory whose text has the regular expression."""
         return list(map(Path, self.matches(directory, pattern, "")))
@@ -146,7 +154,8 @@ class Project(Facts):
     def mentions(self, path: Path | str, patterns: tuple[str, ...]) -> bool:
         """Whether a file's text has each of the regular expressions."""
         note("mentions", path, *patterns)
-        return self._has_all(str(path), patterns)
+        source = self.searcher.text(str(path))
+        return all(search_for(pattern)(source) for pattern in patterns)
 
     def names_in_imports(self, path: Path) -> set[str]:
         """The dotted names that a file imports. It is far quicker than `module`."""
@@ -240,11 +249,6 @@ class Project(Facts):
     def dependents_in(self, program: frozenset[str], name: str) -> list[str]:
         """As `dependents`, among the files of a program."""
         return [each for each in self._dependents(name)[1:] if each in program]
-
-
-def _has_all(name: str, patterns: tuple[str, ...]) -> bool:
-    source = read(name)
-    return all(search_for(pattern)(source) for pattern in patterns)
 
 
 def _files(project: Project) -> list[Path]:

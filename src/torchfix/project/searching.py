@@ -20,7 +20,7 @@ _Found = TypeVar("_Found")
 
 Words = str | tuple[str, ...]
 
-MANY_FILES = 2000  # The text of fewer is kept for the next search.
+_KEPT_BYTES = 12_000_000  # Of text, for the next search.
 _LISTINGS_BEFORE_WHOLE = 8
 _MAX_EVIDENCE = size_limit(".lock") + 1
 
@@ -30,7 +30,8 @@ class Searcher:
         self._root = root
         self.scans: Scans | None = None  # Set by a run that has a cache.
         self._listed: dict[str, list[str]] = {}
-        self._searched: tuple[str, Callable[[str], bytes]] = "", _with_line_feeds
+        self._texts: dict[str, bytes] = {}
+        self._room = _KEPT_BYTES
         self.python_names = cache(self._find_python_names)
         self.matches = cache(self._find_matches)
         self.imports_in = cache(self._find_imports_in)
@@ -46,17 +47,20 @@ class Searcher:
     def _find_python_names(self, directory: str) -> list[str]:
         return python_among(self.names_under(directory))
 
-    def is_large(self, directory: str) -> bool:
-        return len(self.python_names(directory)) > MANY_FILES
+    def text(self, name: str) -> bytes:
+        """With a line feed for every kind of line end."""
+        if (source := self._texts.get(name)) is None:
+            source = read(name).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if len(source) < self._room:
+                self._texts[name] = source
+                self._room -= len(source) + len(name)
+        return source
 
     def _find_matches(self, directory: str, pattern: str, wanted: str) -> dict[str, list[str]]:
-        if self._searched[0] != directory and not self.is_large(directory):
-            self._searched = directory, cache(_with_line_feeds)
-        text_of = self._searched[1] if self._searched[0] == directory else _with_line_feeds
         has, takes = search_for(pattern), re.compile(wanted.encode()).findall
 
         def taken(name: str) -> list[str] | None:
-            if not has(source := text_of(name)):
+            if not has(source := self.text(name)):
                 return None
             return sorted({found.decode() for found in takes(source)}) if wanted else []
 
@@ -69,12 +73,15 @@ class Searcher:
     def imports_under(self, directory: str) -> dict[str, str]:
         """The names that each Python file imports, with spaces between them."""
         if not self.scans:
-            return {name: _imports_of(name) for name in self.python_names(directory)}
+            return {name: self._imports_of(name) for name in self.python_names(directory)}
         return _merged(self.imports_in(directory, part) for part in self.scans.parts(directory))
 
     def _find_imports_in(self, directory: str, part: "Part") -> dict[str, str]:
         assert self.scans
-        return self.scans.over(part, ascii((directory, "imports")), _imports_of)
+        return self.scans.over(part, ascii((directory, "imports")), self._imports_of)
+
+    def _imports_of(self, name: str) -> str:
+        return " ".join(imported_names(self.text(name)))
 
 
 def whole_words(words: Words) -> str:
@@ -103,10 +110,6 @@ def _merged(parts: Iterable[dict[str, _Found]]) -> dict[str, _Found]:
     return merged
 
 
-def _imports_of(name: str) -> str:
-    return " ".join(imported_names(read(name)))
-
-
 def under(directory: str, names: list[str]) -> list[str]:
     """Those of the sorted names that lie in the directory."""
     first = os.path.join(directory, "")
@@ -122,8 +125,3 @@ def read(path: Path | str, limit: int | None = MAX_BYTES + 1) -> bytes:
             return file.read(min(limit or _MAX_EVIDENCE, size))
     except OSError:
         return b""
-
-
-def _with_line_feeds(name: str) -> bytes:
-    source = read(name)
-    return source.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in source else source

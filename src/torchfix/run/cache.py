@@ -25,9 +25,9 @@ class Cache:
     def __init__(self, project: Project, rules: str, began: int) -> None:
         """`rules` names the module of the built-in ones."""
         self.database = Database(project.root, digest(_code_digest(rules), str(project.root)))
-        self._answers = Answers(project, self.database, began)
+        self.answers = Answers(project, self.database, began)
         self._settings: dict[int, tuple[Settings, str]] = {}
-        project.use_cache(self._answers.scans, self._answers.kept)
+        project.use_cache(self.answers.scans, self.answers.kept)
 
     def checked(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
         """`source` gives the file's bytes, and is called only if there is a result to compare."""
@@ -63,13 +63,13 @@ class Cache:
                 return
             row += got.fixed, got.remaining, patch, sorted(map(str, got.needed_files))
             path += _FIXED
-        inputs, bundle = self._inputs(settings, source), self._answers.bundle(asked)
+        inputs, bundle = self._inputs(settings, source), self.answers.bundled(asked)[1]
         self.database.keep(path, [inputs, bundle, *row])
 
     def _valid(self, key: str, target: Target, source: Callable[[], bytes]) -> list[Any]:
         inputs, bundle, *row = self.database.recall(key) or ("", "")
         is_same = inputs and inputs == self._inputs(target.settings, source())
-        return row if is_same and self._answers.holds(bundle) else []
+        return row if is_same and self.answers.holds(bundle) else []
 
     def _inputs(self, settings: Settings, source: bytes) -> str:
         if id(settings) not in self._settings:

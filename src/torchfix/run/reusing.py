@@ -74,6 +74,8 @@ def _noting_reads(
         try:
             outcome = action(source, context)
         finally:
+            with contextlib.suppress(scans.Unsettled):
+                reads.fold(cache.answers.bundled)
             questions = reads.settle()
     if not outcome.error:
         with contextlib.suppress(scans.Unsettled):
