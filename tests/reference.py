@@ -65,7 +65,8 @@ def public_names(module):
 
 def parsed(module):
     text = inspect.getsource(importlib.import_module(module))
-    return ast.parse(text).body, text.split("\n")
+    parts = (node.body if isinstance(node, ast.If) else [node] for node in ast.parse(text).body)
+    return [node for part in parts for node in part], text.split("\n")
 
 
 def name_of(node):

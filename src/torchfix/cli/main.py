@@ -13,7 +13,6 @@ import click
 from torchfix.model.errors import UsageError
 from torchfix.output.plain import printable
 from torchfix.output.streams import forgiving
-from torchfix.run.workers import prepare_process
 
 # Each is in the module of its name.
 _COMMANDS = ("check", "explain", "inspect", "plan", "split", "trace", "upgrade")
@@ -23,6 +22,7 @@ def main() -> None:
     if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:  # A traced command inherits that.
         signal.signal(signal.SIGTERM, _terminate)
     out, _ = forgiving("stdout"), forgiving("stderr")
+    gc.disable()  # Until all is loaded, which leaves no garbage.
     status = run(sys.argv[1:])
     sys.stdout.flush()
     # A reader that has seen enough, such as `head`, is no failure.
@@ -35,7 +35,7 @@ def main() -> None:
 
 def _terminate(number: int, _: object) -> None:
     """By an exception, so that a write under way is cleaned up."""
-    from multiprocessing import active_children
+    from multiprocessing import active_children  # Slow to load, and most runs have none.
 
     for worker in active_children():
         worker.terminate()
@@ -43,10 +43,13 @@ def _terminate(number: int, _: object) -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    prepare_process()
     named = bool(arguments) and arguments[0] in _COMMANDS
     name = arguments[0] if named else "check"
     command: click.Command = getattr(import_module(f"torchfix.cli.{name}"), name)
+    from torchfix.run.workers import prepare_process  # As the command, it loads the engine.
+
+    prepare_process()
+    gc.enable()
     program = f"torchfix {name}" if named else "torchfix"
     _warn_about_namesake()
     try:

@@ -100,6 +100,7 @@ def discovery_for(
 ) -> Discovery:
     overrides = {key.replace("_", "-"): v for key, v in options.items() if v is not None}
     evidence: dict[str, Any] = {}
+    # The readers of evidence are slow to load.
     if traces := overrides.pop("trace"):
         from torchfix.cli.trace import traced_events
         from torchfix.run.traces import by_file

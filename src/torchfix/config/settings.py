@@ -38,7 +38,7 @@ class Patterns(NamedTuple):
 
 @cache
 def _spec(lines: tuple[str, ...]) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
+    from pathspec import GitIgnoreSpec  # Slow to load, and most projects exclude nothing.
 
     return GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", line) for line in lines)
 

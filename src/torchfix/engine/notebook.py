@@ -1,15 +1,19 @@
-"""The pass over a notebook: the one for Python, on its cells joined into a program."""
+"""The passes over a notebook: the one for Python and the sweep, on its cells joined."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from torchfix.analysis.tree import start
 from torchfix.api.rules import Context
 from torchfix.engine.candidates import Extent, Reported
 from torchfix.engine.passes import Observer, Pass
 from torchfix.engine.python import PythonPass
-from torchfix.formats.notebooks import Cell, Notebook
+from torchfix.engine.text import SweepPass
+from torchfix.formats.noqa import file_noqa
+from torchfix.formats.notebooks import Cell, CodeCells, Notebook
+from torchfix.formats.text_file import TextFile
 from torchfix.model import edits
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Observation
@@ -92,6 +96,27 @@ class NotebookPass(Pass):
 
     def with_noqa(self) -> bytes:
         return self._notebook.with_program(self._python.with_noqa())
+
+
+class NotebookSweep(SweepPass):
+    @cached_property
+    def _cells(self) -> CodeCells:
+        return CodeCells(self.source)
+
+    @cached_property
+    def _file(self) -> TextFile:
+        return TextFile(self.context.path, self._cells.joined, is_parsed=False)
+
+    def reports(self) -> Iterator[Reported]:
+        for rule, report, extent in super().reports():
+            cell, line, in_json = self._cells.place(extent.line)
+            last = line + extent.end_line - extent.line
+            extent = extent._replace(line=line, end_line=last, cell=cell, line_in_json=in_json)
+            yield rule, report, extent
+
+    def with_noqa(self) -> bytes:
+        comment = file_noqa(finding.code for finding in self.findings)
+        return self._cells.with_last_line(self.findings[0].cell or 0, comment)
 
 
 def in_notebook(notebook: Notebook, extent: Extent) -> Extent:

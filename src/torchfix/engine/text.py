@@ -10,9 +10,7 @@ from torchfix.api.rules import TextRule
 from torchfix.engine.candidates import Extent, Reported
 from torchfix.engine.kinds import read_as
 from torchfix.engine.passes import Pass
-from torchfix.formats.noqa import file_noqa, text_covers, text_with_noqa
-from torchfix.formats.notebooks import CodeCells
-from torchfix.formats.source_files import is_notebook
+from torchfix.formats.noqa import text_covers, text_with_noqa
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import Edit, ReplaceText, Span
 from torchfix.model.errors import SourceError
@@ -55,14 +53,9 @@ class SweepPass(TextPass):
     """It only reports, in any text that has a sign, what no parser reads."""
 
     @cached_property
-    def _cells(self) -> CodeCells | None:
-        return CodeCells(self.source) if is_notebook(self.context.path) else None
-
-    @cached_property
     def _file(self) -> TextFile:
-        is_parsed = not self._cells and read_as(self.source, self.context) is not None
-        source = self._cells.joined if self._cells else self.source
-        return TextFile(self.context.path, source, is_parsed)
+        is_parsed = read_as(self.source, self.context) is not None
+        return TextFile(self.context.path, self.source, is_parsed)
 
     def reports(self) -> Iterator[Reported]:
         try:
@@ -72,14 +65,4 @@ class SweepPass(TextPass):
         for rule, report, extent in self._reports_as(self.context.path, sweeps=True):
             if isinstance(report.fix, Fix):
                 report = report._replace(fix=NoFix("change it by hand"))
-            if self._cells:
-                cell, line, in_json = self._cells.place(extent.line)
-                last = line + extent.end_line - extent.line
-                extent = extent._replace(line=line, end_line=last, cell=cell, line_in_json=in_json)
             yield rule, report, extent
-
-    def with_noqa(self) -> bytes:
-        if not self._cells:
-            return super().with_noqa()
-        comment = file_noqa(finding.code for finding in self.findings)
-        return self._cells.with_last_line(self.findings[0].cell or 0, comment)

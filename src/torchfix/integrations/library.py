@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from torchfix import engine
 from torchfix.analysis.parsing import declared_encoding
 from torchfix.api.rules import Context
+from torchfix.cli.built_in import rule_set
 from torchfix.formats.source_files import is_notebook
 from torchfix.model.errors import SourceError
 from torchfix.model.findings import Finding, Outcome
@@ -33,8 +34,6 @@ class Checker:
 
     def __init__(self, codemods: Sequence[_Name] = (), **settings: Any) -> None:
         """`settings` are the keys of `[tool.torchfix]`, with `_` for `-`."""
-        from torchfix.cli.built_in import rule_set  # Here, since the rules import this package.
-
         names = [codemods] if isinstance(codemods, str | os.PathLike) else codemods
         overrides = {key.replace("_", "-"): value for key, value in settings.items()}
         self._discovery = Discovery(rule_set(map(str, names)), overrides, prefix="")
