@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from torchfix.analysis.module import Code, Referent
+from torchfix.analysis.module import Code, Module, Referent
 from torchfix.analysis.tree import Function, arms, dotted, is_none
 
 
@@ -52,6 +52,15 @@ def defined(code: Code) -> Code | None:
     return None
 
 
+def named(code: Code) -> list[Code | str]:
+    """The functions and classes, or the names outside the project, that it may stand for."""
+    return [
+        each
+        for each in definitions(code)
+        if isinstance(each, str) or (each and isinstance(each.node, Function | ast.ClassDef))
+    ]
+
+
 class Ancestry(NamedTuple):
     """What a class derives from, across the project's files."""
 
@@ -84,7 +93,11 @@ class Ancestry(NamedTuple):
 
 def ancestry(cls: Code) -> Ancestry:
     """For a `class` statement."""
-    return Ancestry(_linearised(Code(cls.module, cls.node), (), {}))
+    return cls.module.fact(_ancestry, cls.node)
+
+
+def _ancestry(module: Module, cls: ast.AST) -> Ancestry:
+    return Ancestry(_linearised(Code(module, cls), (), {}))
 
 
 def _linearised(

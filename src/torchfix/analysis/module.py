@@ -70,10 +70,19 @@ class Code(NamedTuple):
 class Frame:
     """One call of a function."""
 
-    function: Function
+    callee: Code
     call: Code
     skipped: int = 0  # Parameters that the call does not spell out, such as `self`.
     outer: "Frame | None" = None  # For a method, that of the object's `__init__`.
+
+    @property
+    def function(self) -> Function:
+        assert isinstance(self.callee.node, Function)
+        return self.callee.node
+
+    def enters(self, function: ast.AST) -> "Frame | None":
+        """This call if it is one of `function`, or else the outer one that is."""
+        return self if self.function is function else self.outer and self.outer.enters(function)
 
     def __hash__(self) -> int:
         return self._hash
@@ -100,6 +109,7 @@ class Surroundings(Protocol):
     @property
     def aliases(self) -> Mapping[str, str]: ...
     def open(self, path: Path) -> "Module | None": ...
+    def forget(self) -> None: ...
     def lookup(self, name: str) -> list[Referent]: ...
     def starred(self, module: "Module", name: str) -> list[Referent]: ...
     def definition(self, name: str) -> Code | None: ...

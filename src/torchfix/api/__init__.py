@@ -9,7 +9,7 @@ from torchfix.analysis.arguments import (
     unpacked,
 )
 from torchfix.analysis.control import Condition, always_exits, is_exit
-from torchfix.analysis.definitions import Ancestry, ancestry, defined, definitions
+from torchfix.analysis.definitions import Ancestry, ancestry, defined, definitions, named
 from torchfix.analysis.functions import (
     callers,
     definition,
@@ -29,7 +29,7 @@ from torchfix.analysis.imports import (
     move_import,
     spell,
 )
-from torchfix.analysis.module import Code, Module, Referent, words
+from torchfix.analysis.module import Code, Frame, Module, Referent, words
 from torchfix.analysis.scopes import Binding, bound_name
 from torchfix.analysis.traced import traced_line
 from torchfix.analysis.tree import (
@@ -45,8 +45,10 @@ from torchfix.analysis.tree import (
 )
 from torchfix.analysis.triggers import TRACED, Uses
 from torchfix.analysis.values.answers import Values, argument, values
+from torchfix.analysis.values.containers import Change
 from torchfix.analysis.values.model import Value
 from torchfix.analysis.values.options import destination
+from torchfix.analysis.values.tracer import Tracer
 from torchfix.api.rules import STALE_NOQA, Context, Rule, TextRule
 from torchfix.config.forms import Option
 from torchfix.config.images import OwnImage
@@ -97,6 +99,7 @@ __all__ = [
     "AddImport",
     "Ancestry",
     "Binding",
+    "Change",
     "Code",
     "Condition",
     "Context",
@@ -109,6 +112,7 @@ __all__ = [
     "Facts",
     "Finding",
     "Fix",
+    "Frame",
     "Function",
     "GatherArguments",
     "InsertAfter",
@@ -141,6 +145,7 @@ __all__ = [
     "TextRule",
     "Together",
     "TracedPlace",
+    "Tracer",
     "Unprovable",
     "Unwrap",
     "UseSquareBrackets",
@@ -184,6 +189,7 @@ __all__ = [
     "list_files",
     "method",
     "move_import",
+    "named",
     "open_file",
     "passed",
     "positional_names",

@@ -5,10 +5,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Function, Module, Project, executed, last_name, string
+from torchfix.api import (
+    Code,
+    Function,
+    Module,
+    Project,
+    ancestry,
+    definitions,
+    executed,
+    last_name,
+    string,
+)
 from torchfix_codemods.checkpoints.contents import Needed
 from torchfix_codemods.checkpoints.safe_names import calling
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.releases import index
 
 _DATA_DECORATORS = re.compile(r"dataclasses\.dataclass|attrs?\.(attrs|dataclass|define|frozen|s)")
@@ -32,21 +42,24 @@ _MAX_NESTING = 4
 _WORK = {"backward", "load", "main", "parse_args", "parse_known_args", "save"}
 
 
-def is_data_class(files: Files, cls: Code) -> bool:
-    classes, foreign = files.lineage(cls)
+def is_data_class(cls: Code) -> bool:
+    family = ancestry(cls)
+    classes, foreign = family.classes, family.outside
     decorators = (name for each in classes for name in _decorators(each))
     is_marked = any(map(_DATA_DECORATORS.fullmatch, decorators))
-    return (is_marked or any(map(_DATA_BASES.fullmatch, foreign))) and all(
-        _DATA_BASES.fullmatch(base) or _INERT_BASES.fullmatch(base) for base in foreign
+    return (
+        family.is_complete
+        and (is_marked or any(map(_DATA_BASES.fullmatch, foreign)))
+        and all(_DATA_BASES.fullmatch(base) or _INERT_BASES.fullmatch(base) for base in foreign)
     )
 
 
-def hazard_of(files: Files, definition: Code, depth: int = 0) -> str:
+def hazard_of(definition: Code, depth: int = 0) -> str:
     """Empty for a data class in which a file can set no code of the project's going."""
     name = getattr(definition.node, "name", "")
-    if not isinstance(definition.node, ast.ClassDef) or not is_data_class(files, definition):
+    if not isinstance(definition.node, ast.ClassDef) or not is_data_class(definition):
         return calling(name)
-    for cls in files.lineage(definition)[0]:
+    for cls in ancestry(definition).classes:
         assert isinstance(cls.node, ast.ClassDef)
         others = (each for each in _decorators(cls) if not _DATA_DECORATORS.fullmatch(each))
         if cls.node.keywords or not all(map(_INERT_DECORATORS.fullmatch, others)):
@@ -57,12 +70,12 @@ def hazard_of(files: Files, definition: Code, depth: int = 0) -> str:
             if isinstance(member.node, Function):
                 if _can_be_set_off(member, cls):
                     return f"run `{name}.{member.node.name}`"
-            elif not _is_plain_field(files, member, depth):
+            elif not _is_plain_field(member, depth):
                 return calling(name)
     return ""
 
 
-def _is_plain_field(files: Files, member: Code, depth: int) -> bool:
+def _is_plain_field(member: Code, depth: int) -> bool:
     """Or a docstring. What is worked out for each object may read nothing but its own text."""
     node = member.node
     if not isinstance(node, ast.Assign | ast.AnnAssign):
@@ -76,7 +89,7 @@ def _is_plain_field(files: Files, member: Code, depth: int) -> bool:
     reads = {part for each in lambdas for part in ast.walk(each.body) if isinstance(part, ast.Name)}
     if node.value and re.search("environ|getenv", member.module.text):
         reads |= {part for part in ast.walk(node.value) if isinstance(part, ast.Name)}
-    return reads <= spelled and all(_is_inert(files, member.at(each), depth) for each in called)
+    return reads <= spelled and all(_is_inert(member.at(each), depth) for each in called)
 
 
 def _is_special(name: str) -> bool:
@@ -115,13 +128,12 @@ def _called(member: ast.AST) -> Iterator[ast.expr]:
         yield from (each for each in [call.func, *given] if not isinstance(each, ast.Lambda))
 
 
-def _is_inert(files: Files, callee: Code, depth: int) -> bool:
-    found = files.named(callee)
-    return bool(found) and all(
+def _is_inert(callee: Code, depth: int) -> bool:
+    return all(
         _INERT_CALLS.fullmatch(each)
         if isinstance(each, str)
-        else depth < _MAX_NESTING and not hazard_of(files, each, depth + 1)
-        for each in found
+        else each and depth < _MAX_NESTING and not hazard_of(each, depth + 1)
+        for each in definitions(callee)
     )
 
 
@@ -133,7 +145,7 @@ def entries_of(files: Files, definition: Code, name: str) -> Iterator[Needed]:
         modules = module_names(files.project, path)[:1]
     if not modules or (is_script(module) and "save" in module.text):
         modules = [*modules, "__main__", *(["__mp_main__"] if "spawn" in module.text else [])]
-    hazard = hazard_of(files, definition)
+    hazard = hazard_of(definition)
     return (Needed(f"{each}.{name}", hazard, path) for each in modules)
 
 

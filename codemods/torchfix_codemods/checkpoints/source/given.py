@@ -51,7 +51,7 @@ def _entry(files: Files, pickled: str, reader: Path) -> Needed:
     if not definitions:
         return entry_for(pickled)
     nearest = min(definitions, key=lambda each: (each.path != reader, project.is_test(each.path)))
-    hazards = (hazard_of(files, each) for each in definitions)
+    hazards = map(hazard_of, definitions)
     return Needed(pickled, next(filter(None, hazards), ""), nearest.path)
 
 

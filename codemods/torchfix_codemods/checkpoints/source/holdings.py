@@ -4,14 +4,13 @@ import ast
 import re
 from collections.abc import Iterable
 
-from torchfix.api import last_name
+from torchfix.api import Code, Value, ancestry, last_name
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Needed
 from torchfix_codemods.checkpoints.dangers import runs_code
 from torchfix_codemods.checkpoints.pickles import Global
 from torchfix_codemods.checkpoints.safe_names import SAFE, entry_for
 from torchfix_codemods.checkpoints.source import classes, library
-from torchfix_codemods.checkpoints.source.files import Code
-from torchfix_codemods.checkpoints.source.origins import Origin, Origins
+from torchfix_codemods.checkpoints.source.origins import Origins, is_enum
 
 _MAX_VALUES = 5000
 _LAYER = re.compile(r"torch\.nn\.(\w+\.)*(?P<name>[A-Z]\w+)")
@@ -32,11 +31,11 @@ class Holdings:
         self._unlisted: set[str] = set()
         self._is_seen, self._has_nested_tensors = True, False
         # Each with the object around it, if that is one whose parts have to be listed.
-        self._pending: list[tuple[Origin, str | None]] = []
+        self._pending: list[tuple[Value, str | None]] = []
 
     def of(self, value: Code) -> Checkpoint:
         self._add(self._origins.of(value), None)
-        done: set[Origin] = set()
+        done: set[Value] = set()
         for origin, owner in self._pending:
             if origin not in done and len(done) < _MAX_VALUES:
                 done.add(origin)
@@ -50,7 +49,7 @@ class Holdings:
             self._has_nested_tensors,
         )
 
-    def _add(self, parts: Iterable[Origin], owner: str | None) -> None:
+    def _add(self, parts: Iterable[Value], owner: str | None) -> None:
         self._pending += [(origin, owner) for origin in parts]
 
     def _allow(self, names: Iterable[str]) -> None:
@@ -60,27 +59,27 @@ class Holdings:
         """The module that defines each, and so its name in the file, is not known."""
         self._needed.update(entry_for(name)._replace(is_pickled_so=False) for name in names)
 
-    def _visit(self, origin: Origin, owner: str | None) -> None:
-        kind, code, of, _ = origin
-        if kind in ("display", "added", "fields"):
+    def _visit(self, origin: Value, owner: str | None) -> None:
+        kind, code, of = origin.kind, origin.code, origin.of
+        if kind in ("entry", "fields") or origin.parts is not None:
             self._parts(origin, owner)
         elif kind == "unknown":
             self._unknown(code, owner)
-        elif kind == "itself":
+        elif kind == "named":
             self._reference(code, of)
-        elif isinstance(of, Code):
+        elif kind == "made" and isinstance(of, Code):
             self._instance(origin, of, owner)
-        elif of:
-            self._foreign(origin, of, owner)
+        elif kind == "made":
+            self._foreign(origin, str(of), owner)
 
     def _unknown(self, code: Code, owner: str | None) -> None:
         self._is_seen = False
         if known := library.known_by_use(code):
-            self._foreign(Origin("made", code, known), known, owner)
+            self._foreign(Value("made", code, known), known, owner)
         elif owner and (isinstance(code.node, ast.Call) or _is_called(code)):
             self._unlisted.add(owner)
 
-    def _parts(self, whole: Origin, owner: str | None) -> None:
+    def _parts(self, whole: Value, owner: str | None) -> None:
         self._add(self._origins.parts(whole), owner)
 
     def _reference(self, code: Code, of: Code | str | None) -> None:
@@ -103,12 +102,13 @@ class Holdings:
         elif not (of or "").startswith(("torch.", "numpy.", *_DATA)):
             self._is_seen = False
 
-    def _instance(self, origin: Origin, cls: Code, owner: str | None) -> None:
+    def _instance(self, origin: Value, cls: Code, owner: str | None) -> None:
         name = getattr(cls.node, "name", "")
-        foreign = self._files.lineage(cls)[1]
+        family = ancestry(cls)
+        foreign = family.outside
         if any(base.endswith(".TypedDict") for base in foreign):
             return self._parts(origin, owner)
-        chooses = any(self._files.method(cls, hook) for hook in _OWN_PICKLING)
+        chooses = any(map(family.method, _OWN_PICKLING))
         if found := next(filter(None, (library.dead_end(base, name) for base in foreign)), None):
             if not chooses:
                 return self._dead_ends.add(found)
@@ -116,12 +116,13 @@ class Holdings:
             what = f"the inner class `{name}`"
             return self._dead_ends.add(DeadEnd(what, "move the class to the top of its file"))
         self._needed.update(classes.entries_of(self._files, cls, name))
-        is_data = classes.is_data_class(self._files, cls)
+        is_data = classes.is_data_class(cls)
         listed = owner or (None if is_data else f"a `{name}`")
-        if chooses or (not is_data and any(_has_unknown_parts(base) for base in foreign)):
+        is_open = not family.is_complete or any(map(_has_unknown_parts, foreign))
+        if chooses or (not is_data and is_open):
             self._is_seen = False
             self._unlisted.update([listed] if listed else [])
-        if any(base.startswith("enum.") for base in foreign):  # A member is saved as its value.
+        if is_enum(cls):  # A member is saved as its value.
             values = (m.value for m in getattr(cls.node, "body", ()) if isinstance(m, ast.Assign))
             plain = (v for v in values if last_name(getattr(v, "func", v)) != "auto")
             self._add((each for v in plain for each in self._origins.of(cls.at(v))), listed)
@@ -129,7 +130,7 @@ class Holdings:
             self._parts(origin, listed)
         return None
 
-    def _foreign(self, origin: Origin, called: str, owner: str | None) -> None:
+    def _foreign(self, origin: Value, called: str, owner: str | None) -> None:
         code = origin.code
         self._has_nested_tensors |= called.startswith("torch.nested.")
         names, layer = library.entries_for(called), _LAYER.fullmatch(called)

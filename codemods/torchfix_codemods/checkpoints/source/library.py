@@ -3,17 +3,15 @@
 import ast
 import re
 
-from torchfix.api import Binding, Module, dotted
+from torchfix.api import Binding, Code, Module, dotted
 from torchfix_codemods.checkpoints.contents import (
     NUMPY_ARRAYS,
     NUMPY_DTYPES,
     NUMPY_SCALARS,
     DeadEnd,
 )
-from torchfix_codemods.checkpoints.source.files import Code
 
 ARGUMENTS = "argparse.Namespace"
-KNOWN_ARGUMENTS = "argparse.ArgumentParser.parse_known_args"
 STATE_DICT = "torch.nn.Module.state_dict"
 MODEL = "torch.nn.Module"
 OPTIMIZER = "torch.optim.Optimizer"
@@ -24,12 +22,7 @@ def _set(text: str, prefix: str = "") -> frozenset[str]:
 
 
 # What a method of this name returns, whatever it is called on.
-METHODS = {
-    "numpy": NUMPY_ARRAYS,
-    "parse_args": ARGUMENTS,
-    "parse_intermixed_args": ARGUMENTS,
-    "parse_known_args": KNOWN_ARGUMENTS,
-}
+METHODS = {"numpy": NUMPY_ARRAYS}
 PLAIN_METHODS = _set("""
     as_posix decode format get_state getstate hexdigest isoformat item join keys lower numel size
     strftime strip timestamp tolist total_seconds upper
@@ -42,10 +35,8 @@ SAME_OBJECT = _set("""
     bfloat16 clone copy cpu cuda detach double eval float half items requires_grad_ to train values
 """)
 COPIES = _set("dict list max min reversed round set sorted sum tuple", "builtins.") | _set("""
-    collections.Counter collections.OrderedDict copy.copy copy.deepcopy dataclasses.replace
-    typing.cast
+    collections.Counter collections.OrderedDict dataclasses.replace
 """)
-AS_DICT = _set("builtins.vars dataclasses.asdict attr.asdict attrs.asdict")
 
 _PATHS = "pathlib.PosixPath pathlib.WindowsPath"
 _OMEGACONF = """

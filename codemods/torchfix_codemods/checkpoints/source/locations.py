@@ -2,13 +2,19 @@
 
 import ast
 import re
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from torchfix.api import dotted, enclosing_class, last_name, stored_on_self, string
+from torchfix.api import (
+    Code,
+    Values,
+    dotted,
+    enclosing_class,
+    last_name,
+    string,
+    values,
+)
 from torchfix_codemods.checkpoints.contents import Location
-from torchfix_codemods.checkpoints.source.files import Code, Files
-from torchfix_codemods.checkpoints.source.parts import entered, given_for
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.round_trips import is_buffer
 
 _MAX_STEPS = 8
@@ -19,9 +25,9 @@ _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[a-z]")
 
 
 def locate(files: Files, path: Code) -> Location:
-    names = {text.rpartition("/")[2] for text in spellings(files, path)}
+    names = {text.rpartition("/")[2] for text in spellings(path)}
     is_known = all(re.search(r"\w", name) for name in names)
-    steps = list(_steps(files, path, _MAX_STEPS))
+    steps = [code for code in _holders(path).route if _is_read(code.node)]
     return Location(
         frozenset(names if is_known else ()),
         frozenset(_identity(files, each) for each in steps if _is_variable(each)),
@@ -47,13 +53,13 @@ def _may_match(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern)
 
 
-def spellings(files: Files, code: Code, steps: int = _MAX_STEPS) -> set[str]:
+def spellings(code: Code, steps: int = _MAX_STEPS) -> set[str]:
     """The texts that a path may have, with `*` for what is not known."""
 
     def joined(parts: list[ast.expr], separator: str) -> set[str]:
-        texts = spellings(files, code.at(parts[0]), steps)
+        texts = spellings(code.at(parts[0]), steps)
         for part in parts[1:]:
-            endings = spellings(files, code.at(part), steps)
+            endings = spellings(code.at(part), steps)
             texts = {re.sub(r"\*+", "*", a + separator + b) for a in texts for b in endings}
             texts = texts if len(texts) <= _MAX_SPELLINGS else {"*"}
         return texts
@@ -78,47 +84,46 @@ def spellings(files: Files, code: Code, steps: int = _MAX_STEPS) -> set[str]:
             return joined([*receiver, *node.args], "/")
     if "__file__" in map(last_name, ast.walk(node)):
         return {"."}  # The file's own folder, or one above it.
-    earlier = _earlier(files, code) if steps else []
-    found = [spellings(files, each, steps - 1) if each else {"*"} for each in earlier]
+    earlier = list(_holders(code)) if steps else []
+    found = [
+        {"*"} if each.code == code or each.kind != "written" else spellings(each.code, steps - 1)
+        for each in earlier
+    ]
     return set().union(*found) or {"*"}
 
 
-def _earlier(files: Files, code: Code) -> list[Code | None]:
-    """The expressions that hold the same path, one step back. None is one that is unknown."""
+def _holders(path: Code) -> Values:
+    return values(path.module, path.node, until=_is_an_end, through=_same_path, frame=path.frame)
+
+
+def _is_an_end(code: Code) -> bool:
+    """Each caller of a function names another file, and so may each object and each call."""
     module, node = code.module, code.node
-    if isinstance(node, ast.Call) and node.args:
-        is_same = last_name(node.func) in _SAME_PATH or (
-            last_name(node.func) == "Path" and len(node.args) == 1
-        )
-        return [code.at(node.args[0])] if is_same else []
-    if isinstance(node, ast.IfExp):
-        return [code.at(node.body), code.at(node.orelse)]
-    if not isinstance(node, ast.Name | ast.Attribute):
-        return []
-    if elsewhere := [each for each in files.named(code) if isinstance(each, Code)]:
-        return [_assigned(each) for each in elsewhere]
-    bindings = module.reaching(node).bindings or stored_on_self(module, node)
-    return [_assigned(code.at(binding.node)) for binding in bindings]
+    if isinstance(node, ast.arg):
+        return not (code.frame and code.frame.enters(module.tree.parent(module.tree.parent(node))))
+    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+        is_own = dotted(node.value) == "self" or module.reaching(node).bindings
+        return not is_own and not module.resolve(node)
+    return isinstance(node, ast.Call | ast.Subscript) and not _same_path(code)
 
 
-def _assigned(target: Code) -> Code | None:
-    tree, node = target.module.tree, target.node
-    match holder := tree.parent(node):
-        case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
-            return target.at(value)
-        case ast.withitem():
-            return target.at(holder.context_expr)
-        case ast.arguments() if isinstance(node, ast.arg):
-            frame = entered(target.frame, target.at(tree.parent(holder)))
-            given = given_for(frame, node) if frame else None
-            return given[0][1] if given else None
-    return None
+def _same_path(code: Code) -> ast.expr | None:
+    match node := code.node:
+        case ast.Call(function, [first, *others]):
+            is_same = last_name(function) in _SAME_PATH or (
+                last_name(function) == "Path" and not others
+            )
+            return first if is_same else None
+    holder = code.module.tree.parent(node)
+    return (
+        holder.context_expr
+        if isinstance(holder, ast.withitem) and holder.optional_vars is node
+        else None
+    )
 
 
-def _steps(files: Files, code: Code, steps: int) -> Iterator[Code]:
-    yield code
-    for each in filter(None, _earlier(files, code) if steps else ()):
-        yield from _steps(files, each, steps - 1)
+def _is_read(node: ast.AST) -> bool:
+    return isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
 
 
 def _stays_in_memory(code: Code) -> bool:

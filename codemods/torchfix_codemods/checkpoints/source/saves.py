@@ -5,14 +5,25 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Function, Module, Project, bind, dotted, enclosing_class
+from torchfix.api import (
+    Code,
+    Frame,
+    Function,
+    Module,
+    Project,
+    Value,
+    bind,
+    dotted,
+    enclosing_class,
+    open_file,
+    positional_names,
+)
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Location, Shape
 from torchfix_codemods.checkpoints.source import library
-from torchfix_codemods.checkpoints.source.files import MAX_FILES, Code, Files
+from torchfix_codemods.checkpoints.source.files import MAX_FILES, Files
 from torchfix_codemods.checkpoints.source.holdings import Holdings
 from torchfix_codemods.checkpoints.source.locations import locate
 from torchfix_codemods.checkpoints.source.origins import Origins
-from torchfix_codemods.checkpoints.source.parts import entries, given_for
 from torchfix_codemods.checkpoints.source.round_trips import saves_read_back
 from torchfix_codemods.idioms.loading import LOAD, SAVE
 
@@ -64,16 +75,20 @@ def around(project: Project, path: Path) -> Path:
 
 
 def _saves_by(project: Project, path: Path, aliases: tuple[str, ...]) -> list[Checkpoint]:
-    module = project.module(path)
-    return saves_in(module, project, path, aliases) if module else []
+    module = open_file(project, path, {})
+    if not module or not module.neighbours:
+        return []
+    found = saves_in(module, project, path, aliases)
+    module.neighbours.forget()
+    return found
 
 
 def saves_in(
     module: Module, project: Project, path: Path, aliases: tuple[str, ...]
 ) -> list[Checkpoint]:
     """Also for a file that `saves_of` does not read, or not as it is now."""
-    files = Files(project, around(project, path))
-    return list(_saves(files, files.add(path, module), aliases))
+    files = Files(project, around(project, path), module)
+    return list(_saves(files, Code(module, module.tree.root), aliases))
 
 
 def _saves(files: Files, file: Code, aliases: tuple[str, ...]) -> Iterator[Checkpoint]:
@@ -89,7 +104,7 @@ def _saves(files: Files, file: Code, aliases: tuple[str, ...]) -> Iterator[Check
 
 
 def written_by(files: Files, save: Code) -> Iterator[Checkpoint]:
-    origins = Origins(files)
+    origins = Origins(files, save.module)
     for arguments in _unwrapped(origins, _arguments(save), _MAX_WRAPPERS):
         yield _checkpoint(origins, arguments)
 
@@ -114,21 +129,31 @@ def _unwrapped(origins: Origins, given: dict[str, Code], levels: int) -> Iterato
     if not isinstance(parameter, ast.arg) or not isinstance(function, Function):
         yield given
         return
-    frames = origins.callers(value.at(function))
+    frames, _ = origins.callers(value.at(function))
     for frame in frames:
         inside = {name: code._replace(frame=code.frame or frame) for name, code in given.items()}
-        passed = [code for _, code in given_for(frame, parameter) or ()]
+        handed = _handed_over(frame, parameter)
         if "*" in given:
-            inside = {**inside, **dict(zip(_PARAMETERS, passed, strict=False))}
+            inside = {**inside, **dict(zip(_PARAMETERS, handed, strict=False))}
             del inside["*"]
-        elif passed and parameter is not function.args.kwarg and not origins.is_changed(value):
-            inside["obj"] = passed[0]
+        elif handed and not any(change.value for change in origins.changes(value)):
+            inside["obj"] = handed[0]
         else:
             yield inside
             continue
         yield from _unwrapped(origins, inside, levels - 1)
     if not frames:
         yield given
+
+
+def _handed_over(frame: Frame, parameter: ast.arg) -> list[Code]:
+    """What the call spells out for the parameter, which is several things for `*args`."""
+    call, names = frame.call.node, positional_names(frame.function)[frame.skipped :]
+    assert isinstance(call, ast.Call)
+    if parameter is frame.function.args.vararg:
+        return list(map(frame.call.at, call.args[len(names) :]))
+    given = bind(call, names).get(parameter.arg)
+    return [frame.call.at(given)] if given else []
 
 
 def _checkpoint(origins: Origins, given: dict[str, Code]) -> Checkpoint:
@@ -139,7 +164,7 @@ def _checkpoint(origins: Origins, given: dict[str, Code]) -> Checkpoint:
     if "pickle_protocol" in given and _is_too_new(origins, given["pickle_protocol"]):
         found = found._replace(dead_ends=found.dead_ends | {_PROTOCOL})
     shapes, keys = _shapes(origins, value)
-    named = frozenset(key for key in keys if isinstance(key, str) and key != "**")
+    named = frozenset(key for key in keys if isinstance(key, str))
     return found._replace(
         place=place_of(origins.files.project, value),
         saver=value.path,
@@ -160,35 +185,34 @@ def place_of(project: Project, code: Code) -> str:
 def _is_too_new(origins: Origins, protocol: Code) -> bool:
     if ast.unparse(protocol.node) == "-1":
         return True
-    for _, code, of, _ in origins.of(protocol):
-        number = code.node.value if isinstance(code.node, ast.Constant) else None
-        if of in ("pickle.HIGHEST_PROTOCOL", "pickle.DEFAULT_PROTOCOL") or number in (4, 5):
+    for value in origins.of(protocol):
+        number = value.node.value if isinstance(value.node, ast.Constant) else None
+        if value.of in ("pickle.HIGHEST_PROTOCOL", "pickle.DEFAULT_PROTOCOL") or number in (4, 5):
             return True
     return False
 
 
-def _shapes(origins: Origins, value: Code) -> tuple[frozenset[Shape], set[object]]:
-    """What it may be, which is nothing if that is unknown, and its keys as `entries` gives them."""
-    shapes: set[Shape | None] = set()
-    keys: set[object] = set()
-    found = list(origins.of(value))
-    for kind, code, of, _ in found:
-        if of == library.STATE_DICT:
-            shapes.add("state-dict")
-        elif kind == "display" and isinstance(code.node, ast.Dict | ast.DictComp | ast.Call):
-            shapes.add("dict")
-            for key, part in entries(code.node):
-                inner = origins.of(code.at(part)) if key == "**" else []
-                found += (each for each in inner if each.kind == "display" and each not in found)
-                keys.add(key)
-        elif kind == "added":
-            keys.add(of)
-        elif kind == "fields":
-            shapes.add("dict")
-            keys.add(None)
-        elif kind in ("made", "display"):
-            is_vague = isinstance(of, str) and of.islower() and library.entries_for(of) is None
-            shapes.add(None if is_vague else "object")
-        elif kind == "unknown":
-            shapes.add("object" if library.known_by_use(code) else None)
+def _shapes(origins: Origins, saved: Code) -> tuple[frozenset[Shape], set[object]]:
+    """What it may be, which is nothing if that is unknown, and its keys, with None for others."""
+    found = origins.of(saved)
+    shapes = {
+        _shape(value)
+        for value in found
+        if value.kind in ("made", "unknown", "fields") or value.parts is not None
+    }
+    entries = origins.entries(value for value in found if value.is_mapping or value.kind == "entry")
+    keys = {each.keys[0] if each.keys else None for each in entries if each.kind != "doubt"}
     return frozenset(() if None in shapes else filter(None, shapes)), keys
+
+
+def _shape(value: Value) -> Shape | None:
+    if value.of == library.STATE_DICT:
+        return "state-dict"
+    if value.is_mapping:
+        return "dict"
+    if value.kind == "unknown":
+        return "object" if library.known_by_use(value.code) else None
+    is_vague = (
+        isinstance(value.of, str) and value.of.islower() and library.entries_for(value.of) is None
+    )
+    return None if is_vague else "object"

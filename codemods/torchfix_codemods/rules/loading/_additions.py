@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchfix.api import (
+    Code,
     Function,
     Module,
     Project,
@@ -16,7 +17,7 @@ from torchfix.api import (
     start,
     string,
 )
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.loading import LOAD
 from torchfix_codemods.idioms.patches import patches
 from torchfix_codemods.idioms.version_guards import may_depend_on_version

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Context, Function, Module, last_name
+from torchfix.api import Code, Context, Function, Module, last_name
 from torchfix_codemods.checkpoints.contents import NUMPY_ARRAYS, NUMPY_SCALARS, Needed
 from torchfix_codemods.checkpoints.safe_names import DTENSOR
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.handlers import enclosing_contexts
 from torchfix_codemods.idioms.loading import LOAD
 from torchfix_codemods.rules.loading._additions import (

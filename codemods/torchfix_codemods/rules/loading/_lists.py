@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchfix.api import Function, Module, last_name, string
-from torchfix_codemods.checkpoints.source.files import Code, Files
-from torchfix_codemods.checkpoints.source.parts import changes
+from torchfix.api import Code, Function, Module, Tracer, last_name, string
+from torchfix_codemods.checkpoints.source.files import Files
 
 NESTED = "_rebuild_njt"
 # What earlier releases wrote into users' code. It allows nested tensors, and the names given to it.
@@ -90,8 +89,8 @@ def _behind(files: Files, name: Code) -> Iterator[Code | str]:
         else:
             tree = found.module.tree
             yield found.at(tree.statement(found.node))
-            grown = found.module.fact(changes, last_name(found.node), tree.scope(found.node))
-            yield from (found.at(change) for _, change, _ in grown)
+            changes = Tracer(found.module).changes(found)
+            yield from (found.at(tree.statement(change.use)) for change in changes if change.value)
     for binding in module.reaching(node).bindings:
         if isinstance(module.tree.parent(binding.node), ast.AugAssign):
             yield name.at(module.tree.parent(binding.node))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Context, Module
+from torchfix.api import Code, Context, Module
 from torchfix_codemods.checkpoints.contents import Checkpoint
 from torchfix_codemods.checkpoints.source.files import MAX_FILES, Files
 from torchfix_codemods.checkpoints.source.locations import is_same_name, may_be_same
@@ -47,8 +47,8 @@ class Pairing:
         aliases = context.settings.aliases
         self._aliases = tuple(own for own, known in aliases.items() if known in SAVE)
         self._places = (context.path, *context.path.parents)
-        self.files = Files(self._project, around(self._project, context.path))
-        self.file = self.files.add(context.path, module)
+        self.files = Files(self._project, around(self._project, context.path), module)
+        self.file = Code(module, module.tree.root)
 
     @cached_property
     def saves(self) -> list[Checkpoint]:
@@ -70,7 +70,7 @@ class Pairing:
         call = self._module.call_of(load)
         if not call:
             return Paired(list(self._only_kind(self.saves)))
-        origins = Origins(self.files)
+        origins = Origins(self.files, self._module)
         [own] = readings(origins, self.file.at(call), follows_callers=False)
         # Callers are dear to find, and cannot matter if every file is plain.
         if self._in_same_file(own) or not any(map(Checkpoint.needs_something, self.saves)):

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from torchfix.api import Function, bind, dotted, last_name, string
+from torchfix.api import Code, Frame, Function, bind, dotted, last_name, positional_names, string
 from torchfix_codemods.checkpoints.contents import Checkpoint, Location
-from torchfix_codemods.checkpoints.source.files import Code, Frame
 from torchfix_codemods.checkpoints.source.locations import locate
 from torchfix_codemods.checkpoints.source.origins import Origins
-from torchfix_codemods.checkpoints.source.parts import given_for
 
 _MAX_WRAPPERS = 2
 _MAX_CALLS = 30  # Of one wrapper. The others count as one that shows nothing.
@@ -70,7 +68,9 @@ def readings(origins: Origins, load: Code, follows_callers: bool) -> list[Readin
         is_open = _returns(reading) or not reading.location.names
         goes_on = follows_callers and is_open and len(frames) < _MAX_WRAPPERS
         callers = (
-            origins.callers(call.at(function)) if goes_on and isinstance(function, Function) else []
+            origins.callers(call.at(function))[0]
+            if goes_on and isinstance(function, Function)
+            else []
         )
         for frame in callers[:_MAX_CALLS]:
             yield from through([*frames, frame], reading)
@@ -158,8 +158,8 @@ def _holders(origins: Origins, value: Code, steps: int) -> Iterator[Code]:
 def _parameters(origins: Origins, value: Code, call: ast.Call) -> Iterator[Code]:
     if last_name(call.func) == "load_state_dict":
         return
-    for function, frame in origins.targets(value.at(call), value.at(call.func)):
-        assert isinstance(function.node, Function)
-        for parameter in (*function.node.args.args, *function.node.args.kwonlyargs):
-            if any(given.node is value.node for _, given in given_for(frame, parameter) or ()):
-                yield function.at(parameter)
+    for frame in origins.targets(value.at(call), value.at(call.func)):
+        given = bind(call, positional_names(frame.function)[frame.skipped :])
+        for parameter in (*frame.function.args.args, *frame.function.args.kwonlyargs):
+            if given.get(parameter.arg) is value.node:
+                yield frame.callee.at(parameter)

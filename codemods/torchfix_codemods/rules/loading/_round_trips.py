@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from torchfix.api import (
     AddArgument,
+    Code,
     Context,
     Edit,
     Fix,
@@ -15,7 +16,7 @@ from torchfix.api import (
     enclosing_class,
     unpacked,
 )
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.round_trips import is_buffer, saves_read_back
 from torchfix_codemods.checkpoints.source.saves import written_by
 from torchfix_codemods.idioms.loading import LOAD, SAVE

@@ -5,11 +5,11 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from torchfix.api import Context, Project, bind, is_file, resolved
+from torchfix.api import Code, Context, Project, bind, is_file, resolved
 from torchfix_codemods.checkpoints.contents import Checkpoint
 from torchfix_codemods.checkpoints.inspection import Inspection, inspect
 from torchfix_codemods.checkpoints.pickles import Unreadable
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.given import from_inspection
 from torchfix_codemods.checkpoints.source.locations import is_same_name, locate, spellings
 
@@ -30,7 +30,7 @@ class StoredFiles:
         project, path = self._context.project, self._path(load)
         folders = [each for each in self._file.path.parents if each.is_relative_to(project.root)]
         found = []
-        for text in sorted(spellings(self._files, path)) if path else ():
+        for text in sorted(spellings(path)) if path else ():
             is_literal = "*" not in text and "\0" not in text
             places = (Path(os.path.normpath(each / text)) for each in folders if is_literal)
             inside = (place for place in places if place.is_relative_to(project.root))

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterable
 
-from torchfix.api import Context, Event, Module, traced_line
+from torchfix.api import Code, Context, Event, Module, traced_line
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd
 from torchfix_codemods.checkpoints.formats import Contents
 from torchfix_codemods.checkpoints.inspection import judge
 from torchfix_codemods.checkpoints.pickles import Pickle
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.given import from_inspection
 from torchfix_codemods.checkpoints.source.saves import place_of
 from torchfix_codemods.idioms.traced import calls_at, on_line, traced_here
@@ -60,7 +60,7 @@ class TracedFiles:
             home = project.module(place.path)
             line = traced_line(home, place) if home else None
             if home and line and (node := on_line(home, line)):
-                if place_of(project, Code(place.path, home, node)) == saved.place:
+                if place_of(project, Code(home, node)) == saved.place:
                     return True
         return False
 

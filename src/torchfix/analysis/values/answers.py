@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from torchfix.analysis.module import Code, Module
+from torchfix.analysis.module import Code, Frame, Module
 from torchfix.analysis.values import options
 from torchfix.analysis.values.model import Value
 from torchfix.analysis.values.tracer import Reach, Tracer
@@ -108,6 +108,7 @@ def values(
     reach: Reach = "imports",
     until: Callable[[Code], object] | None = None,
     through: Callable[[Code], ast.AST | None] | None = None,
+    frame: Frame | None = None,
 ) -> Values:
     """What an expression can hold.
 
@@ -115,8 +116,9 @@ def values(
     containers, options, returns, imports and the file's own callers. "program" searches the project
     for more callers, options and assignments. An expression for which `until` is true is not
     followed, and one for which `through` gives a node holds whatever that node does.
+    `frame` is that of a value from which the question goes on.
     """
-    tracer, code = Tracer(module, reach, until, through), Code(module, node)
+    tracer, code = Tracer(module, reach, until, through), Code(module, node, frame)
     return Values(tracer, code, tracer.of(code))
 
 

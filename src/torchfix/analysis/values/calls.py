@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from torchfix.analysis.arguments import bind
 from torchfix.analysis.functions import executed
-from torchfix.analysis.module import Frame, Module
+from torchfix.analysis.module import Module
 from torchfix.analysis.tree import Function, dotted, last_name, string
 
 _SPAWNERS = ("spawn", "start_processes")
@@ -14,13 +14,6 @@ _HARMLESS_DECORATORS = {"classmethod", "record", "staticmethod"}
 
 class ProcessIndex(ast.Constant):
     """The first argument of a function that is spawned."""
-
-
-def entered(frame: Frame | None, function: ast.AST) -> Frame | None:
-    """The call of this function among those that were followed."""
-    while frame and frame.function is not function:
-        frame = frame.outer
-    return frame
 
 
 def decorators(function: Function) -> set[str]:

@@ -1,68 +1,15 @@
 """What is written into a container: where it is made, and afterwards."""
 
 import ast
-import enum
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchfix.analysis.module import Module
 from torchfix.analysis.tree import dotted, last_name
-from torchfix.analysis.values.model import Value
+from torchfix.analysis.values.model import Spread, key_of
 
 ADDING = frozenset(["add", "append", "appendleft", "extend", "insert", "setdefault", "update"])
 _READING = {"get", "items", "keys", "values"}
-_MAPPINGS = ("builtins.dict", "collections.OrderedDict")
-_SEQUENCES = ("builtins.list", "builtins.tuple")
-
-
-class Spread(enum.Enum):
-    """In place of a key: all that another container holds."""
-
-    ITEMS = "*"
-    MAPPING = "**"
-
-
-def key_of(node: ast.AST) -> object:
-    return node.value if isinstance(node, ast.Constant) else None
-
-
-def is_mapping(value: Value) -> bool:
-    is_written = value.kind == "written" and isinstance(value.node, ast.Dict | ast.DictComp)
-    return is_written or value.kind == "fields" or (value.kind == "made" and value.of in _MAPPINGS)
-
-
-def written_parts(value: Value) -> list[tuple[object, ast.expr]] | None:
-    """Each part with its key or position, which is None if unknown. None for no container."""
-    match value.kind, value.node:
-        case "written", ast.Dict(keys, parts):
-            named = (key_of(key) if key else Spread.MAPPING for key in keys)
-            return list(zip(named, parts, strict=True))
-        case "written", ast.List(parts) | ast.Set(parts) | ast.Tuple(parts):
-            return list(positioned(parts))
-        case "written", ast.DictComp(value=part):
-            return [(None, part)]
-        case "written", ast.GeneratorExp(part) | ast.ListComp(part) | ast.SetComp(part):
-            return [(None, part)]
-        case "written", ast.BinOp(left, ast.Add() | ast.BitOr() as operator, right):
-            spread = Spread.ITEMS if isinstance(operator, ast.Add) else Spread.MAPPING
-            return [(spread, left), (spread, right)]
-        case "written", ast.arg():  # `*args` or `**kwargs`, whose entries go along with it.
-            return []
-        case "made", ast.Call(_, arguments, keywords) if value.of in (*_MAPPINGS, *_SEQUENCES):
-            spread = Spread.MAPPING if value.of in _MAPPINGS else Spread.ITEMS
-            given = [(keyword.arg or Spread.MAPPING, keyword.value) for keyword in keywords]
-            return [*((spread, argument) for argument in arguments), *given]
-    return None
-
-
-def positioned(parts: list[ast.expr]) -> Iterator[tuple[object, ast.expr]]:
-    is_counted = True
-    for position, part in enumerate(parts):
-        if isinstance(part, ast.Starred):
-            is_counted = False
-            yield Spread.ITEMS, part.value
-        else:
-            yield position if is_counted else None, part
 
 
 class Change(NamedTuple):

@@ -2,18 +2,17 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Literal
 
 from torchfix.analysis.arguments import argument_values, bind, default_of, positional_names
 from torchfix.analysis.control import always_exits
-from torchfix.analysis.definitions import Ancestry, ancestry, definitions
+from torchfix.analysis.definitions import ancestry, named
 from torchfix.analysis.functions import enclosing_class, lineage
 from torchfix.analysis.module import Code, Frame, Module
 from torchfix.analysis.tree import Function, dotted, end, last_name, start
 from torchfix.analysis.values import calls, containers, options
-from torchfix.analysis.values.containers import Change, Spread
-from torchfix.analysis.values.model import Value
+from torchfix.analysis.values.containers import Change
+from torchfix.analysis.values.model import Spread, Value, key_of, positioned
 
 Reach = Literal["local", "imports", "program"]
 
@@ -40,13 +39,16 @@ class Tracer:
         self.followed: dict[Code, list[Value]] = {}
         self._callers: dict[ast.AST, tuple[list[Frame], bool]] = {}
         self._depth = 0
+        self._aside: Tracer | None = None
+        self._is_aside = False
 
-    @cached_property
+    @property
     def aside(self) -> "Tracer":
         """For the function of a call and the object of an attribute, which are not the value."""
-        other = Tracer(self.home, self.reach)
-        other.aside = other
-        return other
+        if not self._aside and not self._is_aside:
+            self._aside = Tracer(self.home, self.reach)
+            self._aside._is_aside = True
+        return self._aside or self
 
     def of(self, code: Code) -> list[Value]:
         if code not in self.followed:
@@ -131,7 +133,7 @@ class Tracer:
             found.append(Value("unknown", code))
         elif bindings and (isinstance(node, ast.Attribute) or self._is_shared(code, scope)):
             found.append(Value("doubt", code, last_name(node)))
-        return self._changed(code, found, scope)
+        return self._changed(code, found)
 
     def _is_shared(self, variable: Code, scope: ast.AST) -> bool:
         """A global that a function reads. Only a search of the program can say more about it."""
@@ -151,21 +153,21 @@ class Tracer:
             else:
                 found += self.of(each.at(each.binding.source))
                 if isinstance(each.node, ast.Name):
-                    found += self._changed(each, [], each.module.tree.root)
+                    found += self._changed(each, [])
                     if self.reach == "program" or each.module.global_writers:
                         found.append(Value("doubt", code, each.name))
         return found
 
-    def changes(self, variable: Code, scope: ast.AST) -> list[Change]:
-        """Those that can be seen from here."""
+    def changes(self, variable: Code) -> list[Change]:
+        """What is done to the contents of a variable, as far as it can be seen from here."""
         module, node, name = variable.module, variable.node, dotted(variable.node)
         if not name or name == "self":
             return []
-        found = module.fact(containers.changes, name, scope, self.adding_methods)
+        found = module.fact(containers.changes, name, _scope_of(module, node), self.adding_methods)
         return [change for change in found if _can_be_seen(module, change.use, node)]
 
-    def _changed(self, variable: Code, found: list[Value], scope: ast.AST) -> list[Value]:
-        changes = self.changes(variable, scope)
+    def _changed(self, variable: Code, found: list[Value]) -> list[Value]:
+        changes = self.changes(variable)
         replacing = [c for c in changes if c.replaces and self.has_replaced(variable, c)]
         last = {c.keys[0]: c for c in replacing if len(c.keys) == 1 and c.keys[0] is not None}
         found = [value.dropping(frozenset(last)) for value in found] if last else found
@@ -220,7 +222,7 @@ class Tracer:
                 return self.items(code, self.of(code.at(mapping)))
         whole = self.of(code.at(loop.iter))
         return (
-            self.keys(code) if any(map(containers.is_mapping, whole)) else self.items(code, whole)
+            self.keys(code) if any(each.is_mapping for each in whole) else self.items(code, whole)
         )
 
     def keys(self, code: Code) -> list[Value]:
@@ -234,7 +236,7 @@ class Tracer:
                 yield from self._spread(value.code, value.keys[0], value.without, False, within)
             elif value.kind == "entry":
                 yield from [] if value.keys[0] in value.without else [value]
-            elif (parts := containers.written_parts(value)) is None:
+            elif (parts := value.parts) is None:
                 yield value
             else:
                 if not containers.is_private(value.module, value.node):
@@ -258,7 +260,7 @@ class Tracer:
         if code in within or len(within) > _STACK:
             return
         whole = [value.dropping(without) for value in self.of(code)]
-        if spread is Spread.ITEMS and any(map(containers.is_mapping, whole)):
+        if spread is Spread.ITEMS and any(each.is_mapping for each in whole):
             whole = self.keys(code)
         for each in dict.fromkeys(self.entries(whole, (*within, code))):
             is_moved = each.kind == "entry" and not is_first and isinstance(each.keys[0], int)
@@ -305,9 +307,9 @@ class Tracer:
 
     def member(self, code: Code, owner: Value, name: str) -> list[Value]:
         """Nothing, if it is not known."""
-        if isinstance(owner.of, Code):
+        if owner.own_class:
             return [value for field in self.fields(owner, name) for value in self.of(field)]
-        if owner.kind == "named":
+        if owner.kind == "named" and isinstance(owner.of, str):
             return [Value("named", code, f"{owner.of}.{name}")]
         if owner.of in (options.NAMESPACE, "types.SimpleNamespace") and (
             given := isinstance(owner.node, ast.Call) and bind(owner.node).get(name)
@@ -338,6 +340,8 @@ class Tracer:
 
     def options(self, parsed: Code, name: str | None = None) -> list[Value]:
         """What the result of `parse_args` holds: under `name`, or under any."""
+        if _method(parsed.node) == "Namespace":
+            return []
         module, parsing = parsed.module, parsed.module.tree.body_scope(parsed.node)
         found = self._options_in([module], name, parsing)
         if found and name:
@@ -360,10 +364,10 @@ class Tracer:
     def fields(self, instance: Value, name: str | None = None) -> Iterator[Code]:
         """What an object of one of the project's classes stores, under `name` or under any."""
         assert isinstance(instance.of, Code)
-        classes = family(instance.of).classes
+        classes = ancestry(instance.of).classes
         members = [cls.at(each) for cls in classes for each in getattr(cls.node, "body", ())]
         given: dict[str, ast.expr] = {}
-        if isinstance(instance.node, ast.Call) and not family(instance.of).method("__init__"):
+        if isinstance(instance.node, ast.Call) and not ancestry(instance.of).method("__init__"):
             # The `__init__` that a dataclass gets.
             declared = (each for cls in classes[::-1] for each in getattr(cls.node, "body", ()))
             order = [last_name(m.target) for m in declared if isinstance(m, ast.AnnAssign)]
@@ -390,10 +394,10 @@ class Tracer:
             return call.frame
         frame, skipped = None, 0
         # Each `__init__` on the way up, with the call that reaches it.
-        while init := family(cls).method("__init__", skipped):
-            if calls.entered(frame, init.node) or not isinstance(init.node, Function):
+        while init := ancestry(cls).method("__init__", skipped):
+            if frame and frame.enters(init.node):
                 break
-            frame = Frame(init.node, call, 1, frame)
+            frame = Frame(init, call, 1, frame)
             if not (upward := calls.upward_call(init.module, init.node)):
                 break
             call = Code(init.module, upward, frame)
@@ -411,7 +415,7 @@ class Tracer:
             if isinstance(cls := tree.parent(function), ast.ClassDef):
                 is_object = parameter.arg == "self"
                 return [Value("made" if is_object else "named", code, Code(code.module, cls))]
-        frame = calls.entered(code.frame, function)
+        frame = code.frame and code.frame.enters(function)
         frames, are_all = ([frame], True) if frame else self.callers(code.at(function))
         found = [value for each in frames for value in self._given(code, parameter, each)]
         if not frames:
@@ -430,7 +434,7 @@ class Tracer:
         names = positional_names(function)[frame.skipped :]
         rest: list[tuple[object, ast.expr]]
         if parameter is function.args.vararg:
-            rest = list(containers.positioned(call.node.args[len(names) :]))
+            rest = list(positioned(call.node.args[len(names) :]))
         elif parameter is function.args.kwarg:
             names += [each.arg for each in function.args.kwonlyargs]
             rest = [(each.arg or Spread.MAPPING, each.value) for each in call.node.keywords]
@@ -510,13 +514,13 @@ class Tracer:
         assert isinstance(use.node, ast.expr)
         direct = use.module.call_of(use.node)
         made = [direct] if direct else use.module.fact(calls.indirect_calls, use.node)
-        targets = [frame for call in made for _, frame in self.targets(use.at(call), use)]
+        targets = [frame for call in made for frame in self.targets(use.at(call), use)]
         is_clear = bool(targets or (direct and named(use)))
         return [frame for frame in targets if frame.function is function], is_clear
 
     # Calls
 
-    def targets(self, call: Code, callee: Code) -> Iterator[tuple[Module, Frame]]:
+    def targets(self, call: Code, callee: Code) -> Iterator[Frame]:
         """The functions of the project that a call enters."""
         if isinstance(callee.node, ast.Attribute) and not named(callee):
             yield from self._methods(call, callee, callee.node)
@@ -524,30 +528,24 @@ class Tracer:
         for value in self.aside.of(callee):
             if value.kind == "named" and isinstance(target := value.of, Code):
                 if isinstance(target.node, Function):
-                    yield target.module, Frame(target.node, call)
-                elif init := family(target).method("__init__"):
-                    assert isinstance(init.node, Function)
-                    yield init.module, Frame(init.node, call, 1)
+                    yield Frame(target, call)
+                elif init := ancestry(target).method("__init__"):
+                    yield Frame(init, call, 1)
 
-    def _methods(
-        self, call: Code, callee: Code, node: ast.Attribute
-    ) -> Iterator[tuple[Module, Frame]]:
+    def _methods(self, call: Code, callee: Code, node: ast.Attribute) -> Iterator[Frame]:
         cls = enclosing_class(callee.module, node) if _method(node.value) == "super" else None
         if cls:
             owners = [Value("made", callee, callee.at(cls))]
         else:
             owners = self.receivers(callee.at(node.value))
         for owner in owners:
-            if owner.kind in ("made", "named") and isinstance(owner.of, Code):
-                method = family(owner.of).method(node.attr, 1 if cls else 0)
+            if owner.own_class:
+                method = ancestry(owner.own_class).method(node.attr, 1 if cls else 0)
                 if method and isinstance(method.node, Function):
                     marks = calls.decorators(method.node)
                     is_bound = owner.kind == "made" or "classmethod" in marks
                     skipped = 1 if is_bound and "staticmethod" not in marks else 0
-                    yield (
-                        method.module,
-                        Frame(method.node, call, skipped, self._construction(owner)),
-                    )
+                    yield Frame(method, call, skipped, self._construction(owner))
 
     def receivers(self, code: Code) -> list[Value]:
         """What a method is called on."""
@@ -566,19 +564,23 @@ class Tracer:
     def method_result(self, code: Code, call: ast.Call, callee: ast.Attribute) -> list[Value]:
         if targets := list(self._methods(code, code.at(callee), callee)):
             # A subclass may have another.
-            return [*(v for each in targets for v in self.returned(*each)), Value("doubt", code)]
+            return [*(v for each in targets for v in self.returned(each)), Value("doubt", code)]
         if callee.attr in ("get", "pop") and call.args:
-            whole, key = self.of(code.at(callee.value)), containers.key_of(call.args[0])
-            found = self.items(code, whole, key)
-            if key is not None and self._always_has(whole, key):
-                return found
-            if call.args[1:] or callee.attr == "pop":
-                return found + self.of_all(code, call.args[1:])
-            return [*found, Value("written", code.at(code.module.fact(_none_at, call)))]
+            return self.looked_up(code, call, callee)
         if callee.attr == "copy":
             whole = self.of(code.at(callee.value))
             return [Value("unknown", code) if each.kind == "unknown" else each for each in whole]
         return []
+
+    def looked_up(self, code: Code, call: ast.Call, callee: ast.Attribute) -> list[Value]:
+        """For `get` and `pop`."""
+        whole, key = self.of(code.at(callee.value)), key_of(call.args[0])
+        found = self.items(code, whole, key)
+        if key is not None and self._always_has(whole, key):
+            return found
+        if call.args[1:] or callee.attr == "pop":
+            return found + self.of_all(code, call.args[1:])
+        return [*found, Value("written", code.at(code.module.fact(_none_at, call)))]
 
     def called(self, code: Code, callee: Code) -> list[Value]:
         """The result, at `code`, of calling `callee`."""
@@ -600,7 +602,7 @@ class Tracer:
                 found.append(Value("made", code, target))
             else:
                 call = code if isinstance(code.node, ast.Call) else _without_arguments(code)
-                found += self.returned(target.module, Frame(target.node, call))
+                found += self.returned(Frame(target, call))
         return found
 
     def foreign_result(self, code: Code, function: str) -> list[Value]:
@@ -616,13 +618,13 @@ class Tracer:
                 return self.called(code.at(factory), code.at(factory))
             return self.of(code.at(given["default"])) if "default" in given else []
         if function == "builtins.getattr" and call.args[1:]:
-            if isinstance(name := containers.key_of(call.args[1]), str):
+            if isinstance(name := key_of(call.args[1]), str):
                 found = self.attribute(code, self.aside.of(code.at(call.args[0])), name)
                 return found + self.of_all(code, call.args[2:])
         return [Value("made", code, function)]
 
-    def returned(self, module: Module, frame: Frame) -> list[Value]:
-        function, caller = frame.function, frame.call.frame
+    def returned(self, frame: Frame) -> list[Value]:
+        module, function, caller = frame.callee.module, frame.function, frame.call.frame
         while caller:
             if caller.function is function:  # Recursion.
                 return [Value("doubt", frame.call)]
@@ -638,30 +640,13 @@ class Tracer:
         return self.typed(Code(module, function), found, function.returns)
 
 
-def named(code: Code) -> list[Code | str]:
-    """The functions and classes, or the names outside the project, that it may stand for."""
-    return [
-        each
-        for each in definitions(code)
-        if isinstance(each, str) or (each and isinstance(each.node, Function | ast.ClassDef))
-    ]
-
-
-def family(cls: Code) -> Ancestry:
-    return cls.module.fact(_ancestry, cls.node)
-
-
-def _ancestry(module: Module, cls: ast.AST) -> Ancestry:
-    return ancestry(Code(module, cls)) if isinstance(cls, ast.ClassDef) else Ancestry([])
-
-
 def _is_target(code: Code) -> bool:
     """That of `x += 1` stands for the earlier value."""
     is_read = isinstance(getattr(code.node, "ctx", None), ast.Load)
     return not is_read and not isinstance(code.module.tree.parent(code.node), ast.AugAssign)
 
 
-def _scope_of(module: Module, variable: ast.Name | ast.Attribute) -> ast.AST:
+def _scope_of(module: Module, variable: ast.AST) -> ast.AST:
     if isinstance(variable, ast.Name):
         return module.scopes.owner(variable.id, variable) or module.tree.root
     on_self = (dotted(variable) or "").startswith("self.")
@@ -707,10 +692,10 @@ def _is_false(value: Value) -> bool:
 
 
 def _is_none(value: Value) -> bool:
-    return _is_false(value) and containers.key_of(value.node) is None
+    return _is_false(value) and key_of(value.node) is None
 
 
-def _method(node: ast.expr) -> str:
+def _method(node: ast.AST) -> str:
     return last_name(node.func) if isinstance(node, ast.Call) else ""
 
 

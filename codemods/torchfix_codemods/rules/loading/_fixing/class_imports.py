@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Function, Project, Unprovable, executed, last_name
+from torchfix.api import Code, Function, Project, Unprovable, ancestry, executed, last_name
 from torchfix_codemods.checkpoints.source.classes import imported_as, is_script, module_names
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.rules.loading._additions import run_by
 
 _NOT_EVERYWHERE = {"curses", "fcntl", "grp", "msvcrt", "pwd", "resource", "tkinter", "winreg"}
@@ -121,7 +121,7 @@ def _is_inert(files: Files, code: Code) -> bool:
         case ast.Call():
             return _INERT.fullmatch(code.module.resolve(node.func) or "") is not None
         case ast.ClassDef():
-            return not _may_register(files, code)
+            return not _may_register(code)
     return not isinstance(node, ast.stmt) or _is_definition(node)
 
 
@@ -138,10 +138,10 @@ def _is_call(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
 
 
-def _may_register(files: Files, cls: Code) -> bool:
+def _may_register(cls: Code) -> bool:
     """Whether defining it runs code of the project's."""
-    has_metaclass = any(getattr(each.node, "keywords", None) for each in files.lineage(cls)[0])
-    return has_metaclass or files.method(cls, "__init_subclass__") is not None
+    has_metaclass = any(getattr(each.node, "keywords", None) for each in ancestry(cls).classes)
+    return has_metaclass or ancestry(cls).method("__init_subclass__") is not None
 
 
 def _is_left_out_of_an_image(project: Project, path: Path, home: Path) -> bool:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchfix.api import Context, Function, Module, Project, bind
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix.api import Code, Context, Function, Module, Project, bind
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 

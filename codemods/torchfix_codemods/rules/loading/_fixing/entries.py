@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.api import Binding, Context, Unprovable, start
+from torchfix.api import Binding, Code, Context, Unprovable, start
 from torchfix_codemods.checkpoints.contents import (
     NUMPY_ARRAYS,
     NUMPY_DTYPES,
     NUMPY_SCALARS,
     Needed,
 )
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.given import MAIN
 from torchfix_codemods.rules.loading._additions import may_be_called_before
 from torchfix_codemods.rules.loading._fixing.class_imports import class_import

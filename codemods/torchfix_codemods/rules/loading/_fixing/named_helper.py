@@ -7,6 +7,7 @@ from pathlib import Path
 
 from torchfix.api import (
     AddImport,
+    Code,
     Context,
     Edit,
     Fix,
@@ -20,7 +21,7 @@ from torchfix.api import (
     last_name,
     spell,
 )
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.rules.loading._fixing.entries import Speller
 from torchfix_codemods.rules.loading._fixing.places import root_name
 from torchfix_codemods.rules.loading._load_sites import block_obstacle

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from torchfix.api import Function, enclosing_class, last_name
-from torchfix_codemods.checkpoints.source.files import Code, Files
+from torchfix.api import Code, Function, enclosing_class, last_name
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.loading import LOAD
 
 _MAX_CALLERS = 4  # Levels.
