@@ -6,7 +6,7 @@ Each case is a program with a safe fix, and what takes that safety away.
 import pytest
 
 from findings import records, verdicts
-from harness import fixed
+from harness import fixed, write
 
 
 def with_torch(files):
@@ -30,6 +30,11 @@ def extended(files, text):
 
 def edited(files, old, new):
     return files, {name: text.replace(old, new) for name, text in files.items()}
+
+
+def in_library(files):
+    project = '[project]\nname = "mine"\n'
+    return {"lib/pyproject.toml": project, "lib/mine/__init__.py": files["a.py"]}
 
 
 def catching(call, error):
@@ -74,6 +79,7 @@ GRID = {
     **pinned("1.12.1"),
 }
 UNUSED = {"a.py": "import torchvision\nfrom torchvision.io import read_video"}
+AUTOCAST = {"a.py": "def on(): return torch.is_autocast_cpu_enabled()"}
 QR = {"a.py": "def split(x): return torch.qr(x)"}
 OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
@@ -122,6 +128,32 @@ CASES = {
         )
     },
     "override by name": ("TOR001", beside(QR, OVERRIDE.format("func.__name__ == 'qr'"))),
+    "patch by an app that imports the library": (
+        "TOR003",
+        beside(in_library(CHECKPOINT), "import mine\ntorch.utils.checkpoint.checkpoint = f"),
+    ),
+    "scripted by an app that imports the library": (
+        "TOR101",
+        beside(in_library(AUTOCAST), "import mine\nmine.net.to_torchscript()"),
+    ),
+    "scripted by a computed name": (
+        "TOR101",
+        beside(AUTOCAST, "from torch import jit\ngetattr(jit, 'script')(f)"),
+    ),
+    "class named for a pickle": ("TOR101", extended(SCALER, "OK = 'torch.cuda.amp.grad_scaler'")),
+    "another flag shortened": ("TOR552", extended(PARSER, "parser.parse_args(['--local-', 'x'])")),
+    "own class named like a loader": (
+        "TOR554",
+        edited({"a.py": "class Own: pass\nloader = make()\niter(loader).next()"}, "make", "Own"),
+    ),
+    "version mocked": (
+        "TOR550",
+        beside(
+            {"a.py": "def new(): return torch.__version__[:3] >= '2.2'", **pinned("2.4.1")},
+            "mock.patch('torch.__version__', '2.0a0')",
+        ),
+    ),
+    "class of the result printed": ("TOR001", edited(QR, "torch.qr(x)", "print(torch.qr(x))")),
     "error caught by a caller": ("TOR554", extended(NEXT, catching("first()", "AttributeError"))),
     "error caught in another file": (
         "TOR554",
@@ -181,6 +213,17 @@ def test_fix_becomes_unsafe(tmp_path, name):
     code, (plain, relying) = CASES[name]
     assert verdicts(tmp_path / "plain", code, with_torch(plain)) == ["safe"]
     assert verdicts(tmp_path / "relying", code, with_torch(relying)) == ["unsafe"]
+
+
+def test_class_that_an_app_tests_for_changes_with_the_library(tmp_path):
+    files = {**in_library(SCALER), "b.py": "import mine\nisinstance(s, torch.cuda.amp.GradScaler)"}
+    assert verdicts(tmp_path, "TOR101", with_torch(files)) == ["unsafe", "unsafe"]
+
+
+def test_import_that_a_config_file_names_stays(tmp_path):
+    write(tmp_path, {"c.json": '{"_target_": "a.GradScaler"}'})
+    line = "from torch.cuda.amp import GradScaler\n"
+    assert line in fixed(tmp_path, f"{line}\nscaler = GradScaler()\n")
 
 
 def test_function_that_an_override_picks_out_gets_no_safe_fix(tmp_path):

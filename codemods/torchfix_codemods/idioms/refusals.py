@@ -148,3 +148,8 @@ def whole_test(module: Module, node: ast.AST) -> ast.AST:
     while isinstance(parent := module.tree.parent(node), ast.BoolOp | ast.UnaryOp):
         node = parent
     return node
+
+
+def tested(module: Module, node: ast.AST) -> Iterator[ast.AST]:
+    """All that the tests on the way to `node` look at, also through their variables."""
+    return (part for test, _ in module.control.conditions(node) for part in module.sources(test))

@@ -23,6 +23,7 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.patches import ANY, UNKNOWN, patches, patching
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.torchscript import names_in, new_names
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases import index
@@ -50,22 +51,22 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
             endings.append(f"{owner}.{ANY}")
             sought.append(f"{last_part(owner)}.{ANY}")
         for word in dict.fromkeys(sought) if fix.safe else ():
-            found = project.fact(_replacing, project.sub_project(path), word)
+            found = project.fact(_replacing, directory_of_users(context), word)
             for other, replaced in [(path, module.fact(_replaced, word)), *found]:
                 if _has_one_of(replaced, endings):
                     note = f"check that {project.label(other)} does not patch `{last_part(name)}`"
                     return fix._replace(safe=False, note=note)
         if fix.safe and local and not name.startswith(ANY):
-            if user := project.fact(_overriding, project.sub_project(path), name):
+            if user := project.fact(_overriding, directory_of_users(context), name):
                 note = f"a `__torch_function__` may go by the old function in {project.label(user)}"
                 return fix._replace(safe=False, note=note)
     return fix
 
 
 def is_replaced(context: Context, name: str) -> bool:
-    """Whether any file of the sub-project, tests included, puts something else in its place."""
+    """Whether any file around, tests included, puts something else in its place."""
     project = context.project
-    found = project.fact(_replacing, project.sub_project(context.path), last_part(name))
+    found = project.fact(_replacing, directory_of_users(context), last_part(name))
     return any(_has_one_of(replaced, [name]) for _, replaced in found)
 
 
@@ -91,7 +92,8 @@ def _names(module: Module, fix: Fix) -> Iterator[tuple[str, str]]:
         if node and (name := module.resolve(node)):
             if name.partition(".")[0] in PACKAGES:
                 yield name, dotted(node) or ""
-    yield from ((name, "") for _, name in new_names(module, fix))
+    for _, name in new_names(module, fix):
+        yield name.removesuffix(".split"), ""  # Of `__version__`, which tests like to replace.
 
 
 def _globals_dropped(module: Module, edit: Replace) -> Iterator[str]:

@@ -1,9 +1,19 @@
-"""Whether a value that a fix edits in place is seen anywhere but where the fix means it."""
+"""Which other code sees what a fix edits."""
 
 import ast
 from collections.abc import Collection
+from os.path import commonpath
+from pathlib import Path
 
-from torchfix.api import Module
+from torchfix.api import Context, Module
+
+
+def directory_of_users(context: Context) -> Path:
+    """Where to look for code that relies on a file: its sub-project, and any that imports it."""
+    project = context.project
+    if (own := project.sub_project(context.path)) == project.root:
+        return own
+    return Path(commonpath({own, *map(project.sub_project, project.dependents(context.path))}))
 
 
 def is_shared(module: Module, node: ast.AST, takers: Collection[ast.AST]) -> bool:

@@ -18,6 +18,7 @@ from torchfix.api import (
     dotted,
     last_name,
 )
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.releases.rows import last_part
 
 # From 2.16 on, the `torchscript` topic reports these in place of the rules on removed names.
@@ -132,7 +133,7 @@ def compiled_with(module: Module, roots: Iterable[ast.AST | None]) -> set[ast.AS
 
 def files_that_script(context: Context) -> list[Path]:
     """Those of the sub-project that may hand something to the compiler."""
-    return context.project.fact(_files_that_script, context.project.sub_project(context.path))
+    return context.project.fact(_files_that_script, directory_of_users(context))
 
 
 def _files_that_script(project: Project, directory: Path) -> list[Path]:

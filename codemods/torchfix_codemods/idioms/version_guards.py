@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from torchfix.api import Context, Fix, Module, last_name, release, string
 from torchfix_codemods.idioms.handlers import Catcher, catchers_around, expects_exception
-from torchfix_codemods.idioms.refusals import stops
+from torchfix_codemods.idioms.refusals import stops, tested
 from torchfix_codemods.releases.table import RELEASES
 
 if TYPE_CHECKING:
@@ -17,12 +17,13 @@ _ONLY_CAPS = ("cap", "Python")
 _ABSENCE = {"AttributeError", "ImportError", "ModuleNotFoundError"}
 
 
-def evaluator(module: Module, on: str) -> "Evaluator":
-    """Ask for it with `module.fact`. Most runs need none, so it is imported late."""
+def evaluator(module: Module, on: str, versions: tuple[str, ...] | None = None) -> "Evaluator":
+    """Ask for it with `module.fact`. `versions` replace those of torch and its companions."""
+    # It takes 5 ms to import, and a clean file needs none.
     from torchfix_codemods.idioms.evaluation.evaluator import Evaluator
     from torchfix_codemods.idioms.evaluation.installed import Installed
 
-    return Evaluator(module, Installed.of(on))
+    return Evaluator(module, Installed(on, versions) if versions else Installed.of(on))
 
 
 def _outcomes(module: Module, node: ast.AST, on: str | None = None) -> list["Value"]:
@@ -54,12 +55,11 @@ def is_guarded(module: Module, node: ast.AST, *names: str) -> bool:
         return True
     if isinstance(node, ast.alias) or module.resolve(getattr(node, "func", node)):
         return False
-    tests = (test for test, _ in module.control.conditions(node))
-    return any(name in names for test in tests for name in _probed(module, test))
+    return any(name in names for name in _probed(module, node))
 
 
-def _probed(module: Module, test: ast.expr) -> Iterator[str | None]:
-    for node in module.sources(test):
+def _probed(module: Module, place: ast.AST) -> Iterator[str | None]:
+    for node in tested(module, place):
         if isinstance(node, ast.Call) and last_name(node.func) in ("hasattr", "getattr"):
             if len(node.args) > 1 and not module.resolve(node.args[0]):
                 yield string(node.args[1])

@@ -55,9 +55,6 @@ class Dropped(NamedTuple):
     new: str | None = None  # A keyword that does the same.
     ignored_on: tuple[str, ...] = ()  # Releases that may take the old keyword and not use it.
 
-    def position(self, name: str) -> int | None:
-        return self.positions.get(name)
-
 
 class Moved(NamedTuple):
     since: str

@@ -16,6 +16,7 @@ from torchfix.project.project import Project
 
 # Each runs a file that no import statement names.
 _LOADERS = r"import_module|__import__|exec\(|run_path|run_module|spec_from_file|SourceFileLoader"
+_SETTINGS = (".cfg", ".gin", ".ini", ".json", ".jsonnet", ".toml", ".yaml", ".yml")
 _LOOK_UPS = r"getattr|__dict__|vars\("
 
 
@@ -33,10 +34,18 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
                 return True
             if is_starred and importer not in holders:
                 holders.append(importer)  # It passes the name on.
+        if _is_named_in_settings(project, f"{stem}.{name}"):
+            return True
         for module in _running(project, holder, stem, name):
             if _takes(project, module, name, True, None) or _takes_from_value(module, name):
                 return True
     return False
+
+
+def _is_named_in_settings(project: Project, ending: str) -> bool:
+    """As by Hydra's `_target_`."""
+    files = (name for name in project.names() if name.endswith(_SETTINGS))
+    return any(project.mentions(file, (rf"{re.escape(ending)}\b",)) for file in files)
 
 
 def _takes(

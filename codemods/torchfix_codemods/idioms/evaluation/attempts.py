@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import Module, executed, last_name
+from torchfix.api import Module, bind, executed, last_name
 from torchfix_codemods.idioms.evaluation.expressions import Expressions
 from torchfix_codemods.idioms.evaluation.values import UNDECIDED, UNKNOWN, Raised, Value, some
 from torchfix_codemods.idioms.handlers import caught
@@ -44,7 +44,7 @@ def _rehearse(expressions: Expressions, statement: ast.stmt) -> bool:
     module, installed = expressions.module, expressions.installed
     if isinstance(statement, ast.Import | ast.ImportFrom):
         for alias in statement.names:
-            if kind := import_failure(expressions, alias):
+            if kind := _import_failure(expressions, alias):
                 raise Raised(kind, True)
         return True
     if isinstance(statement, ast.If):
@@ -59,13 +59,36 @@ def _rehearse(expressions: Expressions, statement: ast.stmt) -> bool:
         name = module.resolve(part) if isinstance(getattr(part, "ctx", None), ast.Load) else None
         if name and isinstance(part, ast.Attribute) and installed.has(name).is_false:
             raise Raised("AttributeError", True)
-        if isinstance(part, ast.Call) and (name := module.resolve(part.func)):
-            if any(installed.takes(name, k.arg).is_false for k in part.keywords if k.arg):
-                raise Raised("TypeError", True)
+        if _is_refused(expressions, part):
+            raise Raised("TypeError", True)
     return expressions.value(statement.value).is_known
 
 
-def import_failure(expressions: Expressions, alias: ast.alias) -> str | None:
+def _is_refused(expressions: Expressions, call: ast.AST) -> bool:
+    """Whether it is a call with a keyword that the release does not take."""
+    if not isinstance(call, ast.Call) or not (name := expressions.module.resolve(call.func)):
+        return False
+    return any(expressions.installed.takes(name, keyword).is_false for keyword in bind(call))
+
+
+def failure(expressions: Expressions, node: ast.AST) -> set[str]:
+    """The exceptions that may stand for the failure of this import, name, call or argument."""
+    module, has = expressions.module, expressions.installed.has
+    if isinstance(node, ast.alias):
+        if kind := _import_failure(expressions, node):
+            return {kind, "ImportError"}
+        return set() if has(module.scopes.imported_by[node]).is_known else IMPORT_ERRORS
+    subject = node.func if isinstance(node, ast.Call) else node
+    if isinstance(subject, ast.Attribute):
+        if has(module.resolve(subject) or "").content is not True:
+            return {"AttributeError"}
+    call = node if isinstance(node, ast.Call) else module.tree.parent(node)
+    if isinstance(call, ast.keyword):
+        call = module.tree.parent(call)
+    return {"TypeError"} if _is_refused(expressions, call) else set()
+
+
+def _import_failure(expressions: Expressions, alias: ast.alias) -> str | None:
     """The exception with which this import surely fails."""
     module, has = expressions.module, expressions.installed.has
     name, statement = module.scopes.imported_by[alias], module.tree.parent(alias)

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TypeVar, cast
 
 from torchfix.api import (
@@ -61,7 +60,6 @@ class _Effort:
     def __init__(self) -> None:
         self.steps = 0
         self.underway: list[object] = []
-        self.files: dict[Path, Evaluator] = {}
 
 
 class Evaluator(Expressions):
@@ -87,27 +85,7 @@ class Evaluator(Expressions):
         return self._outcomes[node]
 
     def failure(self, node: ast.AST) -> set[str]:
-        """The exceptions that may stand for the failure of this import, name, call or argument."""
-        module = self.module
-        if isinstance(node, ast.alias):
-            kind = attempts.import_failure(self, node)
-            is_sure = kind or self.installed.has(module.scopes.imported_by[node]).is_known
-            return {kind, "ImportError"} if kind else set() if is_sure else attempts.IMPORT_ERRORS
-        subject = node.func if isinstance(node, ast.Call) else node
-        name = module.resolve(subject)
-        if (
-            isinstance(subject, ast.Attribute)
-            and self.installed.has(name or "").content is not True
-        ):
-            return {"AttributeError"}
-        parent = module.tree.parent(node)
-        call = node if isinstance(node, ast.Call) else parent
-        if isinstance(call, ast.keyword):
-            call = module.tree.parent(call)
-        if isinstance(call, ast.Call) and (name := module.resolve(call.func)):
-            if any(self.installed.takes(name, k.arg).is_false for k in call.keywords if k.arg):
-                return {"TypeError"}
-        return set()
+        return attempts.failure(self, node)
 
     def _bounded(self, work: Callable[[], _Result], otherwise: _Result) -> _Result:
         self._effort.steps = 0
@@ -281,10 +259,9 @@ class Evaluator(Expressions):
     def _from_another_file(self, name: str) -> Value | None:
         neighbours = self.module.neighbours
         module, rest = (neighbours and neighbours.holder(name)) or (None, ())
-        if not module or not module.neighbours or len(rest) > 1:
+        if not module or len(rest) > 1:
             return None
-        other = Evaluator(module, self.installed, self._effort)
-        return self._effort.files.setdefault(module.neighbours.path, other)._global(rest[0])
+        return module.fact(Evaluator, self.installed, self._effort)._global(rest[0])
 
     def _global(self, name: str) -> Value | None:
         scopes = self.module.scopes

@@ -15,6 +15,7 @@ from torchfix.api import (
     bind,
     unpacked,
 )
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.api_changes._class_users import own_uses, type_test, users
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
@@ -102,7 +103,7 @@ def _keep_autocast_arguments(site: Site, device: str, fix: Fix) -> Fix:
 def _inherited(site: Site, is_off: bool) -> set[str]:
     """The arguments that the new block could take from one around it, with a visible effect."""
     project = site.context.project
-    directory = project.sub_project(site.context.path)
+    directory = directory_of_users(site.context)
     is_seen = not is_off or site.module.fact(_looks_outward)
     if not is_seen and not project.fact(_any_looks_outward, directory):
         return set()

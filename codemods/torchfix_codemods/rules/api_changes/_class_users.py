@@ -1,11 +1,11 @@
 """What a sub-project does with an old class of `amp`, which the new objects do not belong to."""
 
 import ast
-import re
 from pathlib import Path
 from typing import Literal
 
 from torchfix.api import Module, Project, last_name, words
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.rules.api_changes._site import Site
@@ -16,13 +16,13 @@ _Use = Literal["annotation", "instance", "identity", "held", "passed"]
 _HOMES = {"GradScaler": "grad_scaler", "autocast": "autocast_mode"}
 _INSTANCE_TESTS = ("isinstance", "issubclass", "assertIsInstance", "assertNotIsInstance")
 _DISPATCHERS = ("dispatch", "multimethod", "register")
-_ASSERTIONS = r"assert(Is|IsNot|Equal|NotEqual|In|NotIn)"
+_COMPARISONS = [f"assert{how}" for how in ("Is", "IsNot", "Equal", "NotEqual", "In", "NotIn")]
 
 
 def users(site: Site) -> dict[Path, set[_Use | None]]:
     """The files that test for the class or hold it, and with None those that call it."""
     project, path = site.context.project, site.context.path
-    found = project.fact(_users_under, project.sub_project(path), site.name)
+    found = project.fact(_users_under, directory_of_users(site.context), site.name)
     own = {
         *site.module.fact(own_uses, site.name).values(),
         *found.get(path, set()) & {"held", "passed"},
@@ -33,16 +33,17 @@ def users(site: Site) -> dict[Path, set[_Use | None]]:
 def _users_under(project: Project, directory: Path, name: str) -> dict[Path, set[_Use | None]]:
     found: dict[Path, set[_Use | None]] = {}
     offered = [f"amp.{last_part(name)}"]  # How the names end by which other files can take it.
-    for path in project.search(directory, last_part(name)):
-        if project.mentions(path, ("amp",)) and (module := project.module(path)):
+    for path in project.files_with(directory, last_part(name), "amp"):
+        if module := project.module(path):
             found[path] = set(own_uses(module, name).values())
             offered += _names_for(module, set(_references(module, name)), _paths(name)) - {*offered}
-    for path in project.search(directory, "caler") if name.endswith("GradScaler") else ():
-        if project.mentions(path, (r"type\(|__class__",)) and (module := project.module(path)):
-            if _calls_class_of_a_scaler(module):
-                found.setdefault(path, set()).add("passed")
+    for path in _may_handle_a_scaler(project, directory) if name.endswith("GradScaler") else ():
+        if (module := project.module(path)) and (
+            _calls_class_of_a_scaler(module) or _spells_its_path(module, name)
+        ):
+            found.setdefault(path, set()).add("passed")
     for word in offered:
-        for path in project.search(directory, re.escape(last_part(word))):
+        for path in project.files_with(directory, last_part(word)):
             if module := project.module(path):
                 uses = module.uses_or_aliases(last_part(word))
                 taken = {u for u in uses if any(_is_own(n, word) for n in module.meanings(u))}
@@ -59,17 +60,13 @@ def _is_own(name: str | None, word: str) -> bool:
 
 def _names_for(module: Module, uses: set[ast.expr], imports: tuple[str, ...]) -> set[str]:
     """The globals that are bound to it, or to a collection of classes with it."""
+    held = {use for use in uses if not module.call_of(use)}
     return {
         name
         for name, (node, value, imported) in module.scopes.all()
         if module.tree.scope(node) is module.tree.root
-        if imported in imports
-        or (value and any(p in uses and not module.call_of(p) for p in _expressions(value)))
+        if imported in imports or (value and not held.isdisjoint(ast.walk(value)))
     }
-
-
-def _expressions(root: ast.expr) -> list[ast.expr]:
-    return [part for part in ast.walk(root) if isinstance(part, ast.expr)]
 
 
 def _paths(name: str) -> tuple[str, str]:
@@ -115,7 +112,7 @@ def type_test(module: Module, node: ast.AST) -> _Use | None:
         case ast.Call(func=function) if field == "args":
             if last_name(function) in _INSTANCE_TESTS and position == 1:
                 return "instance"
-            if re.fullmatch(_ASSERTIONS, last_name(function)):
+            if last_name(function) in _COMPARISONS:
                 return "identity"
             return None if last_name(function) == "partial" else "held"
         case ast.Assign(targets=[ast.Name(id=name)]):  # `KINDS = (GradScaler, Other)`
@@ -140,3 +137,14 @@ def _calls_class_of_a_scaler(module: Module) -> bool:
         if module.call_of(cls) or isinstance(module.tree.parent(cls), ast.Assign)
         for part in module.sources(cls)
     )
+
+
+def _may_handle_a_scaler(project: Project, directory: Path) -> list[Path]:
+    named = project.search(directory, "caler")  # A part of a word, as in `loss_scaler`.
+    return [path for path in named if project.has_words(path, ("type", "__class__", "amp"))]
+
+
+def _spells_its_path(module: Module, name: str) -> bool:
+    """As an allowlist for pickles does."""
+    paths = (*_paths(name), _paths(name)[1].rpartition(".")[0])
+    return any(node.value in paths for node in module.tree.all(ast.Constant))

@@ -33,18 +33,31 @@ from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import dropped_row, keyword_changes
 from torchfix_codemods.releases.parameters import INHERITED, PASSED_ON, Dropped
+from torchfix_codemods.rules.api_changes._mentions import members, mentions
 from torchfix_codemods.rules.api_changes._site import literal_flag
 
 _FLAGS = {"size_average", "reduce"}  # Of the losses. Together they became `reduction`.
 
 
-def reports(module: Module, context: Context, name: str) -> Iterator[Report]:
-    inherited = [(call, True, 0) for call in module.fact(inherited_calls).get(name, ())]
+def keyword_reports(module: Module, context: Context) -> Iterator[Report]:
+    names = {*module.fact(mentions), *module.fact(members), *module.fact(_inherited_calls)}
+    for name in sorted(names):
+        if any(_may_pass(module, name, each) for each in keyword_changes(name, module.target)):
+            yield from _reports(module, context, name)
+
+
+def _may_pass(module: Module, name: str, keyword: str) -> bool:
+    row = dropped_row(name, keyword)
+    return keyword in module.words or bool(row and name in row.positions)
+
+
+def _reports(module: Module, context: Context, name: str) -> Iterator[Report]:
+    inherited = [(call, True, 0) for call in module.fact(_inherited_calls).get(name, ())]
     for call, is_sure, offset in dict.fromkeys([*_calls(module, context, name), *inherited]):
         told: set[str] = set()
         for keyword, change in keyword_changes(name, context.target).items():
             row = dropped_row(name, keyword)
-            value, place = _argument(module, call, keyword, row and row.position(name), offset)
+            value, place = _argument(module, call, keyword, row and row.positions.get(name), offset)
             if not value or not place or _is_asked_for(module, place, keyword):
                 continue
             if change.status == "deprecated" and is_none(value):  # As if it were left out.
@@ -164,7 +177,7 @@ def _calls(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Ca
                     yield call, True, 0
 
 
-def inherited_calls(module: Module) -> dict[str, list[ast.Call]]:
+def _inherited_calls(module: Module) -> dict[str, list[ast.Call]]:
     """Those with a dropped keyword that reach a class of torch through classes of the project."""
     found = defaultdict(list)
     for keyword in module.tree.all(ast.keyword) if module.words & INHERITED else ():

@@ -10,11 +10,13 @@ from torchfix.api import (
     GatherArguments,
     SetKeyword,
     Unprovable,
+    last_name,
     remove_argument,
     start,
     string,
 )
 from torchfix_codemods.idioms.reordering import moved_to_the_end
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 _NOT_CAST = "under CPU `autocast`, it no longer casts its input to float32"
@@ -29,6 +31,16 @@ def _as_choice(site: Site, flag: ast.expr, keyword: str, if_true: str, if_false:
     return [*edits, Embed(flag, f'"{if_true if value else if_false}"')]
 
 
+def _with_another_result(site: Site, edits: list[Edit]) -> Fix:
+    """The named tuple has the same fields, but is of another class."""
+    module, project = site.module, site.context.project
+    taker = module.tree.parent(site.call)
+    is_shown = last_name(getattr(taker, "func", taker)) in ("print", "repr", "str", "type")
+    if is_shown or project.files_with(directory_of_users(site.context), "return_types"):
+        return Fix(edits, safe=False, note="the class of its result has another name")
+    return Fix(edits)
+
+
 def _qr(site: Site) -> Fix:
     some = site.arguments("input some", "out").get("some")
     edits = [*site.retarget("torch.linalg.qr"), *site.rename_keywords(input="A")]
@@ -36,7 +48,7 @@ def _qr(site: Site) -> Fix:
         edits.append(remove_argument(site.call, some))
     elif some:
         edits += _as_choice(site, some, "mode", "reduced", "complete")
-    return Fix(edits)
+    return _with_another_result(site, edits)
 
 
 def _cholesky(site: Site) -> Fix:
@@ -58,7 +70,7 @@ def _symeig(site: Site) -> Fix:
         edits += _as_choice(site, given["upper"], "UPLO", "U", "L")
     else:  # The default changed to the lower triangle.
         edits.append(AddArgument(site.call, '"U"', "UPLO"))
-    return Fix(edits)
+    return _with_another_result(site, edits)
 
 
 def _matrix_rank(site: Site) -> Fix:

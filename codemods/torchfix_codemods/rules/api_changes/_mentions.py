@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from torchfix.api import Module
 from torchfix_codemods.releases import index
+from torchfix_codemods.releases.changes import changed_members
 from torchfix_codemods.releases.table import PACKAGES
 
 _PASSING = (ast.Attribute, ast.IfExp, ast.Tuple, ast.List)
@@ -36,9 +37,14 @@ def mentions(module: Module) -> set[str]:
     return found
 
 
-def classes(module: Module) -> list[str]:
-    """Those of which the file may have an instance."""
-    return sorted({"torch.Tensor", *filter(index.is_class, module.fact(mentions))})
+def members(module: Module) -> set[str]:
+    """Those that may have changed, of the classes of which the file may have an instance."""
+    classes = {"torch.Tensor", *filter(index.is_class, module.fact(mentions))}
+    return {
+        f"{cls}.{member}"
+        for cls in classes
+        for member in module.words & changed_members(cls, module.target)
+    }
 
 
 def _imported(module: Module) -> Iterator[tuple[str, str]]:

@@ -16,10 +16,10 @@ from torchfix_codemods.idioms.instances import class_of, defines
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import change_of, changed_members, on_target
+from torchfix_codemods.releases.changes import change_of
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.releases.settings import BY_NAME_ALONE
-from torchfix_codemods.rules.api_changes._mentions import classes
+from torchfix_codemods.rules.api_changes._mentions import members
 
 # What a file that handles such an object says somewhere.
 _CLUES = {"FunctionEvent": "profil", "ProcessGroup": "distributed"}
@@ -27,24 +27,20 @@ _OTHER_MATRICES = ("gpytorch", "linear_operator", "sympy")  # Theirs have such m
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for name in on_target(context, lambda target: _candidates(module, target)):
-        row, (owner, member) = change_of(name, context.target), name.split(".")[-2:]
+    named = (name for name in BY_NAME_ALONE if last_part(name) in module.words)
+    for name in sorted({*named, *module.fact(members)}):
+        if not (row := change_of(name, module.target)):
+            continue
+        cls, _, member = name.rpartition(".")
         for use in module.uses(member):
-            if not row or not isinstance(use, ast.Attribute) or not _may_be(module, use, name):
+            if not isinstance(use, ast.Attribute) or not _may_be(module, use, name):
                 continue
             if is_guarded(module, use, member, member.replace("cuda", "device")):
                 continue
-            if _is_fallback(module, use, name.rpartition(".")[0]):
+            if _is_fallback(module, use, cls) or defines(module, member):
                 continue
-            if not defines(module, member) and not is_supplied(module, context, name):
-                yield row.report(use, NoFix(row.advice), f"`{owner}.{member}`")
-
-
-def _candidates(module: Module, target: str) -> list[str]:
-    names = {name for name in BY_NAME_ALONE if last_part(name) in module.words}
-    for cls in module.fact(classes):
-        names.update(f"{cls}.{member}" for member in module.words & changed_members(cls, target))
-    return sorted(name for name in names if change_of(name, target))
+            if not is_supplied(module, context, name):
+                yield row.report(use, NoFix(row.advice), f"`{last_part(cls)}.{member}`")
 
 
 def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:

@@ -7,6 +7,8 @@ from functools import partial
 from torchfix.api import Context, Module, NoFix, Remark, Report, Rule, Severity
 from torchfix_codemods.releases.changes import Change
 from torchfix_codemods.releases.rows import Status
+from torchfix_codemods.rules.api_changes._import_fixes import fix_import
+from torchfix_codemods.rules.api_changes._rewrites import fix_use
 from torchfix_codemods.rules.api_changes._uses import imports, is_told_at_import, uses
 
 _REMOVED = """A name that the target release does not have, or that only raises.
@@ -95,8 +97,6 @@ The fix imports it from `torch.utils.data`.
 
 def _uses_of(module: Module, context: Context, status: Status) -> Iterator[tuple[Change, Report]]:
     for use in uses(module, context, status):
-        from torchfix_codemods.rules.api_changes._rewrites import fix_use  # Most runs need none.
-
         if not is_told_at_import(use):
             yield use.row, use.row.report(module.call_of(use.node) or use.node, fix_use(use))
 
@@ -107,8 +107,6 @@ def _check_uses(status: Status, module: Module, context: Context) -> Iterator[Re
 
 def _check_imports(status: Status, module: Module, context: Context) -> Iterator[Report]:
     for found in imports(module, context, status):
-        from torchfix_codemods.rules.api_changes._import_fixes import fix_import  # The same.
-
         if not found.row.family or _lists_every_use(context):
             statement = module.tree.statement(found.alias)
             yield found.row.report(statement, fix_import(module, context, found))

@@ -43,17 +43,9 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
-from torchfix_codemods.releases.changes import (
-    Change,
-    changed_members,
-    dropped_row,
-    first_release_with,
-    keyword_changes,
-    on_target,
-)
+from torchfix_codemods.releases.changes import Change, first_release_with
 from torchfix_codemods.releases.parameters import INHERITED, MOVED, OBLIVIOUS_METHODS
-from torchfix_codemods.rules.api_changes import _keywords
-from torchfix_codemods.rules.api_changes._mentions import classes, mentions
+from torchfix_codemods.rules.api_changes._keywords import keyword_reports
 
 _PRECOMPILE = "torch.compiler.precompile"
 _LINALG_LIBRARY = "torch.backends.cuda.preferred_linalg_library"
@@ -67,29 +59,10 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _reports(module: Module, context: Context) -> Iterator[Report]:
-    for name in on_target(context, lambda target: _callables(module, target)):
-        yield from _keywords.reports(module, context, name)
+    yield from keyword_reports(module, context)
     for release, report in [*_moved(module, context), *_others(module)]:
         if context.targets(release):
             yield report._replace(since=release)
-
-
-def _callables(module: Module, target: str) -> dict[str, list[str]]:
-    """Those that the file may call, with those of their changed keywords that it may pass."""
-    names = {*module.fact(mentions), *module.fact(_keywords.inherited_calls)}
-    for cls in module.fact(classes):
-        methods = module.words & changed_members(cls, target)
-        names.update(f"{cls}.{method}" for method in methods)
-    return {
-        name: passed
-        for name in sorted(names)
-        if (passed := [k for k in keyword_changes(name, target) if _may_pass(module, name, k)])
-    }
-
-
-def _may_pass(module: Module, name: str, keyword: str) -> bool:
-    row = dropped_row(name, keyword)
-    return keyword in module.words or bool(row and row.position(name) is not None)
 
 
 def _moved(module: Module, context: Context) -> Iterator[tuple[str, Report]]:

@@ -33,7 +33,7 @@ from torchfix_codemods.rules.api_changes._uses import changes, is_removed
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     holders = _holders(module)
-    for node, name in [*_attributes(module, context), *_keys(module, holders).items()]:
+    for node, name in [*_attributes(module), *_keys(module, holders).items()]:
         row = change_of(name, context.target)
         if row and not is_guarded(module, node, row.last, last_part(row.new or "")):
             fix = _fix(module, context, node, row)
@@ -43,8 +43,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield row.report(node, fix)
 
 
-def _attributes(module: Module, context: Context) -> Iterator[tuple[ast.AST, str]]:
-    rows = {name: row for name, row in changes(module, context).items() if is_setting(name)}
+def _attributes(module: Module) -> Iterator[tuple[ast.AST, str]]:
+    rows = {name: row for name, row in module.fact(changes).items() if is_setting(name)}
     for node in module.tree.all(ast.Attribute) if rows else ():
         name = module.resolve(node) or ""
         if name in rows and not is_removed(module, name.rpartition(".")[0]):

@@ -27,6 +27,7 @@ from torchfix.api import (
     spell,
     string,
 )
+from torchfix_codemods.idioms.refusals import tested
 from torchfix_codemods.idioms.unpacking import leaves_out
 from torchfix_codemods.idioms.version_guards import is_guarded
 
@@ -66,7 +67,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         needed = _NEEDED.get(name)
         if not needed or not leaves_out(call, needed.keyword, needed.position):
             continue
-        if _is_fallback(module, call, needed):
+        # A test may also look for the keyword in the function's signature.
+        if is_guarded(module, call) or needed.keyword in map(string, tested(module, call)):
             continue
         fix: Fix | NoFix = NoFix(needed.advice)
         if needed.present_value and not module.tree.is_in_f_string(call):
@@ -84,12 +86,6 @@ def _as_real_pairs(module: Module, call: ast.Call) -> Fix | None:
     note = "this is the old result for a real signal and window; a complex one needs no change"
     edits = (asked, WrapInCall(call, (view.code,)), *view.edits)
     return Fix(edits, safe=False, note=note, needs_torch="1.7")
-
-
-def _is_fallback(module: Module, call: ast.Call, needed: _Needed) -> bool:
-    """A test may also look for the keyword in the function's signature."""
-    tested = (node for test, _ in module.control.conditions(call) for node in module.sources(test))
-    return needed.keyword in map(string, tested) or is_guarded(module, call)
 
 
 rule = Rule("TOR110", "implicit-argument", __doc__, (Uses(*_NEEDED),), check, severity="warns")

@@ -50,7 +50,7 @@ _PARAMETERS = {
 def _check_dependency(module: Module, context: Context) -> Iterator[Report]:
     uses = (use for use in module.references(_LOAD, _SAVE) if not _has_another_way(module, use))
     if first := next(uses, None):
-        from torchfix_codemods.rules.audio import _requirement
+        from torchfix_codemods.rules.audio import _requirement  # It loads every reader of jobs.
 
         if _requirement.is_declared(context):
             return
@@ -82,7 +82,7 @@ def _made(module: Module, root: ast.AST) -> set[str]:
 
 
 def _check_requirements(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.audio import _requirement
+    from torchfix_codemods.rules.audio import _requirement  # The same.
 
     yield from _requirement.reports(file, context)
 

@@ -3,13 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
-from torchfix.api import Module, dotted, last_name, release, start, string
-from torchfix_codemods.idioms.evaluation.evaluator import Evaluator
+from torchfix.api import Module, release, start, string
 from torchfix_codemods.idioms.evaluation.functions import COMPARISONS
-from torchfix_codemods.idioms.evaluation.installed import PACKAGES, Installed
+from torchfix_codemods.idioms.evaluation.installed import PACKAGES
 from torchfix_codemods.idioms.evaluation.values import TorchVersion, numbers_in
 from torchfix_codemods.idioms.version_guards import evaluator
 
@@ -17,7 +15,6 @@ from torchfix_codemods.idioms.version_guards import evaluator
 _PROBES = ("1.2.3", "4.5.6", "7.8.9")
 _CONTROLS = ("9.8.7", "6.5.4", "3.2.1")  # A count or a constant does not follow these.
 _DIGITS = tuple(range(1, 10))
-_MAY_BE_VERSION = re.compile(r"(?i)vers|(^|_)ver($|_)|torch_?v|major|minor")
 _MIRRORED = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 
 
@@ -32,41 +29,19 @@ class Misreading(NamedTuple):
     outcome: bool | None
 
 
-def naming_a_version(module: Module) -> set[ast.AST]:
-    """The expressions with a name in them that may hold one. Few tests are worth evaluating."""
-    names = _carriers(module) | {*filter(_MAY_BE_VERSION.search, module.words)}
-    found: set[ast.AST] = set()
-    for use in (use for name in names for use in module.uses(name)):
-        links = takewhile(lambda link: not isinstance(link.child, ast.stmt), module.tree.links(use))
-        found.update(link.child for link in links)
-    return found
-
-
-def _carriers(module: Module) -> set[str]:
-    """The names that are assigned something made from a version."""
-    names = ["__version__"]
-    for name in names:
-        for use in module.uses(name):
-            statement = module.tree.statement(use)
-            targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-            if isinstance(statement, ast.Assign | ast.AnnAssign) and len(names) < 20:
-                written = (n for t in targets if t for n in getattr(t, "elts", [t]))
-                names += {*map(last_name, written)} - {"", *names}
-    return set(names)
-
-
-def misreadings(module: Module, on: str | None = None) -> list[Misreading]:
-    """The tests whose outcome on the target, or on `on`, is not the one that the numbers have."""
+def misread(module: Module, on: str, expressions: set[ast.AST]) -> list[Misreading]:
+    """Of the tests among these, those that go wrong on a release."""
     return [
         found
-        for test, subject, sign, other in _comparisons(module)
-        if subject in module.fact(naming_a_version)
-        and (found := _misreading(module, on or module.target, test, subject, sign, other))
+        for test, subject, sign, other in _comparisons(expressions)
+        if subject in expressions and (found := _misreading(module, on, test, subject, sign, other))
     ]
 
 
-def _comparisons(module: Module) -> Iterator[tuple[ast.expr, ast.expr, type[ast.cmpop], ast.expr]]:
-    for test in sorted(module.fact(naming_a_version), key=start):
+def _comparisons(
+    tests: set[ast.AST],
+) -> Iterator[tuple[ast.expr, ast.expr, type[ast.cmpop], ast.expr]]:
+    for test in sorted(tests, key=start):
         match test:
             case ast.Call(ast.Attribute(subject, "startswith"), [prefix]) if string(prefix):
                 yield test, subject, ast.Eq, prefix
@@ -81,12 +56,8 @@ def _comparisons(module: Module) -> Iterator[tuple[ast.expr, ast.expr, type[ast.
             yield test, right, _MIRRORED.get(sign, sign), left
 
 
-def _probing(module: Module, versions: tuple[str, ...]) -> Evaluator:
-    return Evaluator(module, Installed(module.target, versions))
-
-
 def _digits(module: Module, subject: ast.expr, versions: tuple[str, ...]) -> tuple[int, ...]:
-    found = module.fact(_probing, versions).evaluate(subject)
+    found = module.fact(evaluator, module.target, versions).evaluate(subject)
     return numbers_in(found.content) if found.by_release and found.is_known else ()
 
 
@@ -141,15 +112,3 @@ def _is_text(content: object) -> bool:
 
 def _is_prefix(content: object) -> bool:
     return isinstance(content, str) and re.fullmatch(r"\d+\.\d+(\.\d+)?", content) is not None
-
-
-def version_attribute(module: Module, found: Misreading) -> str | None:
-    """Code for the package's `__version__` that works where the test stands."""
-    name = f"{found.package}.__version__"
-    for node in module.sources(found.subject):
-        if module.resolve(node) == name and (code := dotted(node)):
-            root = code.partition(".")[0]
-            here, there = (module.reaching_name(root, at).bindings for at in (found.test, node))
-            if here == there and all(binding.imported for binding in here):
-                return code
-    return None

@@ -23,10 +23,13 @@ from torchfix.api import (
     Report,
     Rule,
     Uses,
+    Value,
+    ancestry,
     last_name,
+    values,
     words,
 )
-from torchfix_codemods.idioms.instances import always, has_other_callers
+from torchfix_codemods.idioms.instances import always, base_in_torch, has_other_callers
 from torchfix_codemods.idioms.own_methods import own_method
 
 _MESSAGE = "a `DataLoader`'s iterator has no `next` method since PyTorch 1.13"
@@ -43,8 +46,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         is_shown = found.is_closed and always(module, use.value, _iterates_a_data_loader)
         rival = None if is_shown else own_method(module, context, "next")
         note = f"check that this is no `next` of {rival}" if rival else None
-        if not note and has_other_callers(found):
-            note = "check that every caller passes an iterator"
+        if not note and (has_other_callers(found) or any(map(_iterates_an_own_class, found))):
+            note = "check that this is always the iterator of a `DataLoader`"
         fix: Fix | NoFix = NoFix("call the built-in `next` on it")
         if module.is_builtin("next", call) and call.lineno == call.end_lineno:
             fix = Fix([Replace(call, f"next({module.code(use.value)})")], not note, note)
@@ -62,6 +65,14 @@ def _iterates_a_data_loader(code: Code) -> bool:
     made = code.module.value(source) if (source := _iterated(code.node)) else code.node
     maker = code.module.resolve(getattr(made, "func", made)) or ""
     return source is not None and maker.startswith("torch.utils.data.")
+
+
+def _iterates_an_own_class(value: Value) -> bool:
+    """Its iterator may answer for `next` in any way."""
+    source = _iterated(value.node)
+    sources = values(value.module, source) if source else ()
+    classes = (each.of for each in sources if each.kind == "made" and isinstance(each.of, Code))
+    return not all(base_in_torch(ancestry(cls)) for cls in classes)
 
 
 def _iterates_a_loader(code: Code) -> bool:

@@ -13,7 +13,7 @@ It breaks if the project starts the script with that launcher, and is otherwise 
 script that reads `LOCAL_RANK`, itself or in what it imports, or that is written for DeepSpeed,
 which keeps the old spelling, is then left alone. The fix is unsafe if the method may be one of the
 project's own, if a file that may share the parser adds the new flag or one that it computes, or if
-a command shortens the old flag to `--local`.
+a command shortens a flag to `--local` or the like.
 """
 
 import ast
@@ -35,13 +35,15 @@ from torchfix.api import (
     last_name,
     string,
 )
-from torchfix_codemods.idioms.sharing import is_shared
+from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.sharing import directory_of_users, is_shared
 
 _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
 _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
 _LAUNCH = r"(?s)distributed\.launch\b(?!.*use.env)"
-_STARTS = ("--l", "--lo", "--loc", "--loca", "--local")  # Each fits both flags.
-_SHORTENED = rf"(?s)python.*? (?:{'|'.join(_STARTS)})[ =][\d$]"
+_STARTS = [_NEW[:length] for length in range(3, len(_NEW))]  # Each now fits one more flag.
+_SHORTENED = rf"(?s)python.*? (?:{'|'.join(_STARTS)})[ =]"
+_PARSER = "argparse.ArgumentParser"
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
 
 
@@ -57,12 +59,16 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield Report(call.args[flags.index(_OLD)], _MESSAGE, fix, severity)
 
 
+def _made_parser(module: Module, call: ast.Call) -> ast.Call | None:
+    """Where the object of this method is made, if it is surely argparse's."""
+    made = module.value(getattr(call.func, "value", call))
+    return made if isinstance(made, ast.Call) and module.resolve(made.func) == _PARSER else None
+
+
 def _is_never_parsed(module: Module, call: ast.Call) -> bool:
     """A script's own parser that is only ever given options."""
     parser = getattr(call.func, "value", None)
-    if not isinstance(parser, ast.Name):
-        return False
-    if module.resolve(getattr(module.value(parser), "func", call)) != "argparse.ArgumentParser":
+    if not isinstance(parser, ast.Name) or not _made_parser(module, call):
         return False
     if module.tree.parent(module.tree.statement(call)) is module.tree.root:
         return False  # Another file may import it.
@@ -116,20 +122,16 @@ def _fix(module: Module, context: Context, call: ast.Call, flags: list[str | Non
 
 
 def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
-    from torchfix_codemods.idioms.own_methods import own_method
-
     name, project = last_name(call.func), context.project
     if not (module.resolve(call.func) or "").startswith("click."):
         is_method = isinstance(call.func, ast.Attribute) and not module.resolve(call.func)
-        made = module.value(getattr(call.func, "value", call))
-        is_shown = module.resolve(getattr(made, "func", made)) == "argparse.ArgumentParser"
         is_usual = is_method and name == "add_argument"
-        if not is_shown and (not is_usual or own_method(module, context, name)):
+        if not _made_parser(module, call) and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
     texts = {string(node) for node in module.tree.all(ast.Constant)}
     if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
-        return f"a command shortens `{_OLD}`, which then fits two flags"
-    if project.files_with(project.sub_project(context.path), "option_strings"):
+        return "a command shortens a flag, which then fits the new one too"
+    if project.files_with(directory_of_users(context), "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours
@@ -145,10 +147,9 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
 
 def _stays_here(module: Module, call: ast.Call) -> bool:
     """Whether the parser is made here, and is only ever given options and asked to parse."""
-    parser = getattr(call.func, "value", call)
-    made = module.value(parser)
-    if not isinstance(made, ast.Call) or module.resolve(made.func) != "argparse.ArgumentParser":
+    if not (made := _made_parser(module, call)):
         return False
+    parser = getattr(call.func, "value", call)
     reads = (module.tree.parent(use) for use in module.uses(last_name(parser)))
     takers = [read for read in reads if getattr(read, "attr", "") in _PLAIN_METHODS]
     return "parents" not in bind(made) and not is_shared(module, made, takers)

@@ -33,6 +33,7 @@ from torchfix.api import (
     method,
 )
 from torchfix_codemods.idioms.mixins import minding_mixins
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import runs_before
 
 _GETITEMS = """def __getitems__(self, indices):
@@ -68,7 +69,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 def _forwarding_dataset(context: Context) -> str | None:
     project, forwards = context.project, ("__getattr__", "__getattribute__")
-    paths = project.files_with(project.sub_project(context.path), forwards, "__getitem__")
+    paths = project.files_with(directory_of_users(context), forwards, "__getitem__")
     return next(map(project.label, paths), None)
 
 

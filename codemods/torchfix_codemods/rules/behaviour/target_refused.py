@@ -19,6 +19,7 @@ from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases.table import RELEASES
 from torchfix_codemods.rules.behaviour import version_as_text
+from torchfix_codemods.rules.behaviour.version_as_text import misreadings, naming_a_version
 
 _ADVICE = NoFix("widen the test, once the code works there")
 # Of torch, torchvision and torchaudio, from before the table of releases begins.
@@ -26,8 +27,6 @@ _ANCIENT = [(f"1.{n}.{p}", f"0.{n + 1}.{p}", f"0.{n}.{p}") for n in range(13) fo
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.behaviour._version_tests import misreadings, naming_a_version
-
     for test, stops_if, stop in _refusals(module, module.fact(naming_a_version)):
         outcome = module.fact(evaluator, module.target).holds(test)
         if outcome.content is not stops_if or first_handler(module, test, "AssertionError"):
@@ -54,13 +53,11 @@ def _refusals(module: Module, tests: set[ast.AST]) -> Iterator[tuple[ast.expr, b
 
 
 def _once_passed(module: Module, test: ast.expr, stops_if: bool) -> bool:
-    from torchfix_codemods.idioms.evaluation.evaluator import Evaluator
-    from torchfix_codemods.idioms.evaluation.installed import Installed
-
-    earlier = [Installed.of(name) for name in RELEASES if release(name) < release(module.target)]
-    ancient = [Installed(next(iter(RELEASES)), versions) for versions in _ANCIENT]
-    outcomes = (Evaluator(module, installed).holds(test) for installed in earlier + ancient)
-    return any(outcome.content is (not stops_if) for outcome in outcomes)
+    earlier = [
+        evaluator(module, name) for name in RELEASES if release(name) < release(module.target)
+    ]
+    ancient = [evaluator(module, next(iter(RELEASES)), versions) for versions in _ANCIENT]
+    return any(each.holds(test).content is (not stops_if) for each in earlier + ancient)
 
 
 rule = Rule("TOR551", "target-refused", __doc__, version_as_text.rule.triggers, check)

@@ -19,11 +19,14 @@ happens to give the right answer on the target is left alone.
 """
 
 import ast
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule
+from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, dotted, last_name
 from torchfix_codemods.idioms.refusals import ends_the_program, stops
+from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.table import RELEASES
 
@@ -33,13 +36,44 @@ if TYPE_CHECKING:
 _SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _BY_HAND = NoFix("compare `packaging.version.parse` of both whole versions")
 
+_MAY_BE_VERSION = re.compile(r"(?i)vers|(^|_)ver($|_)|torch_?v|major|minor")
 _VER = ("ver", "Ver", "VER")
 _OF_TORCHVISION = tuple(start + end for start in ("tv", "tv_", "TV", "TV_") for end in _VER)
 
 
-def check(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.behaviour._version_tests import misreadings
+def naming_a_version(module: Module) -> set[ast.AST]:
+    """The expressions with a name in them that may hold one. Few tests are worth evaluating."""
+    names = _carriers(module) | {*filter(_MAY_BE_VERSION.search, module.words)}
+    found: set[ast.AST] = set()
+    for use in (use for name in names for use in module.uses(name)):
+        links = takewhile(lambda link: not isinstance(link.child, ast.stmt), module.tree.links(use))
+        found.update(link.child for link in links)
+    return found
 
+
+def _carriers(module: Module) -> set[str]:
+    """The names that are assigned something made from a version."""
+    names = ["__version__"]
+    for name in names:
+        for use in module.uses(name):
+            statement = module.tree.statement(use)
+            targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+            if isinstance(statement, ast.Assign | ast.AnnAssign) and len(names) < 20:
+                written = (n for t in targets if t for n in getattr(t, "elts", [t]))
+                names += {*map(last_name, written)} - {"", *names}
+    return set(names)
+
+
+def misreadings(module: Module, on: str | None = None) -> list["Misreading"]:
+    """The tests whose outcome on the target, or on `on`, is not the one that the numbers have."""
+    if not (tests := module.fact(naming_a_version)):
+        return []
+    from torchfix_codemods.rules.behaviour._version_tests import misread  # With the evaluator.
+
+    return misread(module, on or module.target, tests)
+
+
+def check(module: Module, context: Context) -> Iterator[Report]:
     for found in module.fact(misreadings):
         result = "can go wrong" if found.outcome is None else f"is wrongly {found.outcome}"
         seen = repr(
@@ -54,8 +88,6 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 def _stops_the_program(module: Module, found: "Misreading") -> bool:
     """With the wrong answer, by an assertion, a `raise` or the import of a name that is gone."""
-    from torchfix_codemods.idioms.version_guards import evaluator
-
     statement = module.tree.statement(found.test)
     if not isinstance(statement, ast.Assert | ast.If):
         return False
@@ -73,8 +105,6 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
 
 
 def _is_right_today(module: Module, context: Context, found: "Misreading") -> bool:
-    from torchfix_codemods.rules.behaviour._version_tests import misreadings
-
     bounds = (each.newest for each in context.today.running if each.newest)
     names = [".".join(map(str, newest)) for newest in bounds]
     return bool(names) and all(
@@ -85,14 +115,12 @@ def _is_right_today(module: Module, context: Context, found: "Misreading") -> bo
 
 
 def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
-    from torchfix_codemods.rules.behaviour._version_tests import version_attribute
-
     wanted, sign, subject = found.wanted, _SIGNS[found.sign], found.subject
     if not wanted or module.tree.is_in_f_string(found.test) or "#" in module.code(found.test):
         return _BY_HAND
     if isinstance(subject, ast.Attribute) and subject.attr == "base_version":
         return Fix([Replace(found.test, f"{module.code(subject.value)}.release {sign} {wanted}")])
-    version = version_attribute(module, found)
+    version = _version_attribute(module, found)
     if len(wanted) == 3 and wanted[2] == 0 and sign in ("<", ">="):
         wanted = wanted[:2]
     # A patch number may be followed by more, as in "0a0" or "0+cpu".
@@ -111,6 +139,18 @@ def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
         code = f'tuple(map(int, {version}.split(".")[:2])) {sign} {wanted}'
     is_tight = isinstance(found.test, ast.Call) and isinstance(parent, ast.Compare | ast.BinOp)
     return Fix([Replace(test, f"({code})" if is_tight else code)])
+
+
+def _version_attribute(module: Module, found: "Misreading") -> str | None:
+    """Code for the package's `__version__` that works where the test stands."""
+    name = f"{found.package}.__version__"
+    for node in module.sources(found.subject):
+        if module.resolve(node) == name and (code := dotted(node)):
+            root = code.partition(".")[0]
+            here, there = (module.reaching_name(root, at).bindings for at in (found.test, node))
+            if here == there and all(binding.imported for binding in here):
+                return code
+    return None
 
 
 rule = Rule(

@@ -49,6 +49,7 @@ from torchfix.api import (
     string,
     words,
 )
+from torchfix_codemods.idioms.refusals import tested
 from torchfix_codemods.idioms.unpacking import spreads_keywords
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.vision._model_builders import (
@@ -134,10 +135,9 @@ def _is_weights(module: Module, node: ast.expr) -> bool:
 def _is_fallback(module: Module, call: ast.Call) -> bool:
     """Whether the call is under a test of what is installed, near code that knows `weights`."""
     tree = module.tree
-    tested = (n for test, _ in module.control.conditions(call) for n in module.sources(test))
     return (
         depends_on_version(module, call)
-        or "hasattr" in map(last_name, tested)
+        or "hasattr" in map(last_name, tested(module, call))
         or any(link.field == "handlers" for link in tree.links_in_function(call))
     ) and module.fact(_mentions_weights, tree.top_statement(call))
 
