@@ -256,3 +256,12 @@ def test_each_file_is_parsed_once(tmp_path, monkeypatch):
     assert "train.py:3: writes DCP" in page
     assert "conftest.py:3: `error` makes every warning an error" in page
     assert sorted(parsed) == sorted(files.values())
+
+
+def test_a_plan_from_the_cache_is_the_same(tmp_path, monkeypatch):
+    monkeypatch.delenv("TORCHFIX_NO_CACHE")
+    files = {"a.py": WRITER, "b.py": LOAD, "c.py": "", "run.sh": "torchrun a.py\n"}
+    first = torchfix(write(tmp_path, files), "plan", "--no-cache").out
+    torchfix(tmp_path)
+    assert "a.py:3: writes DCP" in first
+    assert [torchfix(tmp_path, "plan").out for _ in range(2)] == [first, first]

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,31 +34,48 @@ _CALLS: tuple[tuple[Kind, str], ...] = (
     ),
     ("collective", rf"torch\.distributed\.(\w+\.)?({_COLLECTIVES})\w*"),
 )
-_KINDS = [(kind, re.compile(pattern)) for kind, pattern in _CALLS]
-# Only a file with one of these is looked at.
-_HINT = re.compile(r"checkpoint|jagged|save|load|ops|init_|Accelerator|Trainer|Fabric|istributed")
-_LIBRARIES = ("torch", "accelerate", "deepspeed", "lightning")
+_LIBRARIES = (b"torch", b"accelerate", b"deepspeed", b"lightning")
+# The last part of each of those calls but the `ops`, which may have any.
+_LAST_PART = re.compile(
+    rf"\w*(?:save|load|Writer|Reader)\w*|init\w+|Accelerator|Trainer|Fabric|\w+DataParallel"
+    rf"|fully_shard|(?:{_COLLECTIVES})\w*"
+)
+_WORDS = rb"(?:ops|save|load|jagged|Accelerator|Trainer|Fabric)\b|[dD]istributed|deepspeed"
+
+
+def may_have_facts(path: Path, source: bytes) -> bool:
+    has_words = any(library in source for library in _LIBRARIES) and re.search(_WORDS, source)
+    return bool(has_words) or path.name == "conftest.py"
 
 
 def source_facts(top: Path, module: Module, context: Context) -> Iterator[tuple[int, Any]]:
     """Tests start their own groups and read their own files, so only their warnings count."""
-    path, text = context.path, module.text
+    path = context.path
     if path.name == "conftest.py":
         yield from ((setting.line or 1, setting) for setting in in_conftest(path, module))
-    if not path.is_relative_to(top) or not any(library in text for library in _LIBRARIES):
+    if not (
+        path.is_relative_to(top) and may_have_facts(path, module.text.encode(errors="replace"))
+    ):
         return
     is_test = Project(top).is_test(path)
-    if re.search(r"\bops\b", text) if is_test else _HINT.search(text):
+    if not is_test or "ops" in module.words:
         for kind, line, name in sorted(_uses(module), key=lambda use: use[1]):
             if kind == "ops" or not is_test:
                 yield line, (kind, name)
 
 
+@cache
+def _kind(name: str) -> Kind | None:
+    return next((kind for kind, pattern in _CALLS if re.fullmatch(pattern, name)), None)
+
+
 def _uses(module: Module) -> Iterator[tuple[Kind, int, str]]:
     kinds: dict[ast.Call, Kind] = {}
-    for call in module.tree.all(ast.Call):
+    uses = module.uses_or_aliases(*filter(_LAST_PART.fullmatch, module.words))
+    is_any = "ops" in module.words
+    for call in module.tree.all(ast.Call) if is_any else filter(None, map(module.call_of, uses)):
         for name in sorted(filter(None, module.meanings(call.func))):
-            kind = next((kind for kind, pattern in _KINDS if pattern.fullmatch(name)), None)
+            kind = _kind(name)
             if kind and not _is_exempt(module, call, name):
                 kinds[call] = kind
             elif kind == "group":

@@ -13,18 +13,19 @@ from torchfix.api.rules import Context
 from torchfix.cli.options import discovery_for
 from torchfix.config.selection import DEFAULT, selected
 from torchfix.config.settings import SettingsLoader
+from torchfix.formats.source_files import is_source
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.wording import display_name
 from torchfix.output.streams import open_stream
 from torchfix.project.listing import git_root, list_files
 from torchfix.project.project import find_root
-from torchfix.run.results import unreadable
-from torchfix.run.workers import project_at, run_all
+from torchfix.run.results import outcomes_of, unreadable
+from torchfix.run.workers import Action, project_at, run_all
 from torchfix.splitting.codeowners import codeowners_in
 from torchfix_codemods import checkpoints
 from torchfix_codemods.rollout.evidence import Evidence
-from torchfix_codemods.rollout.source_facts import source_facts
+from torchfix_codemods.rollout.source_facts import may_have_facts, source_facts
 from torchfix_codemods.rules import all_rules
 
 _FOREIGN = "it is generated or vendored, and does not pass a check; name it to see why"
@@ -47,13 +48,17 @@ def gather(
     findings: dict[Path, Sequence[Finding]] = {}
     observed = {}
     check = partial(engine.check, observer=partial(source_facts, directory))
-    outcomes = open_stream(sys.stderr).track(run_all(check, targets, jobs), len(targets))
+    checked = outcomes_of(discovery, check, targets, jobs)
+    outcomes = open_stream(sys.stderr).track(checked, len(targets))
     for outcome, target in zip(outcomes, targets, strict=True):
         if discovery.leaves_alone(target, outcome):
-            outcome = Outcome(skipped=None if outcome.is_clean() else _FOREIGN)
+            outcome = Outcome(skipped=None if outcome.is_clean() else _FOREIGN, observed=())
         findings[target.path], observed[target.path] = outcome.findings, outcome.observed
         if reason := outcome.error or outcome.skipped:
             (errors if outcome.error else skipped)[target.path] = reason
+    cached = [t for t in targets if observed.get(t.path, ()) is None and t.path not in errors]
+    again = run_all(partial(_observe, check), cached, jobs)
+    observed |= {target.path: each.observed for target, each in zip(cached, again, strict=True)}
     root = find_root(directory, directory)
     listed = list(map(Path, list_files(directory)))
     files = _without_excluded(listed, directory, loader)
@@ -83,7 +88,7 @@ def gather(
             for path in checkpoints.find_checkpoints(Path(os.path.realpath(given)), [])
         },
         inspect_command=shlex.join(["torchfix", "inspect", "--", *options["checkpoints"]]),
-        observed=observed,
+        observed={path: facts for path, facts in observed.items() if facts},
         context=context_of,
         switched_off=lambda folder: _switched_off(loader.for_directory(folder).rules),
         name=display_name,
@@ -94,6 +99,12 @@ def gather(
         ),
     )
     return evidence, set(skipped)
+
+
+def _observe(check: Action, source: bytes, context: Context) -> Outcome:
+    """For a file whose findings came from the cache, so no rule has to run."""
+    is_wanted = is_source(context.path) and may_have_facts(context.path, source)
+    return check(source, context._replace(known_rules=())) if is_wanted else Outcome()
 
 
 def _without_excluded(files: list[Path], directory: Path, loader: SettingsLoader) -> list[Path]:

@@ -16,7 +16,7 @@ def check(source: bytes, context: Context, observer: Observer | None = None) -> 
         findings = _in_order(each.findings for each in passes)
     except Templated as reason:
         return Outcome(skipped=str(reason))
-    observed = [seen for each in passes for seen in each.observe(observer)] if observer else []
+    observed = [seen for each in passes for seen in each.observe(observer)] if observer else None
     error = _joined(problem for each in passes for problem in each.problems)
     remarks = [remark for each in passes for remark in each.remarks]
     outcome = Outcome(findings, remaining=findings, error=error, observed=observed, remarks=remarks)

@@ -71,7 +71,7 @@ class Outcome(NamedTuple):
     error: str | None = None
     skipped: str | None = None  # Why a file that is not at fault could not be checked.
     needed_files: frozenset[Path] = frozenset()  # By the new code.
-    observed: Sequence[Observation] = ()
+    observed: Sequence[Observation] | None = None  # None without an observer, or from the cache.
     remarks: Sequence[str] = ()  # For the end of the run. A clean file may have some.
     cache_rows: Sequence[Any] = ()  # On their way from a worker to the cache.
 

@@ -35,7 +35,7 @@ def run_reusing(action: Action, targets: Sequence[Target], jobs: int) -> Iterato
         with contextlib.suppress(SourceError):
             cache, source = cache_of(target), lru_cache(partial(read_source, target.path))
             found = cache.checked(target, source)
-            if action is engine.check or (found and not _is_fixable(found)):
+            if action is not engine.fix or (found and not _is_fixable(found)):
                 return found
             return cache.fixed(target, source)
         return None

@@ -12,8 +12,9 @@ from torchfix.output.plain import Stream
 from torchfix.output.summary import left_alone_line
 from torchfix.project.listing import git_root
 from torchfix.run.discovery import Discovery, Target
+from torchfix.run.results import outcomes_of
 from torchfix.run.whole_sets import keep_whole
-from torchfix.run.workers import closing_remarks, context_for, run_all
+from torchfix.run.workers import closing_remarks, context_for
 from torchfix.splitting.repository import Repository
 from torchfix.splitting.work import Piece, edited_elsewhere, pieces_of_work
 
@@ -28,7 +29,8 @@ class Survey:
 
     def pieces(self, paths: Sequence[str], jobs: int) -> list[Piece]:
         targets = self._targets(paths)
-        results = self._log.track(run_all(engine.fix, list(targets.values()), jobs), len(targets))
+        fixed = outcomes_of(self._discovery, engine.fix, list(targets.values()), jobs)
+        results = self._log.track(fixed, len(targets))
         found = [
             (target, self._within_repository(outcome))
             for outcome, target in zip(results, targets.values(), strict=True)
