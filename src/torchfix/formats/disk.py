@@ -30,7 +30,7 @@ def resolved(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def glob(directory: Path, pattern: str) -> list[Path]:
-    """As `Path.glob`, sorted."""
-    note("glob", directory, pattern)
-    return sorted(directory.glob(pattern))
+def glob(directory: Path, *patterns: str) -> list[Path]:
+    """As `Path.glob`, for any of the patterns, sorted."""
+    note("glob", directory, *patterns)
+    return sorted({path for pattern in patterns for path in directory.glob(pattern)})

@@ -23,7 +23,7 @@ _ANSWERS: dict[str, Callable[..., object]] = {
     "mentions": lambda project, name, *patterns: project.mentions(name, patterns),
     "kind": lambda _, name: (os.path.lexists(name), os.path.isfile(name), os.path.isdir(name)),
     "resolved": lambda _, name: os.path.realpath(name),
-    "glob": lambda _, name, pattern: [*map(str, disk.glob(Path(name), pattern))],
+    "glob": lambda _, name, *patterns: [*map(str, disk.glob(Path(name), *patterns))],
     "entries": lambda project, name: [*map(sorted, project.paths.listed(name))],
     "names": lambda project, name: "\n".join(project.searcher.names_under(name)),
     "python-names": lambda project, name: "\n".join(project.searcher.python_names(name)),

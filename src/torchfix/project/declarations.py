@@ -32,7 +32,7 @@ class Dependency(NamedTuple):
 
 def manifest_paths(directory: Path) -> list[Path]:
     """The directory's own packaging, requirements and conda files."""
-    return sorted({path for pattern in _FILES for path in glob(directory, pattern)})
+    return glob(directory, *_FILES)
 
 
 def locked_dependencies(directory: Path, name: str) -> list[Dependency]:

@@ -15,9 +15,9 @@ from torchfix.model.errors import SourceError
 from torchfix.project.project import Project
 
 # Each runs a file that no import statement names.
-_LOADERS = r"import_module|__import__|exec\(|run_path|run_module|spec_from_file|SourceFileLoader"
+_LOADERS = r"import_module|__import__|exec\b|run_path|run_module|spec_from_file|SourceFileLoader"
 _SETTINGS = (".cfg", ".gin", ".ini", ".json", ".jsonnet", ".toml", ".yaml", ".yml")
-_LOOK_UPS = r"getattr|__dict__|vars\("
+_LOOK_UPS = ("getattr", "hasattr", "vars", "__dict__")
 
 
 def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
@@ -25,11 +25,11 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
     holders = [path]
     for holder in holders:
         stem = holder.parent.name if holder.stem == "__init__" else holder.stem
-        signs = (rf"\b{name}\b|import[\s\\]*\*|{_LOOK_UPS}",)
-        for importer in project.importers(holder, mentioning=signs):
-            if not (module := project.module(importer)):
+        for importer in project.importers(holder):
+            is_starred = any(each[-1] == "*" for each in project.names_in_imports(importer))
+            may_take = is_starred or project.has_words(importer, (name, *_LOOK_UPS))
+            if not may_take or not (module := project.module(importer)):
                 continue
-            is_starred = bool(module.scopes.star_imports)
             if _takes(project, module, name, is_starred, stem if holder is path else None):
                 return True
             if is_starred and importer not in holders:

@@ -34,7 +34,7 @@ _PARSED_BYTES = 250_000  # Of the files kept as evidence. A tree takes a hundred
 _MANY_PARSED_BYTES = 2_000_000
 _FEW_FILES, _MANY_FILES = 50, 2000
 _REMEMBERED_PROGRAMS = 8
-_REMEMBERED_FILES = 4096
+_RECENT_FACTS = 1024
 _TEST_WORD = re.compile(r"(^|_)(conftest|tests?)(_|$)")
 
 
@@ -64,10 +64,14 @@ class Project(Facts):
         self._parsed: dict[Path, Module | None] = {}
         self._room, self._held = _PARSED_BYTES, 0
         self._program = remembered(self._find_program, _REMEMBERED_PROGRAMS)
-        self.imported_by_text = remembered(self._imported_by_text, _REMEMBERED_FILES // 8)
+        self._recent = remembered(lambda gather, *given: gather(self, *given), _RECENT_FACTS)
 
     def use_cache(self, scans: "Scans | None", keep: Callable[..., Any] | None) -> None:
         self.searcher.scans, self._keep = scans, keep
+
+    def recent(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
+        """As `fact`, for plain data about any number of files. Only the latest are kept."""
+        return cast(_Fact, self._recent(gather, *arguments))
 
     def kept(self, gather: Callable[..., _Fact], *arguments: Any) -> _Fact:
         """As `fact`, but the cache keeps it too, until something that it drew on changes.
@@ -212,11 +216,9 @@ class Project(Facts):
         """
         return list(map(Path, self.graph.imported_files(name, str(importer), anywhere)))
 
-    def _imported_by_text(self, path: Path) -> list[Path]:
+    def imported_by_text(self, path: Path) -> list[Path]:
         """The files that the imports anywhere in a file most likely run."""
-        names = self.names_in_imports(path)
-        files = {step.file for name in names for step in self.paths.likeliest(name, str(path))}
-        return list(map(Path, sorted(files)))
+        return self.recent(_imported_by, path)
 
     def importers(
         self, path: Path, within: Path | None = None, mentioning: tuple[str, ...] = ()
@@ -264,6 +266,11 @@ def _by_name(project: Project) -> dict[str, list[str]]:
     for name in project.names():
         by_name[name.rpartition(os.sep)[2]].append(name)
     return by_name
+
+
+def _imported_by(project: Project, path: Path) -> list[Path]:
+    found = (project.paths.likeliest(name, str(path)) for name in project.names_in_imports(path))
+    return list(map(Path, sorted({step.file for steps in found for step in steps})))
 
 
 def _weight(module: Module | None) -> int:

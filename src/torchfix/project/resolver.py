@@ -163,10 +163,10 @@ def _star_importers(project: Project, path: Path) -> Iterator[Path]:
 
 
 def _globals(project: Project, path: Path) -> _Globals:
-    return project.fact(_find_globals, path)
+    return project.recent(_read_globals, path)
 
 
-def _find_globals(project: Project, path: Path) -> _Globals:
+def _read_globals(project: Project, path: Path) -> _Globals:
     """Small, so that a file is parsed once however many names are sought in it."""
     if not (module := project.module(path)):
         return _Globals({}, [_ANYTHING], None)

@@ -67,7 +67,6 @@ class Scans:
     def __init__(self, store: Store, began: int, names_in: Callable[[str], Sequence[str]]) -> None:
         self._store, self._began, self._names_in = store, began, names_in
         self.parts = cache(self._find_parts)
-        self._changed = cache(self._find_changed)
         self._stored: set[str] = set()
 
     def over(self, part: Part, key: str, scan: Callable[[str], _Found | None]) -> dict[str, _Found]:
@@ -105,7 +104,7 @@ class Scans:
         except Unsettled:
             return _UNSETTLED
 
-    def _find_changed(self, part: Part, earlier: str) -> Collection[str]:
+    def _changed(self, part: Part, earlier: str) -> Collection[str]:
         if earlier == part.digest and _UNSETTLED not in part.versions:
             return ()
         seen = set(self._store.recall(f"versions {earlier}") or ()) - {_UNSETTLED}
