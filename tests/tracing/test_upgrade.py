@@ -156,3 +156,12 @@ def test_a_likely_cause_is_not_buried_under_project_files(tmp_path):
     result = upgrade(committed(tmp_path, images | {"main.py": main}), "--test", MAIN)
     left = result.stdout.partition("Left by hand")[2].splitlines()
     assert "at main.py:" in left[1] and "The file has 1 more." in result.stdout
+
+
+def test_an_upgrade_takes_its_first_round_from_the_preview(tmp_path, monkeypatch):
+    monkeypatch.delenv("TORCHFIX_NO_CACHE")
+    monkeypatch.setattr("torchfix.project.scans.TICK", 0)
+    assert torchfix(write(tmp_path, {"a.py": SET}), "upgrade", "--diff").status == 1
+    monkeypatch.setattr("torchfix.engine.readers_of", None)
+    assert torchfix(tmp_path, "upgrade", "--allow-dirty").status == 0
+    assert (tmp_path / "a.py").read_text() == SET_FIXED

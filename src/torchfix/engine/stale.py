@@ -109,7 +109,7 @@ class StalePass(Pass):
                     found = list(self._found(bare, context._replace(settings=settings)))
                 except SourceError:
                     return set()
-                claims = _not_borne_out(claims, found, suppressions)
+                claims = _still_unused(claims, found, suppressions)
         return claims
 
     def _found(self, source: bytes, context: Context) -> Iterator[tuple[AnyRule, int]]:
@@ -127,7 +127,7 @@ class StalePass(Pass):
         return self.source
 
 
-def _not_borne_out(
+def _still_unused(
     claims: set[tuple[Listed, str]],
     found: Sequence[tuple[AnyRule, int]],
     suppressions: Suppressions | None,

@@ -17,11 +17,11 @@ from torchfix.project.project import find_root
 from torchfix.project.uncommitted import committed
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.origins import origins
-from torchfix.run.results import to_report, unreadable
+from torchfix.run.results import outcomes_of, to_report, unreadable
 from torchfix.run.saving import save
 from torchfix.run.traces import by_file
 from torchfix.run.whole_sets import Result, keep_whole
-from torchfix.run.workers import Action, closing_remarks, context_for, project_at, run_all
+from torchfix.run.workers import Action, closing_remarks, context_for, project_at
 from torchfix.upgrading.result import TestRun, Upgrade
 from torchfix.upgrading.traced_tests import Probe, run_tests
 
@@ -66,12 +66,14 @@ class Rounds:
         for path, given in self._discovery.evidence.get("trace", {}).items():
             traced.setdefault(path, []).extend(given)
         for target in self._targets:
-            evidence = {**target.settings.evidence, "trace": traced}
+            evidence = {**target.settings.evidence, **({"trace": traced} if traced else {})}
             if target.path in self._came_from:
                 evidence["came-from"] = self._came_from[target.path]
             targets.append(target._replace(settings=target.settings._replace(evidence=evidence)))
-        outcomes = self._log.track(run_all(action, targets, self._jobs), len(targets))
-        results = list(to_report(self._discovery, targets, outcomes))
+        outcomes = outcomes_of(self._discovery, action, targets, self._jobs)
+        tracked = self._log.track(outcomes, len(targets))
+        results = list(to_report(self._discovery, targets, tracked))
+        self._discovery.may_cache = False  # Only the first round is one that `--diff` has made.
         if any(f.name in t.settings.unsafe_rules for t, outcome in results for f in outcome.fixed):
             self._came_from = self._came_from or self._running()  # Before the pins are raised.
         self._results, written = save(keep_whole(results))
