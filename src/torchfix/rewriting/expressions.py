@@ -10,7 +10,7 @@ from torchfix.analysis.tree import end, start
 from torchfix.model import edits
 from torchfix.rewriting import arguments
 from torchfix.rewriting.directives import FOR_A_TOOL
-from torchfix.rewriting.layout import NOTHING, append_item, in_brackets, line_break
+from torchfix.rewriting.layout import NOTHING, Break, Listing, in_brackets, line_break
 from torchfix.rewriting.style import Style
 from torchfix.rewriting.tokens import indentation
 
@@ -66,6 +66,47 @@ class ExpressionEditor:
             return arguments.gather(call)
         return self._add_argument(edit, call)
 
+    def _add_argument(self, edit: edits.AddArgument, call: cst.Call) -> cst.Call:
+        new, listing = cst.Arg(self.parse(edit.code)), Listing.of(call)
+        if edit.keyword:
+            equal = cst.AssignEqual(NOTHING, NOTHING)
+            new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
+        listing.has_comma |= not call.args and isinstance(listing.gaps[0], Break)
+        self._append(listing, new, sorted([*edit.node.args, *edit.node.keywords], key=start))
+        return listing.into(call)
+
+    def _extend_list(self, edit: edits.ExtendList, node: cst.List) -> cst.List:
+        listing = Listing.of(node)
+        written = edit.node.elts if len(node.elements) > 1 or listing.has_comma else []
+        for value in map(self.parse, edit.codes):
+            if not any(value.deep_equals(element.value) for element in listing.items):
+                self._append(listing, cst.Element(value), written)
+        return listing.into(node)
+
+    def _extend_tuple(self, edit: edits.ExtendTuple, node: cst.BaseExpression) -> cst.Tuple:
+        new = cst.Element(self.parse(edit.code))
+        if not isinstance(node, cst.Tuple) or not isinstance(edit.node, ast.Tuple):
+            old = cst.Element(node.with_changes(lpar=[], rpar=[]))
+            return in_brackets(cst.Tuple([old, new], lpar=node.lpar, rpar=node.rpar))
+        listing, indent = Listing.of(node), self._margin(edit.node.elts[-1])
+        listing.append(new, indent)
+        if len(node.elements) == 1 and indent is None:  # That comma only made it a tuple.
+            listing.has_comma = False
+        return listing.into(node)
+
+    def _append(self, listing: Listing, new: cst.CSTNode, written: Sequence[ast.AST]) -> None:
+        """It gets a line of its own if the written items have one each."""
+        if listing.items:
+            has_lines = len(written) > 1 or (written and listing.has_comma)
+            listing.append(new, self._margin(written[-1], "(") if has_lines else None)
+            return
+        listing.items, (gap,) = [new], listing.gaps
+        listing.gaps.append(NOTHING)
+        if isinstance(gap, Break):  # Any comment stays above the first item.
+            inner = cst.SimpleWhitespace(gap.last_line.value + self._room.unit)
+            outer = indentation(self._module.lines[start(self._place)[0] - 1])
+            listing.gaps = [gap.with_changes(last_line=inner), line_break(outer)]
+
     def _margin(self, node: ast.AST, opening: str = "") -> str | None:
         """The indentation before `node`, if it starts a line.
 
@@ -78,75 +119,6 @@ class ExpressionEditor:
         before = self._module.lines[start(node)[0] - 1][: self._module.column(start(node))]
         before = before.rstrip(opening)
         return None if before.strip() else before
-
-    def _extend_tuple(self, edit: edits.ExtendTuple, node: cst.BaseExpression) -> cst.Tuple:
-        new: cst.BaseElement = cst.Element(self.parse(edit.code))
-        if not isinstance(node, cst.Tuple) or not isinstance(edit.node, ast.Tuple):
-            return cst.Tuple(
-                [cst.Element(node.with_changes(lpar=[], rpar=[])), new],
-                lpar=node.lpar or [cst.LeftParen()],
-                rpar=node.rpar or [cst.RightParen()],
-            )
-        closing = node.rpar[0].whitespace_before if node.rpar else NOTHING
-        indent = self._margin(edit.node.elts[-1])
-        elements, closing = append_item(node.elements, new, closing, indent)
-        if len(node.elements) == 1 and indent is None:  # That comma only made it a tuple.
-            elements[-1] = new
-        rpar = [cst.RightParen(closing), *node.rpar[1:]] if node.rpar else []
-        return node.with_changes(elements=elements, rpar=rpar)
-
-    def _extend_list(self, edit: edits.ExtendList, node: cst.List) -> cst.List:
-        elements, closing = list(node.elements), node.rbracket.whitespace_before
-        indent = self._own_line(edit.node.elts, elements)
-        for new in (cst.Element(self.parse(code)) for code in edit.codes):
-            if any(new.value.deep_equals(element.value) for element in elements):
-                continue
-            if elements:
-                elements, closing = append_item(elements, new, closing, indent)
-                continue
-            elements = [new]
-            if isinstance(opening := node.lbracket.whitespace_after, cst.ParenthesizedWhitespace):
-                opening, closing = self._opened(opening), line_break(self._line(edit.node))
-                node = node.with_changes(lbracket=cst.LeftSquareBracket(opening))
-        return node.with_changes(elements=elements, rbracket=cst.RightSquareBracket(closing))
-
-    def _line(self, node: ast.AST) -> str:
-        """The indentation of the line on which `node` starts."""
-        return indentation(self._module.lines[start(node)[0] - 1])
-
-    def _own_line(self, written: Sequence[ast.AST], items: Sequence[Any]) -> str | None:
-        """The indentation of a new last item, if the old ones have a line each."""
-        if written and (len(written) > 1 or isinstance(items[-1].comma, cst.Comma)):
-            return self._margin(written[-1], "(")
-        return None
-
-    def _add_argument(self, edit: edits.AddArgument, call: cst.Call) -> cst.Call:
-        new = cst.Arg(self.parse(edit.code))
-        if edit.keyword:
-            equal = cst.AssignEqual(NOTHING, NOTHING)
-            new = new.with_changes(keyword=cst.Name(edit.keyword), equal=equal)
-        if not call.args:
-            if isinstance(opening := call.whitespace_before_args, cst.ParenthesizedWhitespace):
-                below = line_break(self._line(edit.node))
-                new = new.with_changes(comma=cst.Comma(), whitespace_after_arg=below)
-                call = call.with_changes(whitespace_before_args=self._opened(opening))
-            return call.with_changes(args=[new])
-
-        written = sorted([*edit.node.args, *edit.node.keywords], key=start)
-        last = call.args[-1]
-        has_comma = isinstance(last.comma, cst.Comma)
-        closing = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else NOTHING
-        if not has_comma or closing.empty:
-            closing = last.whitespace_after_arg
-        items = [*call.args[:-1], last.with_changes(whitespace_after_arg=NOTHING)]
-        items, closing = append_item(items, new, closing, self._own_line(written, call.args))
-        items[-1] = items[-1].with_changes(whitespace_after_arg=closing)
-        return call.with_changes(args=items)
-
-    def _opened(self, gap: cst.ParenthesizedWhitespace) -> cst.ParenthesizedWhitespace:
-        """The gap in empty brackets, leading to a first item. Any comment stays above that."""
-        indent = gap.last_line.value + self._room.unit
-        return gap.with_changes(last_line=cst.SimpleWhitespace(indent))
 
 
 def _embed(node: cst.BaseExpression, template: cst.BaseExpression) -> cst.BaseExpression:
