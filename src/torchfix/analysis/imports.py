@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from torchfix.analysis.index import bound_name
 from torchfix.analysis.module import Certainty, Module
 from torchfix.analysis.rivals import rival, rival_to_new
-from torchfix.analysis.scopes import Binding, Scopes, bound_name
+from torchfix.analysis.scopes import Binding, Scopes
 from torchfix.analysis.tree import Function, Tree, is_none, last_name, start, string
 from torchfix.analysis.unseen_reads import is_in_doctest, is_quoted, looks_up_by_text
 from torchfix.model.edits import (

@@ -18,7 +18,7 @@ from torchfix.analysis.control import Control
 from torchfix.analysis.flow import Flow, Reaching
 from torchfix.analysis.parsing import Parsed
 from torchfix.analysis.scopes import Binding, Scopes
-from torchfix.analysis.tree import Function, Tree, arms, dotted, end, is_none, last_name, start
+from torchfix.analysis.tree import Function, Tree, dotted, end, is_none, last_name, start
 from torchfix.analysis.triggers import words_in
 from torchfix.model.facts import Facts
 from torchfix.model.versions import NO_LIBRARY, Library
@@ -170,7 +170,7 @@ class Module(Facts):
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self._parsed.root)
+        return Tree(self._parsed.root, self.text)
 
     @cached_property
     def control(self) -> Control:
@@ -331,9 +331,9 @@ class Module(Facts):
 
     def uses_or_aliases(self, *names: str) -> list[ast.expr]:
         """The reads of these undotted names and of anything bound to one, in source order."""
-        endings = set(names)
-        while more := {new for new, old in self._aliases if old in endings} - endings:
-            endings |= more
+        endings = [name for name in dict.fromkeys(names) if name in self.words]
+        for ending in endings:
+            endings += {*self.scopes.aliases(ending, self.uses(ending))}.difference(endings)
         return sorted((node for ending in endings for node in self.uses(ending)), key=start)
 
     def calls(self, *names: str) -> list[ast.Call]:
@@ -350,7 +350,7 @@ class Module(Facts):
         if name not in self.words:
             return []
         if name not in self._uses:
-            self._uses[name] = sorted(self.tree.names[0].get(name, ()), key=start)
+            self._uses[name] = sorted(self.tree.index.reads(name), key=start)
         uses = self._uses[name]
         if within is None or within is self.tree.root:
             return uses
@@ -368,17 +368,6 @@ class Module(Facts):
                     by_binder.setdefault(node, []).append(use)
             self._reads[name] = by_binder
         return self._reads[name].get(binder, [])
-
-    @cached_property
-    def _aliases(self) -> set[tuple[str, str]]:
-        """Pairs of a new name and the last part of what it was imported or assigned from."""
-        pairs = set()
-        for name, binding in self.scopes.all():
-            if binding.imported:
-                pairs.add((name, binding.imported.rpartition(".")[2]))
-            elif binding.value:
-                pairs.update((name, last_name(arm)) for arm in arms(binding.value))
-        return pairs
 
     def is_builtin(self, name: str, at: ast.AST) -> bool:
         """Whether nothing in the file binds `name` at `at`."""

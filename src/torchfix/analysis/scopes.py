@@ -4,10 +4,10 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from operator import attrgetter
 from typing import NamedTuple
 
-from torchfix.analysis.tree import Tree, dotted
+from torchfix.analysis.index import bound_name, bound_word, inner_statements
+from torchfix.analysis.tree import Function, Tree, arms, dotted, start
 
 _ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.NamedExpr)
 
@@ -26,41 +26,64 @@ class Binding(NamedTuple):
         return self.value if self.value and is_augmented else self.node
 
 
+_ByScope = dict[tuple[ast.AST, str], list[Binding]]
+
+
 class Scopes:
+    """The bindings of a name are gathered when it is first asked for."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._bindings: dict[tuple[ast.AST, str], list[Binding]] = defaultdict(list)
-        self._declared: dict[tuple[ast.AST, str], ast.stmt] = {}
-        self.star_imports: list[str] = []  # Each ends in a dot.
-        self.imported_by: dict[ast.alias, str] = {}  # In full: `a.b` for `import a.b`.
+        self._by_word: dict[str, _ByScope] = {}
+        self._bindings: dict[ast.AST, Binding] = {}
+        self._declared = {
+            (tree.scope(declaration), name): declaration
+            for declaration in [*tree.all(ast.Global), *tree.all(ast.Nonlocal)]
+            for name in getattr(declaration, "names", ())
+        }
+        # In full: `a.b` for `import a.b`.
+        self.imported_by = {alias: self._imported(alias) for alias in tree.all(ast.alias)}
+        stars = (name for alias, name in self.imported_by.items() if alias.name == "*")
+        self.star_imports = [name[:-1] for name in stars]  # Each ends in a dot.
 
-        for declaration in [*tree.all(ast.Global), *tree.all(ast.Nonlocal)]:
-            assert isinstance(declaration, ast.Global | ast.Nonlocal)
-            for name in declaration.names:
-                self._declared[tree.scope(declaration), name] = declaration
-        self._bind_targets()
-        self._bind_definitions()
-        self._bind_imports()
-        for scope, name in self._declared:
-            if scope is not tree.root and (written := self._bindings.pop((scope, name), None)):
-                self._bindings[self._owner_from(scope, name) or tree.root, name] += written
+    def _imported(self, alias: ast.alias) -> str:
+        statement = self._tree.parent(alias)
+        if not isinstance(statement, ast.ImportFrom):
+            return alias.name
+        return "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))
 
     def bindings(self, scope: ast.AST, name: str) -> list[Binding]:
-        return self._bindings.get((scope, name), [])
+        return self._ending_in(name.rpartition(".")[2]).get((scope, name), [])
+
+    def ending_in(self, word: str) -> list[tuple[str, Binding]]:
+        """Those of the name `word`, and of any attribute `x.word`, in every scope."""
+        return [
+            (name, each) for (_, name), found in self._ending_in(word).items() for each in found
+        ]
 
     def all(self) -> Iterator[tuple[str, Binding]]:
-        for (_, name), bindings in self._bindings.items():
-            for binding in bindings:
-                yield name, binding
+        """It reads the whole tree, which `ending_in` does not."""
+        self._tree.index.open_all()
+        for word, _ in self._tree.index.writes_so_far():
+            yield from self.ending_in(word)
 
     def of(self, scope: ast.AST) -> Iterator[tuple[str, Binding]]:
-        for (owner, name), bindings in self._bindings.items():
-            if owner is scope:
-                yield from ((name, binding) for binding in bindings)
+        """Those of a module, class or function. The bodies of the others are not read."""
+        index = self._tree.index
+        statements = list(getattr(scope, "body", ()))
+        for statement in statements:
+            if not isinstance(statement, Function | ast.ClassDef):
+                statements += inner_statements(statement)
+        index.open([scope, *statements])
+        for _, name in self._declared:
+            index.writes(name)
+        for _, binders in index.writes_so_far():
+            for (owner, name), bindings in self._by_scope(binders).items():
+                yield from ((name, binding) for binding in bindings if owner is scope)
 
     @cached_property
     def imports(self) -> list[tuple[str, Binding]]:
-        return [(name, binding) for name, binding in self.all() if binding.imported]
+        return [(bound_name(a), self._binding(a)) for a in self.imported_by if a.name != "*"]
 
     @property
     def imported_names(self) -> list[str]:
@@ -68,37 +91,82 @@ class Scopes:
 
     def owner(self, name: str, at: ast.AST) -> ast.AST | None:
         """The scope whose `name` is meant at `at`; None for a builtin or an unbound name."""
-        return self._owner_from(self._tree.scope(at), name)
+        bound = self._ending_in(name.rpartition(".")[2])
+        return self._owner_from(self._tree.scope(at), name, bound) if bound else None
 
     def visible(self, name: str, at: ast.AST) -> list[Binding]:
         owner = self.owner(name, at)
         return self.bindings(owner, name) if owner else []
 
-    def _owner_from(self, innermost: ast.AST, name: str) -> ast.AST | None:
+    def _owner_from(self, innermost: ast.AST, name: str, bound: _ByScope) -> ast.AST | None:
         scope, root = innermost, self._tree.root
         while scope is not root:
             declared = self._declared.get((scope, name))
             hidden = isinstance(scope, ast.ClassDef) and scope is not innermost
             if isinstance(declared, ast.Global) and not hidden:
                 break
-            if not declared and not hidden and (scope, name) in self._bindings:
+            if not declared and not hidden and (scope, name) in bound:
                 return scope
             scope = self._tree.scope(scope)
-        return root if (root, name) in self._bindings else None
+        return root if (root, name) in bound else None
 
-    def _bind(self, name: str, binding: Binding, scope: ast.AST | None = None) -> None:
-        self._bindings[scope or self._tree.scope(binding.node), name].append(binding)
+    def _ending_in(self, word: str) -> _ByScope:
+        if word not in self._by_word:
+            self._by_word[word] = self._by_scope(self._tree.index.writes(word))
+        return self._by_word[word]
 
-    def _bind_targets(self) -> None:
+    def _by_scope(self, binders: list[ast.AST]) -> _ByScope:
         tree = self._tree
-        for node in sorted(tree.names[1], key=attrgetter("lineno", "col_offset")):
-            if not (name := dotted(node)):
+        found: _ByScope = {}
+        for node in sorted(binders, key=_rank):
+            name, parent = _name_of(node), tree.parent(node)
+            if not name or name == "*" or (isinstance(parent, ast.AnnAssign) and not parent.value):
                 continue
-            parent = tree.parent(node)
-            if isinstance(parent, ast.AnnAssign) and parent.value is None:
-                continue
-            scope = tree.body_scope(node) if isinstance(parent, ast.NamedExpr) else None
-            self._bind(name, Binding(node, self._assigned(node)), scope)
+            if isinstance(node, ast.arg):
+                scope = tree.parent(parent)
+            else:
+                scope = (
+                    tree.body_scope(node) if isinstance(parent, ast.NamedExpr) else tree.scope(node)
+                )
+            found.setdefault((scope, name), []).append(self._binding(node))
+        for scope, name in [each for each in found if each in self._declared]:
+            owner = self._owner_from(scope, name, found) or tree.root
+            if owner is not scope:
+                found.setdefault((owner, name), []).extend(found.pop((scope, name)))
+        return found
+
+    def _binding(self, node: ast.AST) -> Binding:
+        if node not in self._bindings:
+            if isinstance(node, ast.alias):
+                is_whole = node.asname or isinstance(self._tree.parent(node), ast.ImportFrom)
+                imported = self.imported_by[node] if is_whole else bound_name(node)
+                self._bindings[node] = Binding(node, imported=imported)
+            else:
+                value = self._assigned(node) if isinstance(node, ast.expr) else None
+                self._bindings[node] = Binding(node, value)
+        return self._bindings[node]
+
+    def aliases(self, word: str, uses: list[ast.expr]) -> Iterator[str]:
+        """The names that are imported from something that ends in `word`, or assigned a use."""
+        tree = self._tree
+        yield from self._renamed.get(word, ())
+        for use in uses:
+            holder = tree.parent(use)
+            while isinstance(holder, ast.IfExp | ast.List | ast.Tuple):
+                holder = tree.parent(holder)
+            if isinstance(holder, _ASSIGNMENTS):
+                targets = holder.targets if isinstance(holder, ast.Assign) else [holder.target]
+                for target in (part for each in targets for part in ast.walk(each)):
+                    if isinstance(target, ast.Name) and (value := self._binding(target).value):
+                        yield from [target.id] if use in arms(value) else []
+
+    @cached_property
+    def _renamed(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for alias in self.imported_by:
+            if alias.asname:
+                found[alias.name.rpartition(".")[2]].append(alias.asname)
+        return found
 
     def _assigned(self, target: ast.expr) -> ast.expr | None:
         _, parent, _, position = self._tree.link(target)
@@ -113,34 +181,13 @@ class Scopes:
                 return None if starred else whole.elts[position]
         return None
 
-    def _bind_definitions(self) -> None:
-        tree = self._tree
-        definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.ExceptHandler)
-        for node in tree.all(*definitions, ast.MatchAs, ast.MatchStar, ast.MatchMapping):
-            if name := getattr(node, "name", None) or getattr(node, "rest", None):
-                self._bind(name, Binding(node))
-        for parameter in tree.all(ast.arg):
-            function = tree.parent(tree.parent(parameter))
-            self._bind(parameter.arg, Binding(parameter), function)
 
-    def _bind_imports(self) -> None:
-        for alias in self._tree.all(ast.alias):
-            statement = self._tree.parent(alias)
-            if isinstance(statement, ast.ImportFrom):
-                package = "." * statement.level + (
-                    f"{statement.module}." if statement.module else ""
-                )
-                self.imported_by[alias] = package + alias.name
-                if alias.name == "*":
-                    self.star_imports.append(package)
-                else:
-                    self._bind(bound_name(alias), Binding(alias, imported=package + alias.name))
-            else:
-                self.imported_by[alias] = alias.name
-                imported = alias.name if alias.asname else bound_name(alias)
-                self._bind(bound_name(alias), Binding(alias, imported=imported))
+def _rank(binder: ast.AST) -> tuple[int, tuple[int, int]]:
+    """Targets come first, then definitions, parameters and imports."""
+    rank = 0 if isinstance(binder, ast.expr) else {ast.arg: 2, ast.alias: 3}.get(type(binder), 1)
+    return rank, start(binder)
 
 
-def bound_name(alias: ast.alias) -> str:
-    """The local name that an import binds."""
-    return alias.asname or alias.name.partition(".")[0]
+def _name_of(binder: ast.AST) -> str | None:
+    """What it binds, which is dotted for an attribute."""
+    return dotted(binder) if isinstance(binder, ast.expr) else bound_word(binder)

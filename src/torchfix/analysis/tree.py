@@ -1,15 +1,12 @@
-"""An index of a syntax tree: what holds each node, and the nodes of each type."""
+"""A syntax tree that can be climbed, and small questions about its nodes."""
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter
-from typing import NamedTuple, TypeVar, cast, get_args
+from typing import TypeVar, cast, get_args
 
-from torchfix.analysis.parsing import MAX_DEPTH, TOO_DEEP
-from torchfix.model.errors import SourceError
+from torchfix.analysis.index import Index, Link
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -20,30 +17,6 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 _HAS_BODY = {ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef}
 _COMPREHENSIONS = set(get_args(Comprehension))
-# The fields that can hold a node, for the commonest types.
-_HOLDING: dict[type, tuple[str, ...]] = {
-    ast.Name: (),
-    ast.Constant: (),
-    ast.Attribute: ("value",),
-    ast.keyword: ("value",),
-    ast.arg: ("annotation",),
-    ast.Assign: ("targets", "value"),
-    ast.Subscript: ("value", "slice"),
-    ast.BinOp: ("left", "right"),
-    ast.Tuple: ("elts",),
-    ast.List: ("elts",),
-    ast.alias: (),
-    ast.UnaryOp: ("operand",),
-}
-
-
-class Link(NamedTuple):
-    """`child` sits in `parent.<field>`, at `position` if that is a list."""
-
-    child: ast.AST
-    parent: ast.AST
-    field: str
-    position: int
 
 
 def start(node: ast.AST) -> tuple[int, int]:
@@ -92,71 +65,43 @@ def is_try(node: ast.AST) -> bool:
 
 
 class Tree:
-    def __init__(self, root: ast.Module) -> None:
+    def __init__(self, root: ast.Module, text: str = "") -> None:
         self.root = root
-        self._links: dict[ast.AST, tuple[ast.AST, str, int]] = {}
-        self._by_type: dict[type, list[ast.AST]] = defaultdict(list)
+        self.index = Index(root, text)
         self._besides_ifs: dict[ast.AST, list[Link]] = {}
         self._sorted: dict[tuple[type, ...], list[ast.AST]] = {}
         self._scopes: dict[ast.AST, ast.AST] = {}  # Of each `if`, since they nest deeply.
         self._steps: dict[tuple[ast.AST, bool], list[Link]] = {}
-        level: list[ast.AST] = [root]
-        for _ in range(MAX_DEPTH):
-            if not (level := self._index_children(level)):
-                return
-        raise SourceError(TOO_DEEP)
-
-    def _index_children(self, parents: list[ast.AST]) -> list[ast.AST]:
-        children = []
-        links, by_type = self._links, self._by_type
-        for parent in parents:
-            by_type[kind := type(parent)].append(parent)
-            for field in _HOLDING.get(kind, kind._fields):
-                if not (value := getattr(parent, field, None)):
-                    continue
-                if type(value) is list:
-                    for position, child in enumerate(value):
-                        if isinstance(child, ast.AST):
-                            links[child] = (parent, field, position)
-                            children.append(child)
-                # Contexts and operators have no fields, and their instances are shared.
-                elif isinstance(value, ast.AST) and value._fields:
-                    links[value] = (parent, field, 0)
-                    children.append(value)
-        return children
 
     def made_up(self, node: _Node, parent: ast.AST) -> _Node:
         """Places a node that the file does not have, so that its names are looked up from there."""
-        self._links[node] = (parent, "value", 0)
+        self.index[node] = Link(node, parent, "value", 0)
         return ast.copy_location(node, parent)
 
     def all(self, *types: type[_Node]) -> list[_Node]:
-        """Every node of these types, in source order."""
+        """Every node of these types, in source order. Only statements and imports come cheap."""
         if types not in self._sorted:
-            nodes = [node for kind in types for node in self._by_type.get(kind, ())]
+            nodes = [node for kind in types for node in self.index.of_type(kind)]
             self._sorted[types] = sorted(nodes, key=attrgetter("lineno", "col_offset"))
         return cast("list[_Node]", self._sorted[types])
 
-    @cached_property
-    def names(self) -> tuple[dict[str, list[ast.expr]], list[ast.expr]]:
-        """The names and attributes that are read, by their last part, and the others. Unsorted."""
-        read: dict[str, list[ast.expr]] = defaultdict(list)
-        others: list[ast.expr] = []
-        for kind, last_part in ((ast.Name, attrgetter("id")), (ast.Attribute, attrgetter("attr"))):
-            for node in cast("list[ast.Name]", self._by_type.get(kind, ())):
-                (read[last_part(node)] if type(node.ctx) is ast.Load else others).append(node)
-        return read, others
+    def keywords(self, name: str) -> list[ast.keyword]:
+        """Every `name=` in a call, in source order."""
+        return [each for each in self.near(name, ast.keyword) if each.arg == name]
+
+    def near(self, word: str, kind: type[_Node]) -> list[_Node]:
+        """As `all`, but cheap: it may leave out the statements whose text lacks the whole word."""
+        return cast("list[_Node]", sorted(self.index.of_type(kind, word), key=start))
 
     def link(self, node: ast.AST) -> Link:
-        return Link(node, *self._links[node])
+        return self.index[node]
 
     def parent(self, node: ast.AST) -> ast.AST:
-        return self._links[node][0]
+        return self.index[node].parent
 
     def links(self, node: ast.AST) -> Iterator[Link]:
         """The steps from `node` up to the module."""
-        while node in self._links:
-            link = self.link(node)
+        while link := self.index.get(node) or self.index.find(node):
             yield link
             node = link.parent
             if type(node) is ast.If:
@@ -176,7 +121,7 @@ class Tree:
     def links_besides_ifs(self, node: ast.AST) -> list[Link]:
         """As `links_in_function`, without those into an `if`, so that a chain is climbed once."""
         if node not in self._besides_ifs:
-            link = self.link(node) if node in self._links else None
+            link = self.index.find(node)
             if not link or (
                 isinstance(link.parent, Function | ast.Lambda) and link.field == "body"
             ):
@@ -200,10 +145,10 @@ class Tree:
         return self._steps[node, in_function]
 
     def contains(self, outer: ast.AST, node: ast.AST) -> bool:
-        if isinstance(outer, ast.stmt) and node in self._links:  # No climb up a chain of `elif`s.
+        if isinstance(outer, ast.stmt) and self.index.find(node):  # No climb up a chain of `elif`s.
             inner = self.statement(node)
             return start(outer) <= start(inner) and end(inner) <= end(outer)
-        if outer is self.root and node in self._links:
+        if outer is self.root and self.index.find(node):
             return True
         return node is outer or any(link.parent is outer for link in self.links(node))
 
@@ -214,7 +159,9 @@ class Tree:
 
     def statement(self, node: ast.AST) -> ast.stmt:
         """The innermost statement that is or holds `node`."""
-        return next(link.child for link in self.links(node) if isinstance(link.child, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.index[node].parent
+        return node
 
     def top_statement(self, node: ast.AST) -> ast.stmt:
         *_, last = self.links(node)
@@ -222,7 +169,7 @@ class Tree:
 
     def block(self, statement: ast.stmt) -> list[ast.stmt]:
         """The statement and its siblings."""
-        parent, field, _ = self._links[statement]
+        _, parent, field, _ = self.index[statement]
         return cast("list[ast.stmt]", getattr(parent, field))
 
     def scope(self, node: ast.AST) -> ast.AST:
@@ -234,7 +181,7 @@ class Tree:
                 break
             if type(node) is ast.If:
                 passed.append(node)
-            node, field, position = self._links[node]
+            _, node, field, position = self.index[node]
             if type(node) in _HAS_BODY and field == "body":
                 break
             is_first_iterable = in_iterable and field == "generators" and position == 0

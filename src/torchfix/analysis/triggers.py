@@ -6,15 +6,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 
-_SPACE_OUT = bytes(
-    code if code > 127 or chr(code).isalnum() or chr(code) == "_" else ord(" ")
-    for code in range(256)
-)
+from torchfix.analysis.index import SPACE_OUT
 
 
 def words_in(text: str) -> set[str]:
     """Every name in the text, as Python reads it, with the words of its strings and comments."""
-    spaced = text.encode(errors="replace").translate(_SPACE_OUT).decode()
+    spaced = text.encode(errors="replace").translate(SPACE_OUT).decode()
     return set(unicodedata.normalize("NFKC", spaced).split())
 
 

@@ -29,8 +29,9 @@ from torchfix.analysis.imports import (
     move_import,
     spell,
 )
+from torchfix.analysis.index import bound_name
 from torchfix.analysis.module import Code, Frame, Module, Referent, words
-from torchfix.analysis.scopes import Binding, bound_name
+from torchfix.analysis.scopes import Binding
 from torchfix.analysis.traced import traced_line
 from torchfix.analysis.tree import (
     Function,

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from torchfix.analysis.scopes import bound_name
+from torchfix.analysis.index import bound_name
 from torchfix.model import edits
 from torchfix.rewriting.directives import on_own_lines, prose
 from torchfix.rewriting.import_order import ImportOrder, parse_import

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from torchfix.analysis.scopes import bound_name
+from torchfix.analysis.index import bound_name
 from torchfix.formats.import_settings import Section
 from torchfix.rewriting.from_imports import comments_in, with_name, wrapped
 from torchfix.rewriting.import_order import ImportOrder, module_of, package_of, parse_import

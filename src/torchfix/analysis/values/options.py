@@ -64,13 +64,12 @@ def is_of_another_parser(module: Module, option: ast.AST, parsing: ast.AST) -> b
 def fillers(module: Module, name: str) -> list[ast.AST]:
     """What is put into any attribute of this name: by assignment, as a field or as a keyword."""
     found: list[ast.AST] = []
-    for bound, binding in module.scopes.all():
+    for bound, binding in module.scopes.ending_in(name):
         is_field = bound == name and isinstance(module.tree.scope(binding.node), ast.ClassDef)
         if bound.endswith(f".{name}") or (is_field and not isinstance(binding.node, ast.arg)):
             found.append(binding.source)
-    for keyword in module.tree.all(ast.keyword):
-        if keyword.arg == name:
-            callee = last_name(getattr(module.tree.parent(keyword), "func", keyword))
-            if callee[:1].isupper() or callee == "replace":
-                found.append(keyword.value)
+    for keyword in module.tree.keywords(name):
+        callee = last_name(getattr(module.tree.parent(keyword), "func", keyword))
+        if callee[:1].isupper() or callee == "replace":
+            found.append(keyword.value)
     return found
