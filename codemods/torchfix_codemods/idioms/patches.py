@@ -50,7 +50,7 @@ def patches(module: Module) -> list[Patch]:
     return found
 
 
-def patching(project: Project, directory: Path, ending: str) -> Iterator[tuple[Path, Module]]:
+def patching(project: Project, directory: Path, ending: str) -> Iterator[Path]:
     """The files that may patch a name with this last part, or any member of `owner.*`."""
     word, _, member = ending.partition(".")
     if not word.isidentifier():
@@ -62,8 +62,8 @@ def patching(project: Project, directory: Path, ending: str) -> Iterator[tuple[P
             is_key = project.mentions(path, (_MAY_BE_KEY.format(word),))
             is_possible = is_key and project.has_words(path, _SETTERS)
             is_possible = is_possible or project.mentions(path, (_MAY_BE_TARGET.format(word),))
-        if is_possible and (module := project.module(path)):
-            yield path, module
+        if is_possible:
+            yield path
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
@@ -84,8 +84,9 @@ def _holder(path: Path) -> Path:
 
 
 def _is_supplied_in(project: Project, directory: Path, name: str) -> bool:
-    others = patching(project, directory, last_part(name))
-    return any(_supplies(other, name) for _, other in others if "torch" in other.text)
+    paths = patching(project, directory, last_part(name))
+    others = (project.module(path) for path in paths if project.mentions(path, ("torch",)))
+    return any(_supplies(other, name) for other in others if other)
 
 
 def _supplies(module: Module, name: str) -> bool:

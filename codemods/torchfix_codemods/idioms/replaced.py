@@ -41,8 +41,7 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
         own = [local, local.partition(".")[0]] if local else []
         owners = holder, UNKNOWN, "__main__"
         endings = [name, *(f"{owner}.{each}" for owner in owners for each in own)]
-        here = (module.fact(_replaced, last_part(ending)) for ending in endings)
-        if not name.startswith(ANY) and any(_has_one_of(each, endings) for each in here):
+        if not name.startswith(ANY) and _has_one_of(module.fact(_replaced), endings):
             return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
         # Where the source shows only the owner, or only the member.
         endings += (f"{ANY}.{last_part(each)}" for each in (name, local) if each)
@@ -52,7 +51,7 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
             sought.append(f"{last_part(owner)}.{ANY}")
         for word in dict.fromkeys(sought) if fix.safe else ():
             found = project.fact(_replacing, directory_of_users(context), word)
-            for other, replaced in [(path, module.fact(_replaced, word)), *found]:
+            for other, replaced in [(path, module.fact(_replaced)), *found]:
                 if _has_one_of(replaced, endings):
                     note = f"check that {project.label(other)} does not patch `{last_part(name)}`"
                     return fix._replace(safe=False, note=note)
@@ -105,15 +104,20 @@ def _globals_dropped(module: Module, edit: Replace) -> Iterator[str]:
                 yield part.id
 
 
-def _replaced(module: Module, ending: str) -> set[str]:
-    """Those with the same last part."""
-    found = (each for each in module.fact(patches) if last_part(each.name) == last_part(ending))
-    return {name for name, place, _ in found if not is_setting(name) and not is_dead(module, place)}
+def _replaced(module: Module) -> set[str]:
+    """Stores on unknown objects are too many to ask of each whether it runs."""
+    found = (each for each in module.fact(patches) if not is_setting(each.name))
+    return {name for name, place, _ in found if name[0] == ANY or not is_dead(module, place)}
+
+
+def _replaced_in(project: Project, path: Path) -> set[str]:
+    module = project.module(path)
+    return _replaced(module) if module else set()
 
 
 def _replacing(project: Project, directory: Path, ending: str) -> list[tuple[Path, set[str]]]:
-    others = patching(project, directory, ending)
-    return [(path, _replaced(module, ending)) for path, module in others]
+    paths = patching(project, directory, ending)
+    return [(path, project.kept(_replaced_in, path)) for path in paths]
 
 
 def _overriding(project: Project, directory: Path, name: str) -> Path | None:
