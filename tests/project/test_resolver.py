@@ -72,3 +72,13 @@ def test_a_search_asks_for_whole_words(tmp_path):
     write(tmp_path, {"a.py": "load(x)", "b.py": "reload, loads, x", "c.py": "y.load"})
     found = Project(tmp_path).files_with(tmp_path, "load", ("x", "z"))
     assert found == [tmp_path / "a.py"]
+
+
+@pytest.mark.parametrize("words", ["load", "größe", "local-rank", ("x", "rank"), "e", "nothing"])
+def test_the_index_of_words_finds_what_a_search_finds(tmp_path, monkeypatch, words):
+    texts = ["load(x)", "reload_größe", "größe", "'--local-rank'", "local - rank", ""]
+    write(tmp_path, {f"m{number}.py": text for number, text in enumerate(texts)})
+    searched, indexed = Project(tmp_path).files_with(tmp_path, words), Project(tmp_path)
+    monkeypatch.setattr("torchfix.project.searching._SEARCHES_BEFORE_INDEX", 1)
+    indexed.files_with(tmp_path, "first")
+    assert indexed.files_with(tmp_path, words) == searched

@@ -25,12 +25,13 @@ from harness import (
 )
 from torchfix import engine
 from torchfix.model import reads
-from torchfix.project import listing, project, scans, searching
+from torchfix.project import project, scans, searching
 from torchfix.project.plain_data import flattened, restored
 from torchfix.run import reusing
 from torchfix_codemods.checkpoints.contents import Checkpoint, Needed
 
 DATABASE = ".torchfix_cache/results-2.sqlite"
+LISTERS = ("torchfix.project.listing", "torchfix.project.git")
 PROJECTS = [case for case in CASES if (FIXTURES / "before" / case).is_dir()]
 SAVE = "import argparse, torch\n\ntorch.save({'a': argparse.Namespace()}, 'a.pt')\n"
 
@@ -345,7 +346,7 @@ def test_no_rule_looks_at_the_disk_unnoted(tmp_path, monkeypatch, case):
         caller = sys._getframe(1)
         while "torchfix" not in caller.f_globals["__name__"] and caller.f_back:
             caller = caller.f_back
-        if reads._open and caller.f_globals is not vars(listing):
+        if reads._open and caller.f_globals["__name__"] not in LISTERS:
             touched.add(str(path))
         return stat(path, **options)
 

@@ -16,7 +16,7 @@ from torchfix.output.plan_html import html_page
 from torchfix.output.plan_page import page
 from torchfix.output.records import plan_record
 from torchfix.output.streams import open_stream
-from torchfix.project.listing import git
+from torchfix.project.git import git
 from torchfix.splitting.codeowners import LOCATIONS
 from torchfix_codemods.rollout.planning import make_plan
 

@@ -18,7 +18,8 @@ from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.wording import display_name
 from torchfix.output.streams import open_stream
-from torchfix.project.listing import git_root, list_files
+from torchfix.project.git import git_root
+from torchfix.project.listing import list_files
 from torchfix.project.project import find_root
 from torchfix.run.results import outcomes_of, unreadable
 from torchfix.run.workers import Action, project_at, run_all

@@ -17,7 +17,7 @@ from torchfix.model.wording import abridged, display_name
 from torchfix.output.pages import print_text
 from torchfix.output.reporter import Display
 from torchfix.output.streams import open_stream
-from torchfix.project.uncommitted import uncommitted
+from torchfix.project.changed import uncommitted
 from torchfix.upgrading.page import page
 from torchfix.upgrading.rounds import Rounds
 from torchfix_codemods import tracing

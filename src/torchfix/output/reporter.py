@@ -17,7 +17,7 @@ from torchfix.output.patch import patch
 from torchfix.output.records import finding_record, statistics
 from torchfix.output.streams import open_stream
 from torchfix.output.summary import Mode, Totals, left_alone_line, statistics_lines, summary
-from torchfix.project.listing import git_root
+from torchfix.project.git import git_root
 from torchfix.run.discovery import Target
 
 FORMATS = ("text", "json", "sarif", "github")

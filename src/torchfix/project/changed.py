@@ -1,10 +1,11 @@
-"""The files that differ from a git ref."""
+"""The files that differ from a git ref, or from the last commit."""
 
 import os
 from pathlib import Path
 
 from torchfix.model.errors import UsageError
-from torchfix.project.listing import git, git_root
+from torchfix.project.git import fields, git, git_root
+from torchfix.project.listing import CACHE_FOLDER
 
 
 def changed_files(root: Path, ref: str) -> set[str]:
@@ -18,12 +19,24 @@ def changed_files(root: Path, ref: str) -> set[str]:
         else git(here, "ls-files", "-z"),
         git(here, "ls-files", "-z", "--others", "--exclude-standard"),
     )
-    names = []
-    for listing in listings:
-        if listing is None:
-            raise UsageError(f"--changed: git cannot list the changes in {root}")
-        names += os.fsdecode(listing).split("\0")[:-1]
-    return {os.path.normpath(root / name) for name in names}
+    if None in listings:
+        raise UsageError(f"--changed: git cannot list the changes in {root}")
+    return {os.path.normpath(root / name) for listing in listings for name in fields(listing)}
+
+
+def uncommitted(path: Path) -> list[Path] | None:
+    """The changed and untracked files under a path. None if git does not know it."""
+    root = git_root(path if path.is_dir() else path.parent)
+    status = ("--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames")
+    listing = git(str(root), *status, "--untracked-files=normal", "--", str(path)) if root else None
+    if root is None or listing is None:
+        return None
+    names = (Path(entry[3:]) for entry in fields(listing))
+    return [root / name for name in names if CACHE_FOLDER not in name.parts]
+
+
+def committed(path: Path) -> bytes | None:
+    return git(str(path.parent), "cat-file", "blob", f"HEAD:./{path.name}")
 
 
 def _base(root: Path, ref: str) -> str | None:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from torchfix.project.listing import git, git_root
+from torchfix.project.git import git, git_root
 
 _SUBMODULE = b"160000"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from torchfix.formats.config_files import read_text
 from torchfix.formats.source_files import source_suffix
 from torchfix.model.reads import note
-from torchfix.project.listing import git
+from torchfix.project.git import git
 from torchfix.project.searching import read
 
 _VENDORED = re.compile(r"(?i)_?(vendor(ed)?|(third|3rd)[-_]?party)")

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import subprocess
+from torchfix.project.git import fields, git, git_root, run_git
 
 CACHE_FOLDER = ".torchfix_cache"
 
@@ -28,35 +26,8 @@ _SKIPPED = {
     "venv",
 }
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _CLOSED_FOLDER = r"could not open directory '(.*?)/?': "
-# A git hook exports these, and they would point git away from the directory that we name.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-
-
-def git_root(directory: Path) -> Path | None:
-    return next((d for d in (directory, *directory.parents) if (d / ".git").exists()), None)
-
-
-def git_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
-
-
-def git(directory: str, *arguments: str) -> bytes | None:
-    """The output of a git command, or None if it fails or git is not installed."""
-    result = _run_git(directory, *arguments)
-    return result.stdout if result and result.returncode == 0 else None
-
-
-def _run_git(directory: str, *arguments: str) -> "subprocess.CompletedProcess[bytes] | None":
-    import subprocess  # Most hooks list nothing.
-
-    # `core.fsmonitor` names a program, and a repository's own settings must not run code.
-    command = ["git", "-c", "core.fsmonitor=", "-C", directory, *arguments]
-    environment = git_environment() | {"LC_ALL": "C"}  # Its messages are read.
-    try:
-        return subprocess.run(command, env=environment, capture_output=True, check=False)
-    except OSError:
-        return None
 
 
 def list_files(
@@ -88,25 +59,25 @@ class _Listing:
         self.unreadable: list[OSError] = []
 
     def files(self, directory: str) -> Iterable[str]:
-        result = None
         # A directory that is itself ignored is listed whole: it was asked for.
-        if self._ask_git and (
+        is_gits = self._ask_git and (
             _is_clone(directory)
             or (git_root(Path(directory)) and git(directory, "check-ignore", "-q", ".") is None)
-        ):
-            result = _run_git(
-                directory, "ls-files", "-z", "--cached", "--others", "--exclude-standard"
-            )
+        )
+        try:
+            result = run_git(directory, *_LIST, LC_ALL="C") if is_gits else None
+        except OSError:
+            result = None
         said = os.fsdecode(result.stderr) if result else ""
         if result and not result.returncode:
-            return self._listed_by_git(directory, os.fsdecode(result.stdout), said)
+            return self._listed_by_git(directory, fields(result.stdout), said)
         if result and self._is_strict and "not a git repository" not in said:
             why = " ".join(said.removeprefix("fatal: ").split())
             self.unreadable.append(OSError(0, f"git refuses the repository: {why}", directory))
             return []
         return self._walk(directory)
 
-    def _listed_by_git(self, directory: str, names: str, warnings: str) -> list[str]:
+    def _listed_by_git(self, directory: str, names: list[str], warnings: str) -> list[str]:
         prefix = os.path.join(directory, "")
 
         @cache
@@ -125,7 +96,7 @@ class _Listing:
         for folder in closed:
             if folder.startswith(prefix) and files_in(folder.removeprefix(prefix)) is not None:
                 found += self._walk(folder)
-        for name in dict.fromkeys(names.split("\0")[:-1]):  # A conflict repeats a name.
+        for name in dict.fromkeys(names):  # A conflict repeats a name.
             folder, _, own = name.rpartition("/")
             if (files := files_in(folder)) is None:
                 continue

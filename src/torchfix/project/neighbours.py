@@ -10,7 +10,7 @@ from typing import NamedTuple
 from torchfix.analysis.module import Certainty, Code, ImportedFile, Module, Referent
 from torchfix.model.reads import note
 from torchfix.project import resolver
-from torchfix.project.listing import git
+from torchfix.project.git import git
 from torchfix.project.project import Project
 
 MAX_FILES = 40  # That one search opens. If more have its words, the answer is "unknown".

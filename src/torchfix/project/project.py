@@ -20,10 +20,11 @@ from torchfix.model.reads import note, remembered
 from torchfix.model.sets import reached
 from torchfix.model.versions import NO_LIBRARY, Declaration, Library
 from torchfix.project.declarations import oldest_declaration
+from torchfix.project.git import git_root
 from torchfix.project.import_graph import ImportGraph
 from torchfix.project.import_paths import ImportPaths
-from torchfix.project.listing import git_root
-from torchfix.project.searching import Searcher, Words, read, search_for, whole_words
+from torchfix.project.searching import Searcher, read
+from torchfix.project.words import Words, search_for, whole_words
 
 if TYPE_CHECKING:
     from torchfix.project.scans import Scans

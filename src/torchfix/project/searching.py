@@ -3,8 +3,8 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,15 +12,15 @@ from torchfix.analysis.parsing import MAX_BYTES, size_limit
 from torchfix.formats.source_files import python_among
 from torchfix.project.import_names import imported_names
 from torchfix.project.listing import list_files
+from torchfix.project.words import WordIndex, search_for, words_of
 
 if TYPE_CHECKING:
     from torchfix.project.scans import Part, Scans
 
 _Found = TypeVar("_Found")
 
-Words = str | tuple[str, ...]
-
-_KEPT_BYTES = 12_000_000  # Of text, for the next search.
+_KEPT_BYTES = 10_000_000  # Of text, for the next search.
+_SEARCHES_BEFORE_INDEX = 15  # Sorting all text by word takes as long as so many searches.
 _LISTINGS_BEFORE_WHOLE = 8
 _MAX_EVIDENCE = size_limit(".lock") + 1
 
@@ -32,6 +32,7 @@ class Searcher:
         self._listed: dict[str, list[str]] = {}
         self._texts: dict[str, bytes] = {}
         self._room = _KEPT_BYTES
+        self._index, self._searches = WordIndex(self.text), 0
         self.python_names = cache(self._find_python_names)
         self.matches = cache(self._find_matches)
         self.imports_in = cache(self._find_imports_in)
@@ -51,7 +52,7 @@ class Searcher:
         """With a line feed for every kind of line end."""
         if (source := self._texts.get(name)) is None:
             source = read(name).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            if len(source) < self._room:
+            if len(source) < self._room and not name.endswith((".json", ".ipynb")):
                 self._texts[name] = source
                 self._room -= len(source) + len(name)
         return source
@@ -64,8 +65,12 @@ class Searcher:
                 return None
             return sorted({found.decode() for found in takes(source)}) if wanted else []
 
-        if not (scans := self.scans):
-            names = self.python_names(directory)
+        self._searches += 1
+        names, scans, words = self.python_names(directory), self.scans, words_of(pattern)
+        is_in_memory = all(name in self._texts for name in names)
+        if words and is_in_memory and self._searches > _SEARCHES_BEFORE_INDEX:
+            names, scans = self._index.candidates(names, words), None
+        if not scans:
             return {name: found for name in names if (found := taken(name)) is not None}
         key = ascii((directory, "search", pattern, wanted))
         return _merged(scans.over(part, key, taken) for part in scans.parts(directory))
@@ -82,25 +87,6 @@ class Searcher:
 
     def _imports_of(self, name: str) -> str:
         return " ".join(imported_names(self.text(name)))
-
-
-def whole_words(words: Words) -> str:
-    """A pattern for any one of them."""
-    return rf"\b(?:{words if isinstance(words, str) else '|'.join(words)})\b"
-
-
-@lru_cache(256)
-def search_for(pattern: str) -> Callable[[bytes], object]:
-    """A choice of plain words is found many times quicker one by one."""
-    choice = pattern.removeprefix(r"\b(?:").removesuffix(r")\b")
-    if not re.fullmatch(r"[\w|]+", choice):
-        return re.compile(os.fsencode(pattern)).search
-    words = os.fsencode(choice).split(b"|")
-    if choice == pattern:
-        return lambda source: any(word in source for word in words)
-    # Only a pattern that starts with its letters is searched for quickly.
-    whole = [re.compile(rb"%s(?<!\w%s)(?!\w)" % (word, word)).search for word in words]
-    return lambda source: any(search(source) for search in whole)
 
 
 def _merged(parts: Iterable[dict[str, _Found]]) -> dict[str, _Found]:

@@ -11,7 +11,8 @@ from torchfix.model.changes import Change
 from torchfix.model.errors import UsageError
 from torchfix.model.findings import Finding
 from torchfix.project.checkouts import Checkouts
-from torchfix.project.listing import git_root, list_files
+from torchfix.project.git import git_root
+from torchfix.project.listing import list_files
 from torchfix.project.project import find_root
 from torchfix.run.marks import Marker, Seen, paired
 from torchfix.run.renames import Renames

@@ -16,7 +16,8 @@ from torchfix.formats.source_files import MAX_ALIKE, python_among
 from torchfix.model.findings import Outcome
 from torchfix.project.changed import changed_files
 from torchfix.project.foreign import is_foreign
-from torchfix.project.listing import git_root, list_to_check
+from torchfix.project.git import git_root
+from torchfix.project.listing import list_to_check
 from torchfix.project.project import find_root
 from torchfix.run.rule_set import RuleSet, users_rules
 

@@ -1,14 +1,13 @@
 """Points the branches at the new commits, unless that would lose somebody's work."""
 
-import os
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from torchfix.model.errors import UsageError
-from torchfix.project.listing import git
+from torchfix.project.git import fields, git
 from torchfix.splitting.commits import Commit, make_commits, read_commit
 from torchfix.splitting.groups import PREFIX, Group
-from torchfix.splitting.repository import Repository, fields
+from torchfix.splitting.repository import Repository
 
 _FIELDS = ("refname", "worktreepath", "objectname", "tree", "parent", "contents")
 
@@ -117,7 +116,7 @@ class Branches:
                 listed = git(
                     root, "diff", "--name-only", "--no-renames", "-z", f"{head}...{tip.id}", "--"
                 )
-                found.setdefault(name, set()).update(fields(os.fsdecode(listed or b"")))
+                found.setdefault(name, set()).update(fields(listed))
         return found
 
     def stale(self, groups: Sequence[Group]) -> list[str]:

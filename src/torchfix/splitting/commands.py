@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from torchfix.project.listing import git_root
+from torchfix.project.git import git_root
 from torchfix.splitting.branches import Update
 from torchfix.splitting.groups import Group
 from torchfix.splitting.remotes import Route

@@ -1,7 +1,6 @@
 """A git repository, reached without touching its work tree, its index or HEAD."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,12 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from torchfix.model.errors import UsageError
-from torchfix.project.listing import git, git_environment, git_root
+from torchfix.project.git import fields, git, git_root, run_git
 
 # No program of the repository's is run but its filters, and a temporary index is a plain one.
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=",
     "core.splitIndex=false",
     "core.untrackedCache=false",
     "log.showSignature=false",
@@ -24,11 +22,6 @@ _SETTINGS = (
 def joined(names: Iterable[str]) -> bytes:
     """For the standard input of a command with `-z`."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)
-
-
-def fields(output: str) -> list[str]:
-    """From the output of a command with `-z`."""
-    return output.split("\0")[:-1]
 
 
 class Repository:
@@ -45,24 +38,12 @@ class Repository:
         self.branch = self.git("branch", "--show-current").strip()  # Empty if HEAD is detached.
 
     def git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> str:
-        settings = [
-            *_SETTINGS,
-            *(["core.sparseCheckout=false"] if "GIT_INDEX_FILE" in variables else []),
-        ]
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        if "GIT_INDEX_FILE" in variables:
+            settings += "-c", "core.sparseCheckout=false"
+        directory = variables.get("GIT_WORK_TREE", str(self.root))
         try:
-            result = subprocess.run(
-                [
-                    "git",
-                    "--no-optional-locks",
-                    *(w for s in settings for w in ("-c", s)),
-                    *arguments,
-                ],
-                cwd=variables.get("GIT_WORK_TREE", self.root),
-                env=git_environment() | variables,
-                input=stdin,
-                capture_output=True,
-                check=False,
-            )
+            result = run_git(directory, *settings, *arguments, stdin=stdin, **variables)
         except OSError as error:
             raise UsageError(f"cannot run git: {error.strerror}") from error
         if result.returncode:

@@ -10,7 +10,7 @@ from torchfix.model.findings import Outcome
 from torchfix.model.wording import abridged, count, display_name, tallied
 from torchfix.output.plain import Stream
 from torchfix.output.summary import left_alone_line
-from torchfix.project.listing import git_root
+from torchfix.project.git import git_root
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.results import outcomes_of
 from torchfix.run.whole_sets import keep_whole

@@ -13,8 +13,8 @@ from torchfix.model.traces import Event
 from torchfix.model.versions import Today
 from torchfix.model.wording import count, display_name, tallied
 from torchfix.output.plain import Stream
+from torchfix.project.changed import committed
 from torchfix.project.project import find_root
-from torchfix.project.uncommitted import committed
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.origins import origins
 from torchfix.run.results import outcomes_of, to_report, unreadable
