@@ -2,20 +2,24 @@
 
 import ast
 import sys
+from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from torchfix.api import Fix, NoFix, Report, Severity, release
+from torchfix.api import Context, Fix, Module, NoFix, Report, Severity, release
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.names import AREAS, NAMES
 from torchfix_codemods.releases.parameters import DROPPED, PASSED_ON, Dropped
 from torchfix_codemods.releases.rows import Status, last_part
 from torchfix_codemods.releases.settings import MEMBERS, SETTINGS
+from torchfix_codemods.releases.table import TORCH
 
 _ADVICE = NAMES | SETTINGS | MEMBERS
 _DROPPED = {row.keyword: [r for r in DROPPED if r.keyword == row.keyword] for row in DROPPED}
 _WITH_A_ROW = {last_part(name) for row in DROPPED for name in row.callables}
 _MAX_MOVES = 5
+_WITHOUT_A_CHOICE = TORCH.targets[TORCH.targets.index(TORCH.default_target) :]
+_Answer = TypeVar("_Answer")
 
 
 class Change(NamedTuple):
@@ -57,6 +61,18 @@ def _release_name(name: str, torch: str) -> str:
     if version := index.companion(package, torch):
         return f"{package} {version}{earlier}"
     return f"PyTorch {torch}{earlier}"
+
+
+def on_target(module: Module, context: Context, ask: Callable[[Module, str], _Answer]) -> _Answer:
+    """Finding the target reads the project's files, which costs the hook a fifth of its time.
+
+    So that waits until it makes a difference.
+    """
+    chosen = context.settings.target
+    first, *others = (
+        module.fact(ask, each) for each in ([chosen] if chosen else _WITHOUT_A_CHOICE)
+    )
+    return first if all(other == first for other in others) else module.fact(ask, module.target)
 
 
 @lru_cache(20_000)

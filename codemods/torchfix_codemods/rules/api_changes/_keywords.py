@@ -31,7 +31,7 @@ from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import dropped_row, keyword_changes
+from torchfix_codemods.releases.changes import dropped_row, keyword_changes, on_target
 from torchfix_codemods.releases.parameters import INHERITED, PASSED_ON, Dropped
 from torchfix_codemods.rules.api_changes._mentions import members, mentions
 from torchfix_codemods.rules.api_changes._site import literal_flag
@@ -40,10 +40,15 @@ _FLAGS = {"size_average", "reduce"}  # Of the losses. Together they became `redu
 
 
 def keyword_reports(module: Module, context: Context) -> Iterator[Report]:
-    names = {*module.fact(mentions), *module.fact(members), *module.fact(_inherited_calls)}
-    for name in sorted(names):
-        if any(_may_pass(module, name, each) for each in keyword_changes(name, module.target)):
-            yield from _reports(module, context, name)
+    for name in on_target(module, context, _callables):
+        yield from _reports(module, context, name)
+
+
+def _callables(module: Module, target: str) -> list[str]:
+    """Those to which the file may pass a changed keyword."""
+    names = {*module.fact(mentions), *module.fact(members, target), *module.fact(_inherited_calls)}
+    changed = ((name, keyword) for name in names for keyword in keyword_changes(name, target))
+    return sorted({name for name, keyword in changed if _may_pass(module, name, keyword)})
 
 
 def _may_pass(module: Module, name: str, keyword: str) -> bool:

@@ -37,13 +37,13 @@ def mentions(module: Module) -> set[str]:
     return found
 
 
-def members(module: Module) -> set[str]:
+def members(module: Module, target: str) -> set[str]:
     """Those that may have changed, of the classes of which the file may have an instance."""
     classes = {"torch.Tensor", *filter(index.is_class, module.fact(mentions))}
     return {
         f"{cls}.{member}"
         for cls in classes
-        for member in module.words & changed_members(cls, module.target)
+        for member in module.words & changed_members(cls, target)
     }
 
 

@@ -10,7 +10,7 @@ from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.torchscript import REWRITTEN
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import Change, change_of
+from torchfix_codemods.releases.changes import Change, change_of, on_target
 from torchfix_codemods.releases.names import HOLLOWED
 from torchfix_codemods.releases.rows import Status
 from torchfix_codemods.releases.settings import is_setting
@@ -24,13 +24,13 @@ class Import(NamedTuple):
     is_exact: bool  # It imports the name itself, and not something in it.
 
 
-def changes(module: Module) -> dict[str, Change]:
-    """Of the names that the file may use, and of all that holds them. Ask with `module.fact`."""
-    return {name: row for name in module.fact(mentions) if (row := change_of(name, module.target))}
+def changes(module: Module, target: str) -> dict[str, Change]:
+    """Of the names that the file may use, and of all that holds them. Ask with `on_target`."""
+    return {name: row for name in module.fact(mentions) if (row := change_of(name, target))}
 
 
 def uses(module: Module, context: Context, status: Status) -> Iterator[Site]:
-    rows = module.fact(changes)
+    rows = on_target(module, context, changes)
     names = [name for name in rows if rows[name].status == status and not is_setting(name)]
     for node in module.references(*names) if names else ():
         if (use := use_at(module, context, node)) and use.row.status == status:
@@ -39,7 +39,7 @@ def uses(module: Module, context: Context, status: Status) -> Iterator[Site]:
 
 def use_at(module: Module, context: Context, node: ast.AST) -> Site | None:
     """None unless this is the place at which to report a changed name."""
-    rows = module.fact(changes)
+    rows = on_target(module, context, changes)
     names = [name for name in module.meanings(node) if name and name in rows]
     if not names or not isinstance(node, ast.expr) or _has_its_own_rule(row := rows[min(names)]):
         return None
@@ -59,7 +59,7 @@ def use_at(module: Module, context: Context, node: ast.AST) -> Site | None:
 
 
 def imports(module: Module, context: Context, status: Status) -> Iterator[Import]:
-    if not any(row.status == status for row in module.fact(changes).values()):
+    if not any(row.status == status for row in on_target(module, context, changes).values()):
         return
     for alias, imported in module.scopes.imported_by.items():
         row = next((r for r in _with_owners(module, imported) if _speaks(module, r)), None)

@@ -16,7 +16,7 @@ from torchfix_codemods.idioms.instances import class_of, defines
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import change_of
+from torchfix_codemods.releases.changes import Change, change_of, on_target
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.releases.settings import BY_NAME_ALONE
 from torchfix_codemods.rules.api_changes._mentions import members
@@ -27,10 +27,7 @@ _OTHER_MATRICES = ("gpytorch", "linear_operator", "sympy")  # Theirs have such m
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    named = (name for name in BY_NAME_ALONE if last_part(name) in module.words)
-    for name in sorted({*named, *module.fact(members)}):
-        if not (row := change_of(name, module.target)):
-            continue
+    for name, row in on_target(module, context, _candidates).items():
         cls, _, member = name.rpartition(".")
         for use in module.uses(member):
             if not isinstance(use, ast.Attribute) or not _may_be(module, use, name):
@@ -41,6 +38,12 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 continue
             if not is_supplied(module, context, name):
                 yield row.report(use, NoFix(row.advice), f"`{last_part(cls)}.{member}`")
+
+
+def _candidates(module: Module, target: str) -> dict[str, Change]:
+    named = (name for name in BY_NAME_ALONE if last_part(name) in module.words)
+    names = sorted({*named, *module.fact(members, target)})
+    return {name: row for name in names if (row := change_of(name, target))}
 
 
 def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:

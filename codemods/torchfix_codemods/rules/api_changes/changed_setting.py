@@ -24,7 +24,7 @@ from torchfix.api import (
 from torchfix_codemods.idioms.sharing import is_shared
 from torchfix_codemods.idioms.unpacking import written_entries
 from torchfix_codemods.idioms.version_guards import is_guarded
-from torchfix_codemods.releases.changes import Change, change_of, first_release_with
+from torchfix_codemods.releases.changes import Change, change_of, first_release_with, on_target
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.releases.settings import INDUCTOR, is_setting
 from torchfix_codemods.rules.api_changes._mentions import mentions
@@ -33,7 +33,7 @@ from torchfix_codemods.rules.api_changes._uses import changes, is_removed
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     holders = _holders(module)
-    for node, name in [*_attributes(module), *_keys(module, holders).items()]:
+    for node, name in [*_attributes(module, context), *_keys(module, holders).items()]:
         row = change_of(name, context.target)
         if row and not is_guarded(module, node, row.last, last_part(row.new or "")):
             fix = _fix(module, context, node, row)
@@ -43,8 +43,10 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             yield row.report(node, fix)
 
 
-def _attributes(module: Module) -> Iterator[tuple[ast.AST, str]]:
-    rows = {name: row for name, row in module.fact(changes).items() if is_setting(name)}
+def _attributes(module: Module, context: Context) -> Iterator[tuple[ast.AST, str]]:
+    rows = {
+        name: row for name, row in on_target(module, context, changes).items() if is_setting(name)
+    }
     for node in module.tree.all(ast.Attribute) if rows else ():
         name = module.resolve(node) or ""
         if name in rows and not is_removed(module, name.rpartition(".")[0]):
