@@ -170,19 +170,15 @@ def module_names(project: Project, path: Path) -> list[str]:
 
 
 def imported_as(files: Files, path: Path) -> list[str]:
-    """By the text of the imports alone, since parsing every importer is slow."""
+    """The names under which the project imports a file."""
     spellings = module_names(files.project, path)
     word = spellings[0].rpartition(".")[2] if spellings else path.stem
-    naming = rf"(?=(?:[^\n(]*|[^\n(]*\([^)]*)\b{re.escape(word)}\b)"
-    names = files.matches(word, rf"(?m)^[ \t]*from +{naming}([\w.]+)")
-    for listed in files.matches(word, rf"(?m)^[ \t]*import +{naming}(.*)"):
-        names.update(name for name in re.findall(r"[\w.]+", listed) if word in name.split("."))
-    tops = {name.partition(".")[0] for name in names}
+    tops = {name.partition(".")[0] for name in files.imports_with(word)}
     if found := [s for s in spellings if s.partition(".")[0] in tops]:
         return found
     # With relative imports alone, it goes by how its package is imported.
     for spelling in spellings if "" in tops else ():
         top = spelling.partition(".")[0]
-        if files.matches(top, rf"(?m)^[ \t]*(from|import) +{re.escape(top)}\b"):
+        if any(name.partition(".")[0] == top for name in files.imports_with(top)):
             return [spelling]
     return spellings[:1] if "" in tops else []

@@ -1,7 +1,6 @@
 """The project's files, as places that a value can come from."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from torchfix.api import Code, Facts, Module, Project, Referent, named, open_file
@@ -25,30 +24,35 @@ class Files(Facts):
         self._home = self._home or module
         return Code(module, module.tree.root) if module else None
 
-    def defines_function(self, name: str) -> bool:
-        return bool(self.paths_mentioning(rf"def {re.escape(name)}\b"))
+    def paths_with(self, word: str, *more: str | tuple[str, ...]) -> list[Path]:
+        """Those that have all of these whole words. Of a tuple, one is enough."""
+        return self.project.fact(_paths_with, self.folder, word, *more)
 
-    def paths_mentioning(self, pattern: str) -> Collection[Path]:
-        return self.project.fact(_matches, self.folder, pattern, "")
-
-    def mentioning(self, pattern: str, limit: int = MAX_FILES) -> Iterator[Code]:
-        """None of them if they are more than `limit`."""
-        paths = self.paths_mentioning(pattern)
+    def having(self, word: str, *more: str, limit: int = MAX_FILES) -> Iterator[Code]:
+        """The same, opened. None of them if they are more than `limit`."""
+        paths = self.paths_with(word, *more)
         return filter(None, map(self.open, paths if len(paths) <= limit else ()))
+
+    def defines_function(self, name: str) -> bool:
+        return bool(name) and self.project.fact(_defines_function, self.folder, name)
 
     def calling(self, name: str, home: Path) -> Iterator[Code]:
         """Those that may call what `home` defines. A common name has to come with its module's."""
-        word = re.escape(name)
-        paths = self.paths_mentioning(rf"{word}(?:[(,)]| as )(?<!def {word}.)")
-        if len(paths) > _MAX_CALLING_FILES:
-            stem = re.escape(home.parent.name if home.stem == "__init__" else home.stem)
-            paths = sorted(path for path in self.paths_mentioning(rf"{stem}\b") if path in paths)
-        return filter(None, map(self.open, paths if len(paths) <= _MAX_CALLING_FILES else ()))
+        is_common = len(self.paths_with(name)) > _MAX_CALLING_FILES
+        stem = home.parent.name if home.stem == "__init__" else home.stem
+        more = [stem] if is_common and stem.isidentifier() else []
+        return self.having(name, *more, limit=_MAX_CALLING_FILES)
 
-    def matches(self, word: str, pattern: str) -> set[str]:
-        """What the pattern's group takes, in the files that have the word."""
-        by_file = self.project.fact(_matches, self.folder, re.escape(word), pattern)
-        return {each for found in by_file.values() for each in found}
+    def imports_with(self, word: str) -> set[str]:
+        """The imported dotted names of which the word is a part."""
+        imports = self.project.graph.under(str(self.folder))
+        files = (file for file in imports.naming(word) if not self.project.is_test(Path(file)))
+        return {
+            name
+            for file in files
+            for name in imports.names[file].split()
+            if word in name.split(".")
+        }
 
     def lookup(self, name: str, importer: Path) -> list[Code | str]:
         """What binds an imported name in the project, or else its name outside of it."""
@@ -69,10 +73,12 @@ def _bound(found: list[Referent]) -> list[Code | str]:
     return [each for each in found if isinstance(each, str) or (each and each.name)]
 
 
-def _matches(project: Project, folder: Path, pattern: str, wanted: str) -> dict[Path, list[str]]:
+def _paths_with(project: Project, folder: Path, *wanted: str | tuple[str, ...]) -> list[Path]:
     start = len(str(project.root))
-    return {
-        Path(name): found
-        for name, found in project.matches(folder, pattern, wanted).items()
-        if "test" not in name[start:] or not project.is_test(Path(name))
-    }
+    paths = project.files_with(folder, *wanted)
+    return [path for path in paths if "test" not in str(path)[start:] or not project.is_test(path)]
+
+
+def _defines_function(project: Project, folder: Path, name: str) -> bool:
+    definition = rf"def[\s\\]+{name}\b"  # Nothing else can stand between the two words.
+    return any(project.mentions(p, (definition,)) for p in project.fact(_paths_with, folder, name))

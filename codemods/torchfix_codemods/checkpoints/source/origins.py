@@ -186,7 +186,11 @@ class Origins(Tracer):
         name = callee.attr
         if made := library.METHODS.get(name):
             return [Value("made", code, made)]
-        is_own = f"def {name}(" in code.module.text or self.files.defines_function(name)
+        # Following a model through all its history is dear, and only its own method needs it.
+        is_told = name == "state_dict" or name in library.PLAIN_METHODS
+        is_own = (
+            not is_told or code.module.scopes.ending_in(name) or self.files.defines_function(name)
+        )
         if is_own and (frames := list(self.targets(code, code.at(callee)))):
             return [value for frame in frames for value in self.returned(frame)]
         if name == "state_dict":

@@ -1,7 +1,6 @@
 """The checkpoints that a project's calls of `torch.save` write."""
 
 import ast
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,18 +19,15 @@ from torchfix.api import (
 )
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Location, Shape
 from torchfix_codemods.checkpoints.source import library
-from torchfix_codemods.checkpoints.source.files import MAX_FILES, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.holdings import Holdings
 from torchfix_codemods.checkpoints.source.locations import locate
 from torchfix_codemods.checkpoints.source.origins import Origins
 from torchfix_codemods.checkpoints.source.round_trips import saves_read_back
 from torchfix_codemods.idioms.loading import LOAD, SAVE
 
-_MAY_SAVE = (
-    r"save\b(?:(?<=torch\.save)|(?<=\bth\.save)|(?<=\bt\.save)|(?<=xm\.save)"
-    r"|(?<=serialization\.save)|(?<=accelerator\.save))"
-)
-_IMPORTS_SAVE = r"from torch(\.serialization)? import .*\bsave\b"
+_SAVING_PACKAGES = ("accelerator", "torch", "torch_xla")
+MAX_SAVERS = 600  # Files with the words of a save. About a third of them have one.
 _PARAMETERS = ("obj", "f", "pickle_module", "pickle_protocol")
 _PROTOCOL = DeadEnd("pickle protocol 4 or later", "drop `pickle_protocol`")
 _MAX_WRAPPERS = 3
@@ -41,15 +37,15 @@ LARGE_FOLDER = 2000  # Python files. Following one save can search them a hundre
 def savers(project: Project, folder: Path, aliases: tuple[str, ...]) -> list[Path]:
     """The files that may save, without tests. `aliases` are other names for `torch.save`."""
     files = Files(project, folder)
-    patterns = [_MAY_SAVE, _IMPORTS_SAVE, *(re.escape(a.rpartition(".")[2]) for a in aliases)]
-    return sorted({path for pattern in patterns for path in files.paths_mentioning(pattern)})
+    aliased = (path for each in aliases for path in files.paths_with(each.rpartition(".")[2]))
+    return sorted({*files.paths_with("save", _SAVING_PACKAGES), *aliased})
 
 
 def saves_of(
     project: Project, folder: Path, aliases: tuple[str, ...]
 ) -> dict[Path, list[Checkpoint]]:
     """By the file that saves. Not those of the sub-projects below the folder."""
-    own = project.fact(_own_savers, folder, aliases)[:MAX_FILES]
+    own = project.fact(_own_savers, folder, aliases)[:MAX_SAVERS]
     with project.keeping_modules():
         return {path: project.kept(_saves_by, path, aliases) for path in own}
 
@@ -62,7 +58,7 @@ def _own_savers(project: Project, folder: Path, aliases: tuple[str, ...]) -> lis
 def folder_of_saves(project: Project, load: Path, aliases: tuple[str, ...]) -> Path:
     """Its sub-project, unless that has more saves than are read. It then holds many programs."""
     whole = project.sub_project(load)
-    has_many = len(project.fact(_own_savers, whole, aliases)) > MAX_FILES
+    has_many = len(project.fact(_own_savers, whole, aliases)) > MAX_SAVERS
     return around(project, load) if has_many else whole
 
 
@@ -105,16 +101,19 @@ def _saves(files: Files, file: Code, aliases: tuple[str, ...]) -> Iterator[Check
 
 def written_by(files: Files, save: Code) -> Iterator[Checkpoint]:
     origins = Origins(files, save.module)
-    for arguments in _unwrapped(origins, _arguments(save), _MAX_WRAPPERS):
+    for arguments in _unwrapped(origins, _arguments(origins, save), _MAX_WRAPPERS):
         yield _checkpoint(origins, arguments)
 
 
-def _arguments(call: Code) -> dict[str, Code]:
+def _arguments(origins: Origins, call: Code) -> dict[str, Code]:
     assert isinstance(call.node, ast.Call)
     found = bind(call.node, _PARAMETERS)
     if call.node.args and isinstance(first := call.node.args[0], ast.Starred):
         found["*"] = first.value
-    return {name: call.at(value) for name, value in found.items()}
+    mappings = (each.value for each in call.node.keywords if not each.arg)
+    entries = origins.entries(origins.of_all(call, mappings))
+    spread = {str(each.keys[0]): each.code for each in entries if len(each.keys) == 1}
+    return spread | {name: call.at(value) for name, value in found.items()}
 
 
 def _unwrapped(origins: Origins, given: dict[str, Code], levels: int) -> Iterator[dict[str, Code]]:
@@ -200,7 +199,7 @@ def _shapes(origins: Origins, saved: Code) -> tuple[frozenset[Shape], set[object
         for value in found
         if value.kind in ("made", "unknown", "fields") or value.parts is not None
     }
-    entries = origins.entries(value for value in found if value.is_mapping or value.kind == "entry")
+    entries = origins.entries(v for v in found if v.kind == "entry" or _shape(v) == "dict")
     keys = {each.keys[0] if each.keys else None for each in entries if each.kind != "doubt"}
     return frozenset(() if None in shapes else filter(None, shapes)), keys
 
@@ -208,7 +207,7 @@ def _shapes(origins: Origins, saved: Code) -> tuple[frozenset[Shape], set[object
 def _shape(value: Value) -> Shape | None:
     if value.of == library.STATE_DICT:
         return "state-dict"
-    if value.is_mapping:
+    if value.is_mapping or value.of == "collections.defaultdict":
         return "dict"
     if value.kind == "unknown":
         return "object" if library.known_by_use(value.code) else None

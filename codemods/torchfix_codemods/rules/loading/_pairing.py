@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from torchfix.api import Code, Context, Module
 from torchfix_codemods.checkpoints.contents import Checkpoint
-from torchfix_codemods.checkpoints.source.files import MAX_FILES, Files
+from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.locations import is_same_name, may_be_same
 from torchfix_codemods.checkpoints.source.origins import Origins
 from torchfix_codemods.checkpoints.source.saves import (
     LARGE_FOLDER,
+    MAX_SAVERS,
     around,
     folder_of_saves,
     savers,
@@ -59,7 +60,7 @@ class Pairing:
         may_save = not is_read and ("save" in self._module.text or self._aliases)
         own = saves_in(self._module, project, path, self._aliases) if may_save else []
         others = (saves for saver, saves in by_file.items() if is_read or saver != path)
-        trainers = self.files.paths_mentioning(r"ModelCheckpoint\(")
+        trainers = self.files.paths_with("ModelCheckpoint")
         return _flat([own, *others, [_LIGHTNING._replace(saver=each) for each in trainers]])
 
     @cached_property
@@ -168,7 +169,7 @@ class Pairing:
         """Those of the other sub-projects, if the project is small enough to read them."""
         project, aliases, own = self._project, self._aliases, self._folder
         if project.has_more_than(project.root, LARGE_FOLDER):
-            if own != project.root or len(project.fact(savers, own, aliases)) > MAX_FILES:
+            if own != project.root or len(project.fact(savers, own, aliases)) > MAX_SAVERS:
                 return []
         folders = {*map(project.sub_project, project.fact(savers, project.root, aliases))} - {own}
         others = (project.fact(saves_of, each, aliases) for each in sorted(folders))

@@ -68,9 +68,18 @@ class Tracer:
     def _step(self, code: Code) -> Iterable[Value]:
         if self._until and self._until(code):
             return [Value("written", code)]
-        if self._through and (inner := self._through(code)):
+        if self._through and (inner := self._through(code)) and not self._is_lookup(code):
             return self.of(code.at(inner))
         return self.find(code)
+
+    def _is_lookup(self, code: Code) -> bool:
+        """What `through` says of `x[0]` is meant for an array, and not for a written container."""
+        if not isinstance(code.node, ast.Subscript) or isinstance(code.node.slice, ast.Slice):
+            return False
+        whole = self.aside.of(code.at(code.node.value))
+        return any(
+            each.parts is not None and not isinstance(each.node, ast.BinOp) for each in whole
+        )
 
     def find(self, code: Code) -> Iterable[Value]:
         """One step back. `of` limits and remembers it."""

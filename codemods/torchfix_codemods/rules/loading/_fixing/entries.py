@@ -211,9 +211,12 @@ class Speller:
             return True
         own = files.lookup(meaning, path)
         binding = rf"{name}\b(?:(?<=class {name})|(?<=def {name})|(?<=[ (]{name})[,)\r\n]| *=[^=])"
+        paths = (
+            each for each in files.paths_with(name) if files.project.mentions(each, (binding,))
+        )
         return any(
             (files.lookup(each.imported, file.path) if each.imported else [file.at(each.node)])
             != own
-            for file in files.mentioning(binding)
+            for file in filter(None, map(files.open, paths))
             for each in file.module.scopes.bindings(file.node, name)
         )

@@ -24,14 +24,14 @@ def may_reenter(files: Files, load: Code) -> bool:
         isinstance(function := file.module.tree.body_scope(use), Function)
         and function.name in names
         for name in names - {"", "load_state_dict"}
-        for file in (load, *files.mentioning(rf"def {name}\b", _MAX_FILES))
+        for file in (load, *files.having(name, "load", limit=_MAX_FILES))
         for use in file.module.references(*LOAD)
     )
 
 
 def is_threaded(files: Files, load: Code) -> bool:
     words = (*_THREADS, *_SERVERS)
-    if not _has_threads(load) and not any(map(files.paths_mentioning, words)):
+    if not _has_threads(load) and not any(files.project.search(files.folder, w) for w in words):
         return False
     level, seen = [load], {load.node}
     for _ in range(_MAX_CALLERS):
@@ -67,6 +67,6 @@ def _uses_of_holder(files: Files, code: Code) -> Iterator[Code]:
         return
     cls = enclosing_class(code.module, function)
     name = cls.name if cls and function.name == "__init__" else function.name
-    others = files.mentioning(rf"{re.escape(name)}\b", _MAX_FILES)
+    others = files.having(name, limit=_MAX_FILES)
     for file in dict.fromkeys([code.at(code.module.tree.root), *others]):
         yield from map(file.at, file.module.uses_or_aliases(name))
