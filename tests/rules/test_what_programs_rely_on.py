@@ -188,6 +188,8 @@ CASES = {
     "class of a scaler called": ("TOR101", extended(SCALER, "type(scaler)(2.0)")),
     "betas read elsewhere": ("TOR556", beside(BETAS, "from a import BETAS\nprint(BETAS)")),
     "key read elsewhere": ("TOR530", extended(OPTIONS, "print(KEYS[name])")),
+    "policy read": ("TOR510", extended(POLICY, "print(HALF.reduce_dtype or torch.float32)")),
+    "policy compared in another file": ("TOR510", beside(POLICY, "import a\nprint(a.HALF == b)")),
     "policy copied in another file": (
         "TOR510",
         beside(

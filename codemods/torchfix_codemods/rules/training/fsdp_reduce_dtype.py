@@ -11,8 +11,8 @@ policy = MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.bfl
 To take the more precise reduction instead, write `reduce_dtype=torch.float32`.
 
 The fix is safe if a lock, pin or image, or `--from`, shows that the code runs on an earlier release
-today, and unsafe if that is not known. It is also unsafe if the policy may be copied, as by
-`dataclasses.replace`, since the copy would keep this `reduce_dtype`.
+today, and unsafe if that is not known. It is also unsafe unless the policy is seen to go nowhere
+but to FSDP, since other code may read, compare or copy its `reduce_dtype`.
 
 ### Reported, not fixed
 
@@ -36,23 +36,21 @@ from torchfix.api import (
     Fix,
     Module,
     NoFix,
-    Project,
     Replace,
     Report,
     Rule,
     Uses,
     bind,
     is_none,
-    last_name,
     unpacked,
 )
 from torchfix_codemods.idioms.sharing import is_shared
+from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.idioms.version_guards import is_guarded, runs_before
 
-_POLICY = [
-    f"torch.distributed.{home}.MixedPrecisionPolicy"
-    for home in ("fsdp", "fsdp._fully_shard", "fsdp._fully_shard._fsdp_api", "_composable.fsdp")
-]
+_HOMES = ("fsdp", "fsdp._fully_shard", "fsdp._fully_shard._fsdp_api", "_composable.fsdp")
+_POLICY = [f"torch.distributed.{home}.MixedPrecisionPolicy" for home in _HOMES]
+_TAKE_POLICY = [f"torch.distributed.{home}.fully_shard" for home in _HOMES]
 _FULL_PRECISION = ("torch.float32", "torch.float", "torch.get_default_dtype")
 _REPEATABLE_CALLS = ("builtins.getattr", "torch.cuda.is_bf16_supported")
 _MESSAGE = "PyTorch 2.15 reduces gradients in the dtype of the weights, not in `param_dtype`"
@@ -69,7 +67,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             continue
         if not is_guarded(module, call, "MixedPrecisionPolicy"):
             if (is_older := runs_before(module, context, call, "2.15")) is not False:
-                note = _doubt(module, context, call, is_older)
+                note = _doubt(module, call, is_older)
                 yield Report(call, _MESSAGE, _fix(module, call, param, reduce, note))
 
 
@@ -77,32 +75,21 @@ def _is_full_precision(module: Module, dtype: ast.expr) -> bool:
     return is_none(dtype) or module.resolve(getattr(dtype, "func", dtype)) in _FULL_PRECISION
 
 
-def _doubt(module: Module, context: Context, call: ast.Call, is_older: bool | None) -> str | None:
+def _doubt(module: Module, call: ast.Call, is_older: bool | None) -> str | None:
     if not is_older:
         return "the old `reduce_dtype` is right only for code from an earlier release"
-    takers = [given for given in module.tree.all(ast.keyword) if given.arg == "mp_policy"]
-    project = context.project
-    if is_shared(module, call, takers):
-        if file := "this file" if _copies(module) else project.fact(_file_that_copies):
-            return f"give any copy of it in {file} its own `reduce_dtype`"
+    is_read = any(isinstance(use, ast.Attribute) for use in module.uses("reduce_dtype"))
+    if is_read or is_shared(module, call, list(_given_to_fsdp(module))):
+        return "check that no other code reads, compares or copies its `reduce_dtype`"
     return None
 
 
-def _file_that_copies(project: Project) -> str | None:
-    for path in project.search(project.root, "dataclasses|copy|MixedPrecisionPolicy"):
-        if project.mentions(path, ("replace|MixedPrecisionPolicy",)):
-            if (module := project.module(path)) and _copies(module):
-                return project.label(path)
-    return None
-
-
-def _copies(module: Module) -> bool:
-    """Whether it may make a policy with another `param_dtype` from the fields of one."""
-    copies = module.calls("dataclasses.replace", "copy.replace")
-    if any("param_dtype" in bind(copy) or unpacked(copy) for copy in copies):
-        return True
-    sources = (part for call in module.calls(*_POLICY) for part in module.sources(call))
-    return any(last_name(part) in ("__dict__", "asdict", "vars") for part in sources)
+def _given_to_fsdp(module: Module) -> Iterator[ast.AST]:
+    for call in module.calls(*_TAKE_POLICY):
+        yield from (keyword for keyword in call.keywords if keyword.arg == "mp_policy")
+        for _, value in unpacked_entries(module, call, "mp_policy"):
+            is_stored = isinstance(value, ast.Subscript) and isinstance(value.ctx, ast.Store)
+            yield module.tree.statement(value) if is_stored else value
 
 
 def _fix(
@@ -133,7 +120,7 @@ rule = Rule(
     code="TOR510",
     name="fsdp-reduce-dtype",
     doc=__doc__,
-    triggers=("MixedPrecisionPolicy", Uses(*_POLICY)),
+    triggers=(Uses(*_POLICY),),
     check=check,
     since="2.15",
     severity="changes-results",
