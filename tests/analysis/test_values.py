@@ -158,3 +158,10 @@ def test_rivals_give_their_values(tmp_path):
     module, call = use_in(source, tmp_path, other="import main\nmain.N = 2\n")
     found = values(module, call.args[0], "program").with_rivals()
     assert [ast.unparse(value.node) for value in found] == ["1", "2"]
+
+
+def test_the_reach_of_one_file_ends_at_an_import(tmp_path):
+    source = "import other\ndef own(): return other.make()\nuse(own())\n"
+    module, call = use_in(source, tmp_path, other="def make(): return 1\n")
+    assert [value.of for value in values(module, call.args[0], "file")] == ["other.make"]
+    assert shown(values(module, call.args[0])) == "1"

@@ -79,6 +79,10 @@ FOLLOWED = {
         "app/src/lib.py": COMPLEX,
         "lib.py": REAL,
     },
+    "one of two definitions": {
+        "app/a.py": sorting("from lib import made"),
+        "lib.py": COMPLEX + "if flag:\n    made = other\n",
+    },
     "saved on Windows": {
         "app/a.py": sorting("from lib import made"),
         "lib.py": "\ufeff" + COMPLEX.replace("\n", "\r\n"),
@@ -89,7 +93,6 @@ NOT_FOLLOWED = {
     "no torch": {"lib.py": "def made(complex_x):\n    return complex_x * 1j\n"},
     "cycle": {"lib.py": passing_on("two"), "two.py": passing_on("lib")},
     "cycle of re-exports": {"lib.py": "from two import made", "two.py": "from lib import made"},
-    "defined twice": {"lib.py": COMPLEX + "if flag:\n    made = other\n"},
     "broken": {"lib.py": COMPLEX + "def ("},
     "a directory": {"lib.py/lib.py": COMPLEX},
     "another's script": {"other/lib.py": COMPLEX},

@@ -64,7 +64,7 @@ def test_parameters_of_what_a_caller_puts_together(tmp_path):
         (f"groups = [{GROUP}]\nfor g in groups: clean(g)\nSGD(groups)", [("warns", None)]),
         (f"groups = same = [{GROUP}]\nclean(same)\nSGD(groups)", [("warns", None)]),
         (f"groups = [g := {GROUP}]\nclean(g)\nSGD(groups)", [("warns", None)]),
-        (f'head = {GROUP}\nhead["params"] = [*head["params"]]\nSGD([head])', [("warns", None)]),
+        (f'head = {GROUP}\nhead["params"] = [*head["params"]]\nSGD([head])', []),
         (f"GROUPS = [{GROUP}]\ndef make(): return SGD(GROUPS)", [("warns", None)]),
         (
             "class Own(SGD):\n    def __init__(self, groups):\n"
@@ -105,3 +105,15 @@ def test_a_set_in_a_group_breaks_only_if_torch_gets_it(tmp_path, source, expecte
 )
 def test_a_class_that_gets_the_set_first(tmp_path, own, given, expected):
     assert verdicts(tmp_path, "TOR504", {"a.py": f"{HEAD}{own}\nOwn({given})\n"}) == [expected]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def make(chosen): return SGD(chosen)\nmake(set(net.parameters()))",
+        'parts = {"all": set(net.parameters())}\nSGD(parts["all"])',
+        'group = {"lr": 1}\ngroup["params"] = set(net.parameters())\nSGD([group])',
+    ],
+)
+def test_a_set_is_followed_through_calls_and_containers(tmp_path, source):
+    assert len(records(tmp_path, "TOR504", {"a.py": f"{HEAD}{source}\n"})) == 1

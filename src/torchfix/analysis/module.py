@@ -147,7 +147,7 @@ class Module(Facts):
         self._reads: dict[str, dict[ast.AST, list[ast.expr]]] = {}
         self._meanings: dict[ast.AST, frozenset[str | None]] = {}
 
-    def seeing(self, neighbours: Surroundings) -> "Module":
+    def seeing(self, neighbours: Surroundings | None) -> "Module":
         """The same tree with no facts yet, so that what was checked earlier cannot matter."""
         _ = self._flow, self.control, self.lines, self.words  # Built once, for every copy.
         other = copy.copy(self)

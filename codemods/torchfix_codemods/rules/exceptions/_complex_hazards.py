@@ -5,18 +5,28 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from torchfix.api import (
+    Code,
+    Frame,
     Function,
     Module,
     argument_values,
+    defined,
     definition,
     dotted,
     is_try,
     last_name,
+    positional_names,
     string,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
-from torchfix_codemods.rules.exceptions._dtypes import MAX_CALL_DEPTH, Dtypes, Kind, operation
+from torchfix_codemods.rules.exceptions._dtypes import (
+    MAX_CALL_DEPTH,
+    Dtypes,
+    Kind,
+    call_depth,
+    operation,
+)
 
 _CATCH_ALL = {"RuntimeError", "Exception", "BaseException"}
 
@@ -39,19 +49,19 @@ class Hazard(NamedTuple):
 
 def hazards(module: Module, guarded: Sequence[ast.AST], unknown_is_complex: bool) -> list[Hazard]:
     """The sure ones first."""
-    found = HazardFinder(module.fact(Dtypes), unknown_is_complex).within(guarded)
+    finder = _Finder(module, unknown_is_complex)
+    found = finder.within(Code(module, module.tree.root), guarded)
     return sorted(found, key=lambda hazard: hazard.opaque)
 
 
-class HazardFinder:
-    def __init__(self, dtypes: Dtypes, unknown_is_complex: bool) -> None:
-        self._dtypes = dtypes
-        self._module = dtypes.module
-        self._unknown_is_complex = unknown_is_complex
-        self._entered: set[Dtypes] = set()
+class _Finder:
+    def __init__(self, module: Module, unknown_is_complex: bool) -> None:
+        self._dtypes = module.fact(Dtypes)
+        self._assumed = Kind.UNSURE if unknown_is_complex else Kind(0)
+        self._entered: set[tuple[object, ...]] = set()
 
-    def within(self, roots: Sequence[ast.AST], dtypes: Dtypes | None = None) -> Iterator[Hazard]:
-        dtypes = dtypes or self._dtypes
+    def within(self, place: Code, roots: Sequence[ast.AST]) -> Iterator[Hazard]:
+        """`place` gives their file and call."""
         pending = list(reversed(roots))
         while pending:
             node = pending.pop()
@@ -62,71 +72,80 @@ class HazardFinder:
                 children = children[len(cast(ast.Try, node).body) :]
             pending += reversed(children)
             if isinstance(node, ast.Attribute) and node.attr == "imag":
-                if not self._module.resolve(node):
-                    yield from self._probe(".imag", node.value, dtypes)
+                if not place.module.resolve(node):
+                    yield from self._probe(".imag", place, node.value)
             elif isinstance(node, ast.Call):
-                yield from self._in_call(node, dtypes)
+                yield from self._in_call(place.at(node), node)
 
-    def _probe(self, name: str, operand: ast.expr, dtypes: Dtypes) -> Iterator[Hazard]:
+    def _may_be(self, place: Code, node: ast.expr, kind: Kind) -> bool:
+        return bool(self._dtypes.of(place.at(node)) & kind) and self._dtypes.is_about_torch
+
+    def _probe(self, name: str, place: Code, operand: ast.expr) -> Iterator[Hazard]:
         # Deep in a function, a value that we merely lost track of is no probe.
-        passed_in = dtypes is self._dtypes or any(
-            isinstance(binding.node, ast.arg) for binding in self._module.reaching(operand).bindings
-        )
-        unsure = Kind.TENSOR | Kind.UNKNOWN if passed_in else Kind(0)
-        if dtypes.of(operand) & (Kind.REAL | unsure) and dtypes.is_about_torch():
+        bindings = place.module.reaching(operand).bindings
+        passed_in = not place.frame or any(isinstance(each.node, ast.arg) for each in bindings)
+        if self._may_be(place, operand, Kind.REAL | Kind.UNSURE if passed_in else Kind.REAL):
             yield Hazard(name, operand.lineno, on_real=True)
 
-    def _in_call(self, call: ast.Call, dtypes: Dtypes) -> Iterator[Hazard]:
-        module = self._module
-        function = definition(module, call.func)
-        if isinstance(function, Function) and dtypes.depth < MAX_CALL_DEPTH:
-            inner = dtypes.inside(call, function)
-            if inner not in self._entered:
-                self._entered.add(inner)
-                yield from self.within(function.body, inner)
-            return
-        resolved = module.resolve(call.func)
-        if resolved in ("builtins.hasattr", "builtins.getattr"):
-            if call.args[1:] and string(call.args[1]) == "imag":
-                yield from self._probe(".imag", call.args[0], dtypes)
-            return
-
+    def _in_call(self, code: Code, call: ast.Call) -> Iterator[Hazard]:
+        module, resolved = code.module, code.module.resolve(call.func)
         name, operands = operation(module, call) or ("", [])
-        if name in tables.REJECT_REAL and operands:
-            yield from self._probe(name, operands[0], dtypes)
+        own = definition(module, call.func)
+        if isinstance(own, Function) and call_depth(code.frame) < MAX_CALL_DEPTH:
+            yield from self._inside(code, call, module, own)
+        elif resolved in ("builtins.hasattr", "builtins.getattr"):
+            if call.args[1:] and string(call.args[1]) == "imag":
+                yield from self._probe(".imag", code, call.args[0])
+        elif name in tables.REJECT_REAL and operands:
+            yield from self._probe(name, code, operands[0])
         elif name in tables.REJECT_COMPLEX:
-            # Later arguments are dimensions and flags, except in the two-tensor operations.
-            binary = name in ("fmax", "fmin", "max", "maximum", "min", "minimum")
-            maybe = Kind.COMPLEX | (
-                Kind.TENSOR | Kind.UNKNOWN if self._unknown_is_complex else Kind(0)
-            )
-            tensors = operands[: 2 if binary else 1]
-            if len(operands) > (name in tables.ONLY_WITH_ARGUMENT):
-                if dtypes.of(tensors[0]) & maybe or dtypes.of(tensors[-1]) & maybe & ~Kind.UNKNOWN:
-                    if dtypes.is_about_torch():
-                        yield Hazard(name, call.lineno, tables.REJECT_COMPLEX[name])
-        elif self._is_opaque(call, resolved, dtypes):
-            maybe = Kind.COMPLEX | (Kind.TENSOR if self._unknown_is_complex else Kind(0))
-            if any(dtypes.of(a) & maybe and dtypes.is_about_torch() for a in argument_values(call)):
+            if self._is_given_complex(code, name, operands):
+                yield Hazard(name, call.lineno, tables.REJECT_COMPLEX[name])
+        elif self._is_opaque(code, call):
+            maybe = Kind.COMPLEX | self._assumed & Kind.TENSOR
+            if any(self._may_be(code, value, maybe) for value in argument_values(call)):
                 name = dotted(call.func) or last_name(call.func) or "a call"
-                yield self._in_another_file(call, dtypes)._replace(name=name, line=call.lineno)
+                yield self._in_another_file(code, call)._replace(name=name, line=call.lineno)
 
-    def _in_another_file(self, call: ast.Call, dtypes: Dtypes) -> Hazard:
+    def _is_given_complex(self, code: Code, name: str, operands: list[ast.expr]) -> bool:
+        if len(operands) < (2 if name in tables.ONLY_WITH_ARGUMENT else 1):
+            return False
+        # Later arguments are dimensions and flags, except in the two-tensor operations.
+        others = (
+            operands[1:2] if name in ("fmax", "fmin", "max", "maximum", "min", "minimum") else []
+        )
+        maybe = Kind.COMPLEX | self._assumed
+        return self._may_be(code, operands[0], maybe) or any(
+            self._may_be(code, other, maybe & ~Kind.UNKNOWN) for other in others
+        )
+
+    def _inside(
+        self, code: Code, call: ast.Call, home: Module, function: Function
+    ) -> Iterator[Hazard]:
+        """Once for each combination of dtypes."""
+        key = function, *(self._dtypes.of(code.at(value)) for value in argument_values(call))
+        if key not in self._entered:
+            self._entered.add(key)
+            skipped = 1 if positional_names(function)[:1] in (["self"], ["cls"]) else 0
+            inside = Code(home, function, Frame(Code(home, function), code, skipped))
+            yield from self.within(inside, function.body)
+
+    def _in_another_file(self, code: Code, call: ast.Call) -> Hazard:
         """It stays opaque unless the project's own function is seen to raise."""
-        opaque, found = Hazard("", 0, opaque=True), self._module.imported(call.func)
-        if not found or not isinstance(function := found.binding.node, ast.FunctionDef):
-            return opaque
-        finder = HazardFinder(dtypes.inside(call, function, found.module), self._unknown_is_complex)
-        hazards = finder.within(function.body)
-        return next((each for each in hazards if not each.opaque and not each.on_real), opaque)
+        found = defined(code.at(call.func)) if call_depth(code.frame) < MAX_CALL_DEPTH else None
+        if found and isinstance(found.node, Function):
+            for hazard in self._inside(code, call, found.module, found.node):
+                if not hazard.opaque and not hazard.on_real:
+                    return hazard
+        return Hazard("", 0, opaque=True)
 
-    def _is_opaque(self, call: ast.Call, resolved: str | None, dtypes: Dtypes) -> bool:
-        if resolved:
+    def _is_opaque(self, code: Code, call: ast.Call) -> bool:
+        if resolved := code.module.resolve(call.func):
             return not resolved.startswith("torch.") and not is_foreign(resolved)
         if isinstance(call.func, ast.Attribute):
             name = call.func.attr
             known = name in tables.PLAIN_METHODS or name.startswith("assert")
-            return not known and Kind.UNKNOWN in dtypes.of(call.func.value)
+            return not known and Kind.UNKNOWN in self._dtypes.of(code.at(call.func.value))
         return True
 
 

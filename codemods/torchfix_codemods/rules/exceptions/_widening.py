@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from torchfix.api import (
     AddArgument,
+    Code,
     Context,
     ExtendTuple,
     Fix,
@@ -15,8 +16,10 @@ from torchfix.api import (
     last_name,
     start,
     string,
+    values,
 )
 from torchfix_codemods.idioms.handlers import Catcher, widening_obstacle
+from torchfix_codemods.idioms.sharing import is_outer_variable
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
 from torchfix_codemods.rules.exceptions._dtypes import operation
 
@@ -114,53 +117,47 @@ def _is_of_torch(module: Module, node: ast.expr) -> bool:
 
 def _is_tensor(module: Module, node: ast.expr) -> bool:
     """On every path. An annotation is no proof, since a caller may pass a list all the same."""
-    seen, waiting = {node}, [node]
-    while waiting:
-        if (parts := _tensor_if(module, waiting.pop())) is None:
-            return False
-        waiting += set(parts) - seen
-        seen.update(parts)
-    return True
+    found = values(module, node, "local", through=_tensor_if)
+    is_replaced = any(map(_may_be_replaced, found.route))
+    return (
+        found.all(lambda value: _gives_tensor(value.code)) and found.is_closed and not is_replaced
+    )
 
 
-def _tensor_if(module: Module, node: ast.expr) -> list[ast.expr] | None:
-    """What must be tensors for this to be one."""
-    match node:
-        case ast.Name():
-            bindings, certain = module.reaching(node)
-            values = [each.value for each in bindings if each.value]
-            if certain and len(values) == len(bindings) and not _may_be_replaced(module, node):
-                return values
+def _gives_tensor(code: Code) -> bool:
+    found = operation(code.module, code.node) if isinstance(code.node, ast.Call) else None
+    return bool(found and found[0] in _OPERATIONS - _GIVE_TUPLE)
+
+
+def _tensor_if(code: Code) -> ast.expr | None:
+    """What must be a tensor for this to be one."""
+    match code.node:
         case ast.Attribute(inner, "real" | "imag" | "T") | ast.Subscript(inner):
-            return [inner]
+            return inner
         case ast.BinOp(left, _, right):
-            return [right if _is_literal(module, left) else left]
-        case ast.Call(function) if found := operation(module, node):
-            name, operands = found
-            if name in _OPERATIONS and name not in _GIVE_TUPLE:
-                return [] if module.resolve(function) else [operands[0]]
+            return right if _is_literal(code.module, left) else left
+        case ast.Call(ast.Attribute(receiver) as method) if not code.module.resolve(method):
+            return receiver if _gives_tensor(code) else None
     return None
 
 
-def _may_be_replaced(module: Module, name: ast.Name) -> bool:
-    """A global that a function reads, by `globals()` or by another file."""
-    root, neighbours = module.tree.root, module.neighbours
-    is_shared = module.scopes.owner(name.id, name) is root is not module.tree.body_scope(name)
-    others = neighbours.importing(name.id) if is_shared and neighbours else []
-    return module.is_open(name) or others != []
+def _may_be_replaced(code: Code) -> bool:
+    """A global that a function reads, and that another file names."""
+    neighbours = code.module.neighbours
+    return bool(neighbours and is_outer_variable(code) and neighbours.importing(code.name) != [])
 
 
 def _catchers_in_program(module: Module, context: Context, classes: ast.expr) -> Iterator[str]:
     for catcher in module.fact(_catchers):
         if not _is_beside(module, catcher, classes):
             yield f"line {start(catcher)[0]}"
-    words = "|".join([*_CATCHING, "except", "finally", "__exit__"])
-    others = module.neighbours.in_program(words) if module.neighbours else []
+    words = (*_CATCHING, "except", "finally", "__exit__")
+    others = module.neighbours.in_program(*words) if module.neighbours else []
     if others is None:
         yield "the rest of the program"
     for other in others or ():
-        if other.neighbours and (found := other.fact(_catchers)):
-            yield f"{context.project.label(other.neighbours.path)}:{start(found[0])[0]}"
+        if found := other.fact(_catchers):
+            yield f"{context.project.label(other.path)}:{start(found[0])[0]}"
 
 
 def _is_beside(module: Module, catcher: ast.AST, classes: ast.expr) -> bool:

@@ -19,10 +19,9 @@ The operations that changed:
 
 Widening a handler can hide real mistakes, so the rule wants evidence: inside the guarded block, a
 complex value reaches one of these operations or a function that is defined elsewhere, or a value
-that may be real is probed. Values are followed through assignments, `self` attributes and the
-file's own functions, from complex dtypes, `torch.fft`, `view_as_complex`, `polar`, `1j`,
-`is_complex()` tests, and names or annotations that hold the whole word "complex". They are also
-followed out of the project's functions that the file imports, directly or through one other module.
+that may be real is probed. Values are followed, through the file and what it imports, from complex
+dtypes, `torch.fft`, `view_as_complex`, `polar`, `1j`, `is_complex()` tests, and names or
+annotations that hold the whole word "complex".
 A file that never names torch needs such a value to be reported at all.
 
 It covers `except`, `except*`, `contextlib.suppress`, `pytest.raises` and `assertRaises`. Where a

@@ -2,19 +2,21 @@
 
 import ast
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from torchfix.api import (
+    Ancestry,
+    Code,
     Function,
     Module,
     NoFix,
+    Referent,
+    ancestry,
     bind,
-    definition,
+    definitions,
     dotted,
     enclosing_class,
     last_name,
-    lineage,
-    method,
     positional_names,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
@@ -42,85 +44,99 @@ def _unseen(likely: Constructor) -> Constructor:
 
 def given_parameters(module: Module, call: ast.Call) -> tuple[ast.expr | None, Constructor]:
     """What an optimiser's constructor is given to optimise."""
-    explicit_self = []
     if last_name(call.func) == "__init__":
         cls = enclosing_class(module, call)
-        found = cls and _inherited(module, cls)
-        explicit_self = ["self"] if call.args and dotted(call.args[0]) == "self" else []
+        found = cls and _of_first(module, ancestry(Code(module, cls)).order[1:])
     else:
         found = _constructor(module, call.func)
-    if not found:
-        return None, _PLAIN
-    return bind(call, explicit_self + found.positional).get(found.parameters), found
+    return (_given(call, found), found) if found else (None, _PLAIN)
+
+
+def _given(call: ast.Call, constructor: Constructor) -> ast.expr | None:
+    has_self = last_name(call.func) == "__init__" and "self" in map(dotted, call.args[:1])
+    positional = ["self", *constructor.positional] if has_self else constructor.positional
+    return bind(call, positional).get(constructor.parameters)
 
 
 def _constructor(module: Module, node: ast.expr) -> Constructor | None:
-    if _is_torch_optimizer(module, node):
-        meanings = module.meanings(node)
-        return _unseen(_PLAIN) if None in meanings and len(meanings) > 1 else _PLAIN
-    home = module
-    cls: ast.AST | None = definition(module, node) if isinstance(node, ast.Name) else None
-    if not cls and (found := module.imported(node)):
-        home, cls = found.module, found.binding.node
-    declared = _PLAIN if _is_optimizer_name(module.alias_of(node)) else None
-    if isinstance(cls, Function):
-        return declared and _written(home, cls, cls.name, positional_names(cls))
-    if not isinstance(cls, ast.ClassDef):
-        return declared
-    inherited = _inherited(home, cls) or declared
-    written = method(home, cls, "__init__")
-    if not inherited or not written:
-        return inherited
-    if not (names := positional_names(written)[1:]):
-        rest = written.args.vararg
-        is_used = rest and any(_uses_besides_passing_on(home, written, rest.arg))
-        return _unseen(inherited) if is_used else inherited
-    own = _written(home, written, f"{cls.name}.__init__", names)
-    return own._replace(
-        obstacle=own.obstacle or inherited.obstacle,
-        looks_inside=own.looks_inside or inherited.looks_inside,
+    if _is_chosen_by_name(module, node):
+        return _PLAIN
+    meant = definitions(Code(module, node))
+    found = [
+        _of_first(module, ancestry(each).order if _is_class(each) else [each]) for each in meant
+    ]
+    if not (likely := next(filter(None, found), None)):
+        return None
+    is_clear = all(
+        one == likely or isinstance(each, str) for one, each in zip(found, meant, strict=True)
     )
+    return likely if is_clear else _unseen(likely)
 
 
-def _inherited(module: Module, cls: ast.ClassDef) -> Constructor | None:
-    """That of the first optimiser among the ancestors that the class's file does not define."""
-    bases = (base for own in lineage(module, cls) for base in own.bases)
-    is_first = True  # A mixin from another file may get the parameters before it.
-    for base in bases:
-        if not definition(module, base):
-            if found := _constructor(module, base):
-                return found if is_first else _unseen(found)
-            is_first &= is_foreign(module.resolve(base))
-        elif _is_optimizer_name(module.alias_of(base)):
-            return _PLAIN
-    return None
+def _is_class(each: Referent) -> TypeGuard[Code]:
+    return isinstance(each, Code) and isinstance(each.node, ast.ClassDef)
 
 
-def _written(module: Module, function: Function, label: str, names: list[str]) -> Constructor:
-    passing_on = {
-        call: dotted(given)
-        for call in ast.walk(function)
-        if isinstance(call, ast.Call) and last_name(call.func) == "__init__"
-        if (given := given_parameters(module, call)[0])
-    }
+def _of_first(module: Module, classes: list[Referent]) -> Constructor | None:
+    """That of the first, which derives from the rest."""
+    if not classes:
+        return None
+    first, *rest = classes
+    declared = _PLAIN if _is_optimizer(module, first) else None
+    if not (inherited := _of_first(module, rest) or declared):
+        return None
+    if not isinstance(first, Code):  # A mixin that cannot be read may get the parameters first.
+        return declared or (inherited if is_foreign(first) else _unseen(inherited))
+    if isinstance(first.node, Function):
+        return _written(
+            first.module, first.node, first.name, positional_names(first.node), inherited
+        )
+    init = Ancestry([first]).method("__init__")
+    if not init or not isinstance(written := init.node, Function):
+        return inherited
+    if names := positional_names(written)[1:]:
+        return _written(first.module, written, f"{first.name}.__init__", names, inherited)
+    starred = written.args.vararg
+    is_used = starred and any(_uses_besides_passing_on(first.module, written, starred.arg))
+    return _unseen(inherited) if is_used else inherited
+
+
+def _written(
+    module: Module, function: Function, label: str, names: list[str], inherited: Constructor
+) -> Constructor:
+    upward = filter(None, map(module.call_of, module.uses("__init__", function)))
+    passed_on = [dotted(given) for call in upward if (given := _given(call, inherited))]
     usual = "params" if "params" in names or not names else names[0]
-    name = next((n for n in names if n in passing_on.values()), usual)
+    name = next((each for each in names if each in passed_on), usual)
     uses = set(_uses_besides_passing_on(module, function, name))
     if uses - {"iter", "test"}:
         advice = f"`{label}` may rely on a set; give it an ordered list by hand"
         return Constructor(names, name, NoFix(advice), True)
-    return Constructor(names, name, None, bool(uses))
+    return Constructor(names, name, inherited.obstacle, bool(uses) or inherited.looks_inside)
 
 
-def _is_optimizer_name(name: str | None) -> bool:
-    return bool(name and name.startswith("torch.optim.") and name.rpartition(".")[2] in OPTIMIZERS)
+def _is_optimizer(module: Module, meant: Referent) -> bool:
+    """One of torch's, or what the `aliases` setting likens to one."""
+    neighbours = module.neighbours
+    for own, known in neighbours.aliases.items() if neighbours and meant else ():
+        if neighbours and _is_optimizer_name(known) and meant in (own, *neighbours.lookup(own)):
+            return True
+    return _is_optimizer_name(meant)
 
 
-def _is_torch_optimizer(module: Module, node: ast.expr) -> bool:
+def _is_optimizer_name(name: Referent) -> bool:
+    return (
+        isinstance(name, str)
+        and name.startswith("torch.optim.")
+        and name.rpartition(".")[2] in OPTIMIZERS
+    )
+
+
+def _is_chosen_by_name(module: Module, node: ast.expr) -> bool:
     match module.value(node):
         case ast.Call(func=ast.Name(id="getattr"), args=[package, *_]):
             return module.resolve(package) == "torch.optim"
-    return any(map(_is_optimizer_name, module.meanings(node)))
+    return False
 
 
 def _uses_besides_passing_on(module: Module, constructor: Function, name: str) -> Iterator[str]:
@@ -135,5 +151,6 @@ def _uses_besides_passing_on(module: Module, constructor: Function, name: str) -
                 yield field
             elif dotted(function) in ("list", "len", "tuple"):
                 yield "iter"
-            elif last_name(function) != "__init__" and not _is_torch_optimizer(module, function):
-                yield field
+            elif last_name(function) != "__init__" and not _is_chosen_by_name(module, function):
+                if not any(map(_is_optimizer_name, module.meanings(function))):
+                    yield field

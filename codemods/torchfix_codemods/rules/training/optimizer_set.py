@@ -21,8 +21,8 @@ differs between runs. Build the list in order where the set is made. No rewrite 
 optimiser state that was already saved from a set.
 
 It covers the `torch.optim` classes and the project's own subclasses of them, and sets under
-`"params"` in parameter groups, which raise `TypeError` on 2.14 too. Classes, and functions that
-return a set, are found in the file and in what it imports, directly or through one other module.
+`"params"` in parameter groups, which raise `TypeError` on 2.14 too. Classes and sets are
+followed through the file and what it imports.
 `"mylib.optim.Lion" = "torch.optim.Optimizer"` under `[tool.torchfix.aliases]` adds any other class.
 
 ### Unsafe fixes
@@ -39,7 +39,7 @@ return a set, are found in the file and in what it imports, directly or through 
 
 - `frozenset(...)` and `list(set(...))`, which PyTorch accepts in silence, though they are just as
   unordered.
-- Values from other packages or from an imported object's methods, whose type cannot be seen.
+- Values from other packages, whose type cannot be seen.
 - An imported subclass in a file with no sign of one: no "optim", "param" or `lr`.
 """
 
@@ -47,35 +47,38 @@ import ast
 from collections.abc import Container, Iterator
 
 from torchfix.api import (
+    Code,
     Context,
     Fix,
     Module,
     NoFix,
     Report,
     Rule,
-    Severity,
     Uses,
+    Values,
     argument_values,
     bind,
+    definition,
     dotted,
     last_name,
+    lineage,
     start,
-    string,
+    values,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.sharing import is_outer_variable
 from torchfix_codemods.rules.training._optimizer_classes import (
     OPTIMIZERS,
     Constructor,
     given_parameters,
 )
-from torchfix_codemods.rules.training._parameter_sets import (
-    SET_MESSAGE,
-    as_list,
-    imported_returns,
+from torchfix_codemods.rules.training._ordered_lists import SET_MESSAGE, as_list
+from torchfix_codemods.rules.training._sets import (
+    has_sets,
+    is_given_to_class,
     is_surely_set,
     may_be_set,
-    values_of,
 )
 
 _QUALIFIED = [f"torch.optim.{name}" for name in OPTIMIZERS]
@@ -84,8 +87,8 @@ _MUTATORS = ("add", "difference_update", "discard", "remove", "update")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    in_groups: dict[ast.expr, Report] = {}
-    for call in _candidates(module):
+    in_groups: dict[object, Report] = {}
+    for call in _candidates(module, context):
         given, constructor = given_parameters(module, call)
         if last_name(call.func) == "add_param_group":
             given = bind(call, ["param_group"]).get("param_group")
@@ -94,22 +97,44 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             is_tested = constructor.looks_inside  # Torch itself takes only an iterable.
             yield Report(given, SET_MESSAGE, _if_set(module, given, fix) if is_tested else fix)
             continue
-        if not given:
-            continue
-        place = _imported_group_with_set(module, context, given)
-        sets = [each for each in _group_members(module, given) if may_be_set(module, each)]
-        detour = _detour(module, context, given, constructor) if place or sets else None
-        severity: Severity = "warns" if detour else "breaks"
-        if place:
-            yield Report(given, _IN_GROUP, NoFix(f"make it a list in {place}"), severity)
-        for members in sets:
-            if detour or members not in in_groups:
-                fix = detour or _still_growing(module, members) or as_list(module, context, members)
-                grade = severity if is_surely_set(module, members) else "warns"
-                in_groups[members] = Report(
-                    members, _IN_GROUP, _if_set(module, members, fix), grade
-                )
+        for report in _in_groups(module, context, given, constructor) if given else ():
+            if report.node not in in_groups or isinstance(report.fix, NoFix):
+                in_groups[report.node] = report
     yield from in_groups.values()
+
+
+def _in_groups(
+    module: Module, context: Context, groups: ast.expr, constructor: Constructor
+) -> Iterator[Report]:
+    found = values(module, groups, until=is_given_to_class)
+    if not (sets := [each for each in _members(found) if may_be_set(each.module, each.node)]):
+        return
+    route = [code.node for code in found.route if code.module is module]
+    detour = _detour(module, context, route, constructor)
+    for code in sets:
+        members = code.node
+        if code.module is not module or not isinstance(members, ast.expr):
+            place = f"{context.project.label(code.path)}:{start(members)[0]}"
+            yield Report(
+                groups,
+                _IN_GROUP,
+                NoFix(f"make it a list in {place}"),
+                "warns" if detour else "breaks",
+            )
+        else:
+            fix = detour or _still_growing(module, members) or as_list(module, context, members)
+            breaks = not detour and is_surely_set(module, members)
+            yield Report(
+                members, _IN_GROUP, _if_set(module, members, fix), "breaks" if breaks else "warns"
+            )
+
+
+def _members(groups: Values) -> Iterator[Code]:
+    """What is written under "params", in one group or in a list of them."""
+    for key, _, code in [*groups.entries(), *groups.items().entries()]:
+        if key == "params":
+            holder = code.module.tree.parent(code.node)
+            yield code.at(holder.value) if isinstance(holder, ast.Assign) else code
 
 
 def _if_set(module: Module, node: ast.expr, fix: Fix | NoFix) -> Fix | NoFix:
@@ -119,27 +144,26 @@ def _if_set(module: Module, node: ast.expr, fix: Fix | NoFix) -> Fix | NoFix:
 
 
 def _detour(
-    module: Module, context: Context, groups: ast.expr, constructor: Constructor
+    module: Module, context: Context, route: list[ast.AST], constructor: Constructor
 ) -> NoFix | None:
     """Code that gets the groups before torch does. It may need sets, and make lists of them."""
     advice = "make sure that torch gets a list"
     if constructor.looks_inside or own_method(module, context, "add_param_group"):
         return NoFix(f"the optimiser's class may use the group first; {advice}")
-    route = _route(module, groups)
     for node in route:
         if other := next(_other_holders(module, node, route), None):
             return NoFix(f"line {start(other)[0]} may use the group first; {advice}")
     return None
 
 
-def _other_holders(module: Module, node: ast.expr, route: Container[ast.AST]) -> Iterator[ast.AST]:
+def _other_holders(module: Module, node: ast.AST, route: Container[ast.AST]) -> Iterator[ast.AST]:
     """Only a local variable has all of its uses in sight."""
     tree, owner = module.tree, module.scopes.owner
     parent = tree.parent(node)
     if isinstance(node, ast.NamedExpr | ast.Attribute) or len(getattr(parent, "targets", ())) > 1:
         yield node
     elif isinstance(node, ast.Name) and module.reaching(node).bindings:
-        if owner(node.id, node) is tree.root is not tree.body_scope(node):
+        if is_outer_variable(Code(module, node)):
             yield node
         for use in module.uses(node.id):
             is_same = isinstance(use, ast.Name) and owner(node.id, use) is owner(node.id, node)
@@ -148,32 +172,41 @@ def _other_holders(module: Module, node: ast.expr, route: Container[ast.AST]) ->
                 yield use
 
 
-def _candidates(module: Module) -> list[ast.Call]:
+def _candidates(module: Module, context: Context) -> list[ast.Call]:
     """The calls that may build an optimiser. Telling for sure can mean parsing another file."""
-    has_sets = _has_sets(module)
-    if not (has_sets or _names_an_optimizer(module)):
+    makes_sets = has_sets(module)
+    if not (makes_sets or _names_an_optimizer(module)):
         return []
-    own_classes = [cls.name for cls in module.tree.all(ast.ClassDef)]
+    own = [cls for cls in module.tree.all(ast.ClassDef) if _may_derive_from_one(module, cls)]
     named = {
-        *module.uses_or_aliases(*OPTIMIZERS, *own_classes, "__init__", "add_param_group"),
+        *module.uses_or_aliases(*OPTIMIZERS, *(cls.name for cls in own), "add_param_group"),
+        *(use for cls in own for use in module.uses("__init__", cls)),
         *module.aliased(*_QUALIFIED),
     }
     # Any name may then hold `getattr(torch.optim, name)`.
     by_name = any(
         isinstance(module.tree.parent(use), ast.Call) for use in module.references("torch.optim")
     )
-    return [
-        call
-        for call in module.tree.all(ast.Call)
-        if call.func in named
-        or (by_name and not module.resolve(call.func))
-        or _may_be_imported_optimizer(module, call, has_sets)
-        if _may_hold_set(module, call)
-    ]
+    found = []
+    for call in module.tree.all(ast.Call):
+        is_imported = last_name(call.func)[:1].isupper() and _is_imported(
+            module, context, call.func
+        )
+        is_likely = call.func in named or (by_name and not module.resolve(call.func))
+        is_likely = is_likely or (is_imported and _looks_like_optimizer(module, call))
+        if is_likely or (is_imported and makes_sets):
+            if any(
+                _may_hold_set(module, context, value, is_likely) for value in argument_values(call)
+            ):
+                found.append(call)
+    return found
 
 
-def _has_sets(module: Module) -> bool:
-    return bool(module.words & {"set", "Set", "keys"} or module.tree.all(ast.Set, ast.SetComp))
+def _may_derive_from_one(module: Module, cls: ast.ClassDef) -> bool:
+    """Not if the file shows all of its bases, and they are layers."""
+    bases = (base for each in lineage(module, cls) for base in each.bases)
+    outer = (base for base in bases if module.alias_of(base) or not definition(module, base))
+    return any(not (module.resolve(base) or "").startswith("torch.nn.") for base in outer)
 
 
 def _names_an_optimizer(module: Module) -> bool:
@@ -185,41 +218,32 @@ def _names_an_optimizer(module: Module) -> bool:
     )
 
 
-def _may_be_imported_optimizer(module: Module, call: ast.Call, has_sets: bool) -> bool:
-    name = module.resolve(call.func) if last_name(call.func)[:1].isupper() else None
-    if not name or name.startswith("torch.") or is_foreign(name):
-        return False
+def _looks_like_optimizer(module: Module, call: ast.Call) -> bool:
     targets = getattr(module.tree.parent(call), "targets", [])
-    if "lr" in bind(call) or "optim" in " ".join([name, *map(last_name, targets)]).lower():
-        return True
-    values = argument_values(call) if has_sets else ()
-    return any(may_be_set(module, value, follow_imports=False) for value in values)
+    names = [module.resolve(call.func) or "", *map(last_name, targets)]
+    return "lr" in bind(call) or "optim" in " ".join(names).lower()
 
 
-def _may_hold_set(module: Module, call: ast.Call) -> bool:
-    """Whether an argument is a set, has one in a group, or comes from another file."""
-    for value in argument_values(call):
-        for given in (value, *_group_members(module, value)):
-            if may_be_set(module, given, follow_imports=False) or any(
-                _is_imported_call(module, part) for part in module.sources(given)
-            ):
-                return True
+def _may_hold_set(module: Module, context: Context, node: ast.expr, or_imported: bool) -> bool:
+    """Whether it is a set or has one in a group, by this file alone, or may come from another."""
+    if isinstance(node, ast.Constant):
+        return False
+    members = (code.node for code in _members(values(module, node, "file", is_given_to_class)))
+    for held in [node, *members]:
+        if may_be_set(module, held, is_near=True):
+            return True
+        parts = module.sources(held) if or_imported else ()
+        if any(isinstance(p, ast.Call) and _is_imported(module, context, p.func) for p in parts):
+            return True
     return False
 
 
-def _is_imported_call(module: Module, node: ast.AST) -> bool:
-    name = module.resolve(node.func) if isinstance(node, ast.Call) else None
-    return bool(name and not name.startswith("torch.") and not is_foreign(name))
-
-
-def _imported_group_with_set(module: Module, context: Context, groups: ast.expr) -> str | None:
-    for home, value in imported_returns(module, module.value(groups)):
-        for members in _group_members(home, value):
-            if home.neighbours and may_be_set(home, members):
-                return f"{context.project.label(home.neighbours.path)}:{members.lineno}"
-        if place := _imported_group_with_set(home, context, value):
-            return place
-    return None
+def _is_imported(module: Module, context: Context, node: ast.AST) -> bool:
+    """From another file of the project."""
+    name = module.resolve(node)
+    if not name or name.startswith("torch.") or is_foreign(name):
+        return False
+    return bool(context.project.imported_files(name, module.path))
 
 
 def _still_growing(module: Module, members: ast.expr) -> NoFix | None:
@@ -230,47 +254,6 @@ def _still_growing(module: Module, members: ast.expr) -> NoFix | None:
         if dotted(members) and dotted(target) == dotted(members) and start(target) > start(members):
             return NoFix(f"line {target.lineno} still changes it; collect the group in a list")
     return None
-
-
-def _group_members(module: Module, groups: ast.expr) -> Iterator[ast.expr]:
-    """The values under "params" in whatever groups can end up in `groups`."""
-    for node in _route(module, groups):
-        if isinstance(node, ast.Dict):
-            yield from (
-                v for k, v in zip(node.keys, node.values, strict=True) if string(k) == "params"
-            )
-        elif isinstance(node, ast.Call) and module.resolve(node.func) == "builtins.dict":
-            yield from (keyword.value for keyword in node.keywords if keyword.arg == "params")
-
-
-def _route(module: Module, groups: ast.expr) -> dict[ast.expr, None]:
-    """The expressions that a group passes through on its way into `groups`."""
-    pending, seen = [groups], {groups: None}
-    while pending:
-        node = pending.pop()
-        behind = [*values_of(module, node), *_appended(module, node)]
-        if isinstance(node, ast.List | ast.Tuple):
-            behind = node.elts
-        elif isinstance(node, ast.ListComp | ast.GeneratorExp):
-            behind = [node.elt]
-        elif isinstance(node, ast.BinOp):
-            behind = [node.left, node.right]
-        elif isinstance(node, ast.Starred):
-            behind = [node.value]
-        pending += [value for value in behind if value not in seen]
-        seen.update(dict.fromkeys(behind))
-    return seen
-
-
-def _appended(module: Module, node: ast.expr) -> Iterator[ast.expr]:
-    if not isinstance(node, ast.Name):
-        return
-    owner = module.scopes.owner(node.id, node)
-    for use in [*module.uses("append"), *module.uses("extend")]:
-        call = module.call_of(use)
-        if call and isinstance(use, ast.Attribute) and dotted(use.value) == node.id:
-            if module.scopes.owner(node.id, use) is owner:
-                yield from call.args
 
 
 rule = Rule(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from torchfix.api import TRACED, Context, Event, Fix, Module, NoFix, Report, Rule, bind, last_name
 from torchfix_codemods.idioms.traced import calls_at, traced_here
 from torchfix_codemods.rules.training._optimizer_classes import given_parameters
-from torchfix_codemods.rules.training._parameter_sets import SET_MESSAGE, as_list
+from torchfix_codemods.rules.training._ordered_lists import SET_MESSAGE, as_list
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:

@@ -112,12 +112,13 @@ def values(
 ) -> Values:
     """What an expression can hold.
 
-    The reach "local" follows only assignments and conditionals. "imports" also follows attributes,
-    containers, options, returns, imports and the file's own callers. "program" searches the project
-    for more callers, options and assignments. An expression for which `until` is true is not
-    followed, and one for which `through` gives a node holds whatever that node does.
-    `frame` is that of a value from which the question goes on.
+    The reach "local" follows only assignments and conditionals. "file" also follows attributes,
+    containers, options, returns and callers, in a copy of the module that sees no other. "imports"
+    follows those into imported files, and "program" searches the project for more. An expression
+    for which `until` is true is not followed, and one for which `through` gives a node holds
+    whatever that node does. With a `frame`, the answer is for that one call of the function.
     """
+    module = module.fact(Module.seeing, None) if reach == "file" else module
     tracer, code = Tracer(module, reach, until, through), Code(module, node, frame)
     return Values(tracer, code, tracer.of(code))
 
@@ -132,6 +133,7 @@ def argument(
     through: Callable[[Code], ast.AST | None] | None = None,
 ) -> Values:
     """As `values`, for what a call gives a parameter, also by `*` or `**`. Empty if left out."""
+    module = module.fact(Module.seeing, None) if reach == "file" else module
     tracer, code = Tracer(module, reach, until, through), Code(module, call)
     return Values(tracer, code, tracer.argument(code, name, position)[0])
 

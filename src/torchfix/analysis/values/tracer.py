@@ -14,7 +14,7 @@ from torchfix.analysis.values import calls, containers, options
 from torchfix.analysis.values.containers import Change
 from torchfix.analysis.values.model import Spread, Value, key_of, positioned
 
-Reach = Literal["local", "imports", "program"]
+Reach = Literal["local", "file", "imports", "program"]
 
 MAX_STEPS = 5000  # For one question. What lies beyond is unknown.
 _STACK = 60  # Steps within steps, as many as Python's own stack safely holds.

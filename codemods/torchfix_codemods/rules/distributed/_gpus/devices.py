@@ -154,7 +154,10 @@ def _options(module: Module, node: ast.AST) -> list[ast.Call]:
 def _given(module: Module, node: ast.AST) -> Values:
     """What the file's calls or parsers give a parameter or an attribute, as it is written there."""
     return values(
-        module, node, until=lambda c: c.node is not node and not isinstance(c.node, ast.Constant)
+        module,
+        node,
+        "file",
+        until=lambda c: c.node is not node and not isinstance(c.node, ast.Constant),
     )
 
 

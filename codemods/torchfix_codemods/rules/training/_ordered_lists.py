@@ -1,38 +1,31 @@
-"""Recognising sets, and rebuilding one as a list that keeps the order of its source."""
+"""Rebuilding a set as a list that keeps the order of its source."""
 
 import ast
-from collections.abc import Iterator
 
 from torchfix.api import (
     Context,
     Edit,
     Fix,
-    Function,
     InsertBefore,
     Module,
     NoFix,
     Replace,
     UseSquareBrackets,
     WrapInCall,
-    definition,
     dotted,
     end,
-    executed,
-    given_for,
     last_name,
     start,
-    stored_on_self,
-    string,
+    values,
 )
 from torchfix_codemods.idioms.new_variables import new_variable
 from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.releases.table import PACKAGES
+from torchfix_codemods.rules.training._sets import SET_METHODS, may_be_set
 
-_SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
-_SET_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
 _FILTERS = {"difference": "not in", "intersection": "in"}
 _LISTINGS = ("parameters", "named_parameters")
-_ONLY_READ = {"dict", "list", "set", *_LISTINGS, *_SET_METHODS}
+_ONLY_READ = {"dict", "list", "set", *_LISTINGS, *SET_METHODS}
 _DEDUPLICATE = ("list", "dict.fromkeys")
 SET_MESSAGE = "PyTorch 2.15 deprecates giving an optimiser a set, which has no fixed order"
 _STILL_UNORDERED = (
@@ -41,105 +34,15 @@ _STILL_UNORDERED = (
 )
 
 
-def values_of(module: Module, node: ast.expr) -> list[ast.expr]:
-    """The expressions that a name, a `self` attribute or a call of the file's own may yield."""
-    if isinstance(node, ast.IfExp):
-        return [node.body, node.orelse]
-    if isinstance(node, ast.BoolOp):
-        return node.values
-    if isinstance(node, ast.NamedExpr):
-        return [node.value]
-    if isinstance(node, ast.Call):
-        function = definition(module, node.func)
-        return _returns(function) if isinstance(function, Function) else []
-    bindings, certain = module.reaching(node)
-    if not certain:
-        bindings = stored_on_self(module, node) or bindings
-    return [binding.value for binding in bindings if binding.value]
+def as_list(module: Module, context: Context, node: ast.expr) -> Fix | NoFix:
+    if not module.is_builtin("list", node):
+        return NoFix("`list` means something else here; pass the parameters in a fixed order")
+    if edits := _ordered_edits(module, context, node):
+        return Fix(edits)
+    return Fix([WrapInCall(node, ("list",))], warning=_STILL_UNORDERED)
 
 
-def imported_returns(module: Module, node: ast.expr) -> list[tuple[Module, ast.expr]]:
-    """What a call of a function in another file of the project may return."""
-    found = module.imported(node.func) if isinstance(node, ast.Call) else None
-    if not found or not isinstance(found.binding.node, ast.FunctionDef):
-        return []
-    return [(found.module, value) for value in _returns(found.binding.node)]
-
-
-def _returns(function: Function) -> list[ast.expr]:
-    return [r.value for r in executed(*function.body) if isinstance(r, ast.Return) and r.value]
-
-
-def may_be_set(module: Module, node: ast.expr, follow_imports: bool = True) -> bool:
-    return any(_set_or_not(module, node, follow_imports))
-
-
-def is_surely_set(module: Module, node: ast.expr) -> bool:
-    return all(_set_or_not(module, node, True))
-
-
-def _set_or_not(module: Module, node: ast.expr, follow_imports: bool) -> Iterator[bool]:
-    """For each place that the value may come from, whether a set is seen there."""
-    pending, seen = [node], {node}
-    while pending:
-        current = pending.pop()
-        behind = values_of(module, current)
-        match current:
-            case ast.Set() | ast.SetComp():
-                yield True
-            case ast.BinOp(left, op, right) if isinstance(op, _SET_OPERATORS):
-                if _is_keys(left) or _is_keys(right):
-                    yield True
-                else:
-                    behind = [left]  # The result has the type of the left side.
-            case ast.Call() if _makes_set(module, current):
-                yield True
-            case ast.Call(ast.Attribute(owner, name)) if name in _SET_METHODS:
-                behind = [owner]
-            case ast.Call() if follow_imports and (returned := imported_returns(module, current)):
-                for home, value in returned:
-                    yield from _set_or_not(home, value, True)
-            case ast.Name() | ast.Attribute():
-                if _is_annotated_set(module, current):
-                    yield True
-                if not _is_assigned_in_sight(module, current):
-                    yield False
-            case _ if not behind:
-                yield False
-        pending += [value for value in behind if value not in seen]
-        seen.update(behind)
-
-
-def _makes_set(module: Module, call: ast.Call) -> bool:
-    names = ("builtins.set", *(f"builtins.set.{name}" for name in _SET_METHODS))
-    return module.resolve(call.func) in names
-
-
-def _is_assigned_in_sight(module: Module, node: ast.expr) -> bool:
-    """Other code may fill a parameter, an attribute or a global."""
-    bindings, certain = module.reaching(node)
-    scope = module.tree.body_scope
-    is_local = isinstance(node, ast.Name) and certain and not module.is_open(node)
-    return is_local and all(each.value and scope(each.node) is scope(node) for each in bindings)
-
-
-def _is_keys(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and last_name(node.func) == "keys"
-
-
-def _is_annotated_set(module: Module, node: ast.expr) -> bool:
-    for binding in module.reaching(node).bindings:
-        declared = (
-            binding.node if isinstance(binding.node, ast.arg) else module.tree.parent(binding.node)
-        )
-        annotation = getattr(declared, "annotation", None)
-        text = (string(annotation) or ast.unparse(annotation)) if annotation else ""
-        if text.removeprefix("typing.").partition("[")[0].partition(" ")[0] in ("set", "Set"):
-            return True
-    return False
-
-
-def ordered_edits(module: Module, context: Context, node: ast.expr) -> list[Edit] | None:
+def _ordered_edits(module: Module, context: Context, node: ast.expr) -> list[Edit] | None:
     """Edits that give the same members in a stable order, for a set built on the spot."""
     if not module.is_builtin("dict", node):
         return None
@@ -196,18 +99,11 @@ def _has_no_duplicates(module: Module, context: Context, node: ast.expr) -> bool
 
 
 def _may_be_foreign(module: Module, node: ast.expr) -> bool:
-    """Whether another package may have made it, by the file's assignments and calls."""
-    pending, seen = [node], {node}
-    for current in pending:
-        maker = getattr(current, "func", current)
-        package = (module.resolve(maker) or "torch").partition(".")[0]
-        if package not in PACKAGES and not module.imported(maker):
+    """Whether another package may have made it."""
+    for value in values(module, node):
+        maker = value.of or value.module.resolve(getattr(value.node, "func", value.node))
+        if isinstance(maker, str) and maker.partition(".")[0] not in PACKAGES:
             return True
-        bound = (binding.node for binding in module.reaching(current).bindings)
-        given = (v for each in bound if isinstance(each, ast.arg) for v in given_for(module, each))
-        behind = [value for value in (*values_of(module, current), *given) if value not in seen]
-        pending += behind
-        seen.update(behind)
     return False
 
 
@@ -272,7 +168,7 @@ def _is_bound_to_scope(node: ast.AST) -> bool:
 def _is_set(module: Module, operand: ast.expr) -> bool:
     """An operator takes only a set, but the methods take any iterable."""
     if isinstance(module.tree.parent(operand), ast.BinOp):
-        return may_be_set(module, operand, False)
+        return may_be_set(module, operand)
     return isinstance(operand, ast.Set | ast.SetComp) or _source(module, operand) is not None
 
 
@@ -328,11 +224,3 @@ def _operand(module: Module, node: ast.expr) -> str:
         | ast.SetComp
     )
     return code if isinstance(node, simple) and "\n" not in code else f"({code})"
-
-
-def as_list(module: Module, context: Context, node: ast.expr) -> Fix | NoFix:
-    if not module.is_builtin("list", node):
-        return NoFix("`list` means something else here; pass the parameters in a fixed order")
-    if edits := ordered_edits(module, context, node):
-        return Fix(edits)
-    return Fix([WrapInCall(node, ("list",))], warning=_STILL_UNORDERED)

@@ -1,0 +1,75 @@
+"""Whether an expression holds a set."""
+
+import ast
+
+from torchfix.api import Code, Module, Value, last_name, string, values
+from torchfix_codemods.idioms.sharing import is_outer_variable
+
+SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
+_MAKERS = ("builtins.set", *(f"builtins.set.{name}" for name in SET_METHODS))
+_OPERATORS = ast.Sub | ast.BitOr | ast.BitAnd | ast.BitXor
+
+
+def has_sets(module: Module) -> bool:
+    """Whether the file itself makes or declares any."""
+    tree = module.tree
+    calls = filter(None, map(module.call_of, module.uses("keys")))
+    return bool(
+        module.uses("set")
+        or tree.all(ast.Set, ast.SetComp)
+        or any(_combines_keys(tree.parent(call)) for call in calls)
+        or any(map(_is_annotated_set, tree.all(ast.arg, ast.AnnAssign)))
+    )
+
+
+def may_be_set(module: Module, node: ast.AST, is_near: bool = False) -> bool:
+    """With `is_near`, no other file is opened."""
+    found = values(module, node, "file" if is_near else "imports", is_given_to_class, _typed_by)
+    return any(map(_is_set, found)) or any(map(_is_declared_set, found.route))
+
+
+def is_surely_set(module: Module, node: ast.expr) -> bool:
+    found = values(module, node, through=_typed_by)
+    return found.all(_is_set) and found.is_closed and not any(map(is_outer_variable, found.route))
+
+
+def is_given_to_class(code: Code) -> bool:
+    """A parameter of `__init__`. What a subclass is given is reported where that is called."""
+    parent = code.module.tree.parent
+    return isinstance(code.node, ast.arg) and code.at(parent(parent(code.node))).name == "__init__"
+
+
+def _typed_by(code: Code) -> ast.expr | None:
+    """Set algebra gives the type of its left side."""
+    match node := code.node:
+        case ast.BinOp(left, operator) if isinstance(operator, _OPERATORS):
+            return None if _combines_keys(node) else left
+        case ast.Call(ast.Attribute(owner, name) as method) if name in SET_METHODS:
+            return None if code.module.resolve(method) else owner
+    return None
+
+
+def _is_set(value: Value) -> bool:
+    is_made = value.kind == "made" and value.of in _MAKERS
+    return is_made or isinstance(value.node, ast.Set | ast.SetComp) or _combines_keys(value.node)
+
+
+def _combines_keys(node: ast.AST) -> bool:
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, _OPERATORS):
+        return False
+    sides = (node.left, node.right)
+    return any(isinstance(side, ast.Call) and last_name(side.func) == "keys" for side in sides)
+
+
+def _is_declared_set(code: Code) -> bool:
+    """A parameter, or the value of an assignment."""
+    holder = code.node if isinstance(code.node, ast.arg) else code.module.tree.parent(code.node)
+    return _is_annotated_set(holder)
+
+
+def _is_annotated_set(node: ast.AST) -> bool:
+    annotation = getattr(node, "annotation", None)
+    while isinstance(annotation, ast.Subscript | ast.BinOp):
+        annotation = next(ast.iter_child_nodes(annotation))
+    text = (string(annotation) or last_name(annotation)) if annotation else ""
+    return text.removeprefix("typing.").partition("[")[0].partition(" ")[0] in ("set", "Set")
