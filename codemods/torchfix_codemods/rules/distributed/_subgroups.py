@@ -88,7 +88,7 @@ def _in_program(project: Project, path: Path, as_script: bool) -> _Search:
         return _Search([])
     if len(program := project.program(path, as_script, MAX_PROGRAM)) > MAX_PROGRAM:
         return _Search([], is_whole=False)
-    makers = (Path(name) for name in sorted(program) if project.has_words(name, _MAKERS))
+    makers = project.having(program, _MAKERS)
     level = [(maker, project.kept(_in_maker, maker)) for maker in makers]
     hazards = [hazard for _, groups in level for hazard in groups.hazards]
     for _ in range(_MAX_FILES_AWAY):
@@ -97,8 +97,8 @@ def _in_program(project: Project, path: Path, as_script: bool) -> _Search:
         level = [
             (caller, project.kept(_in_caller, caller, holder, frozenset(groups.entries)))
             for holder, groups in level
-            for caller in map(Path, sorted(program) if groups.entries else ())
-            if caller != holder and project.has_words(caller, tuple(sorted(groups.entries)))
+            if groups.entries
+            for caller in project.having(program - {str(holder)}, tuple(sorted(groups.entries)))
         ]
         hazards += (hazard for _, groups in level for hazard in groups.hazards)
     return _Search(hazards)

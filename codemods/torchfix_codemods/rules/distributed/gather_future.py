@@ -20,8 +20,9 @@ from collections.abc import Iterator
 from torchfix.api import Context, Function, Module, NoFix, Report, Rule, Uses, bind, definition
 from torchfix_codemods.idioms.version_guards import depends_on_version
 from torchfix_codemods.rules.distributed._backends import may_be_nccl
+from torchfix_codemods.rules.distributed._groups import in_distributed
 
-_ALL_GATHER = ("torch.distributed.all_gather", "torch.distributed.distributed_c10d.all_gather")
+_ALL_GATHER = in_distributed("all_gather")
 _MESSAGE = "in PyTorch 2.15 an NCCL `all_gather` future holds a tensor for each rank, not one stack"
 
 

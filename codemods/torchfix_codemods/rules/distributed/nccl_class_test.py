@@ -40,6 +40,7 @@ from torchfix.api import (
     spell,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded
+from torchfix_codemods.rules.distributed._groups import in_program
 from torchfix_codemods.rules.distributed._nccl_classes import (
     BACK_IN_2_16,
     GONE,
@@ -120,14 +121,12 @@ def _fix(module: Module, test: ast.Call, old: ast.expr) -> Fix | NoFix:
 
 def _lost_member_in_program(module: Module) -> str | None:
     """Whatever the test guards, or whoever is told its outcome, may get there."""
-    others = module.neighbours.in_program("|".join(_LOST)) if module.neighbours else []
-    if others is None:
+    if (program := in_program(module, *_LOST)) is None:
         return "code for the old class"
-    for each in [module, *others]:
+    for each in program:
         for use in (use for name in _LOST for use in each.uses(name)):
             if isinstance(use, ast.Attribute) and not each.resolve(use):
-                name = each.neighbours.path.name if each.neighbours else ""
-                return f"`{use.attr}` in {name}:{use.lineno}"
+                return f"`{use.attr}` in {each.path.name}:{use.lineno}"
     return None
 
 

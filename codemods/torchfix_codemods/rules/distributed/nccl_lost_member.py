@@ -14,7 +14,7 @@ are gone are also reported on the class, and under an `isinstance` test for it.
 
 ### Left alone
 
-- Objects that the file does not show to be an NCCL backend, by `_get_backend`, an annotation or
+- Objects that the source does not show to be an NCCL backend, by `_get_backend`, an annotation or
   an `isinstance` test.
 """
 
@@ -22,6 +22,7 @@ import ast
 from collections.abc import Iterator
 
 from torchfix.api import (
+    Code,
     Context,
     Module,
     NoFix,
@@ -30,11 +31,10 @@ from torchfix.api import (
     Uses,
     dotted,
     last_name,
-    stored_on_self,
     string,
+    values,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded
-from torchfix_codemods.rules.distributed._gpus.devices import alternatives
 from torchfix_codemods.rules.distributed._nccl_classes import (
     BACK_IN_2_16,
     GONE,
@@ -67,11 +67,10 @@ def _lost_in(module: Module, use: ast.Attribute) -> str | None:
         return "2.16"
     if tested:
         return None
-    stored = (binding.value for binding in stored_on_self(module, use.value))
-    for value in [*alternatives(module, use.value), *filter(None, stored)]:
-        if isinstance(value, ast.Call) and module.resolve(value.func) in OLD_CLASS:
+    for value in values(module, use.value, until=_is_gpu_backend):
+        if value.kind == "made" and value.of in OLD_CLASS:
             return "2.16"
-        if _is_gpu_backend(module, value):
+        if _is_gpu_backend(value.code):
             return "2.15"
     return None
 
@@ -87,7 +86,8 @@ def _tested_as(module: Module, use: ast.Attribute) -> set[str]:
     }
 
 
-def _is_gpu_backend(module: Module, value: ast.AST) -> bool:
+def _is_gpu_backend(code: Code) -> bool:
+    module, value = code.module, code.node
     if isinstance(value, ast.arg):
         return value.annotation is not None and module.resolve(value.annotation) in OLD_CLASS
     return (

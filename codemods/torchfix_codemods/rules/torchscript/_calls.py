@@ -17,7 +17,8 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.torchscript import compiled_with
 from torchfix_codemods.rules.torchscript._dialect import attributes, require_python, source_of
-from torchfix_codemods.rules.torchscript._flow import File, Search, is_optional
+from torchfix_codemods.rules.torchscript._files import File
+from torchfix_codemods.rules.torchscript._flow import Search, is_optional
 
 SLOWER = "plain Python may be slower, so measure it"
 _FIRST_PARAMETER = {"script": "obj", "trace": "func", "trace_module": "mod"}
@@ -37,7 +38,7 @@ def unwrapped(file: File, call: ast.Call, kind: str) -> Fix:
     targets = getattr(module.tree.parent(call), "targets", ())
     runs_as_python = any(is_optional(module, target) for target in targets)
     if kind == "script" and not runs_as_python and (found := source_of(file, given)):
-        _require_same_in_python(*found, "state_dict" in module.text)
+        _require_same_in_python(*found, any("state_dict" in word for word in module.words))
     note = SLOWER
     if kind != "script":
         note += "; branches and `train()` take effect again"
@@ -52,9 +53,13 @@ def unwrapped(file: File, call: ast.Call, kind: str) -> Fix:
     return Fix([edit], safe=False, note=note, warning=warning)
 
 
+def exports_to_onnx(module: Module) -> bool:
+    return bool(module.references("torch.onnx.export"))
+
+
 def lost_branches(file: File) -> str | None:
     """For a module, which has no `script_if_tracing`. Another one may hold it and be exported."""
-    if exporter := file.sign_of(r"onnx\.export"):
+    if exporter := file.first_that(exports_to_onnx, "onnx"):
         return f"if {exporter} exports this module by tracing, it now keeps only the branches taken"
     return None
 
@@ -63,7 +68,7 @@ def require_no_test(file: File, node: ast.AST) -> None:
     """A test of TorchScript would still pass without it, and show nothing."""
     tree = file.module.tree
     names = (getattr(link.parent, "name", "") for link in tree.links(node) if link.field == "body")
-    is_in_test = file.context.project.is_test(file.path) and any(
+    is_in_test = file.context.project.is_test(file.module.path) and any(
         "test" in name.lower() for name in names
     )
     holder = tree.parent(node)

@@ -22,13 +22,17 @@ from torchfix.api import (
     spell,
     start,
 )
-from torchfix_codemods.rules.torchscript._calls import SLOWER, lost_branches, require_no_test
+from torchfix_codemods.rules.torchscript._calls import (
+    SLOWER,
+    exports_to_onnx,
+    lost_branches,
+    require_no_test,
+)
 from torchfix_codemods.rules.torchscript._dialect import attributes, require_python
-from torchfix_codemods.rules.torchscript._flow import File, Search, uses
+from torchfix_codemods.rules.torchscript._files import File, has_noqa, uses
+from torchfix_codemods.rules.torchscript._flow import Search
 
 _Definition = Function | ast.ClassDef
-_TRACES = r"jit\.trace|onnx\.export|from torch\.jit import.*trace"
-_SAVES_SCRIPTS = (r"jit\.script\(", r"\.save\(")
 
 
 def undecorated(file: File, node: ast.expr, kind: str, is_traced: bool) -> Fix:
@@ -44,7 +48,7 @@ def undecorated(file: File, node: ast.expr, kind: str, is_traced: bool) -> Fix:
     if kind == "script_method":
         return _as_modules(file, decorated, edit, is_optional)
     if kind == "interface":
-        if file.sign_of(*_SAVES_SCRIPTS):
+        if file.first_that(_saves_scripts, "jit"):
             raise Unprovable("a module that is still scripted and saved may need the interface")
         return Fix([edit], safe=False, note="the class is now an ordinary one")
     for (where, _), each in zip(decorators, decorated, strict=True):
@@ -53,13 +57,32 @@ def undecorated(file: File, node: ast.expr, kind: str, is_traced: bool) -> Fix:
             Search().function(where, each)
         if not is_optional:
             _require_plain(where, each)
-    is_traced = is_traced or "onnx.export" in module.text or bool(file.users(_TRACES))
+    is_traced = (
+        is_traced
+        or exports_to_onnx(module)
+        or any(_traces(each.module) for each in file.users("jit", "onnx"))
+    )
     if is_traced and decorated and all(isinstance(each, Function) for each in decorated):
         # A trace of plain Python would keep only the branches that its example takes.
         note = f"outside a trace, {SLOWER}"
         edits = _respelled(module, node, "torch.jit.script_if_tracing")
         return Fix(edits, safe=False, note=note, needs_torch="1.8")
     return Fix([edit], safe=False, note=SLOWER)
+
+
+def _traces(module: Module) -> bool:
+    return bool(module.references("torch.jit.trace", "torch.jit.trace_module")) or exports_to_onnx(
+        module
+    )
+
+
+def _saves_scripts(module: Module) -> bool:
+    is_called = any(map(module.call_of, module.uses("script")))
+    return is_called and bool(module.uses("save"))
+
+
+def _tests_for_script_module(module: Module) -> bool:
+    return any("ScriptModule" in ast.unparse(call) for call in module.calls("builtins.isinstance"))
 
 
 def _require_plain(file: File, definition: _Definition) -> None:
@@ -108,11 +131,11 @@ def _behind_alias(
             values = (binding.value for binding in module.scopes.visible(name, alias))
             others = (module.resolve(arm) for value in values if value for arm in arms(value))
             is_optional = any(other != module.resolve(node) for other in others)
-            found = list(uses(file, alias, name, not is_optional or kind != "script"))
+            found = list(uses(file, alias))
             for where, use in found:
                 if where.module.tree.link(use).field != "decorator_list":
                     raise Unprovable(f"{where.place(use)} uses `{name}` as more than a decorator")
-                if where is not file and kind != "script":
+                if where != file and kind != "script":
                     raise Unprovable(f"the class on {where.place(use)} would have to change too")
             return found, is_optional
     raise Unprovable("it is neither called nor a decorator here")
@@ -178,7 +201,7 @@ def _as_modules(file: File, methods: Sequence[_Definition], edit: Edit, is_optio
                     "assign the value itself, and run the fix again"
                 )
             edits.append(Unwrap(call, value))
-    tester = file.sign_of(r"isinstance\(.*ScriptModule")
+    tester = file.first_that(_tests_for_script_module, "ScriptModule", "RecursiveScriptModule")
     tested = tester and f"{tester} tests for `ScriptModule`, which this class no longer is"
     warning = "; ".join(filter(None, (tested, lost_branches(file)))) or None
     together = [Together(f"the move of `{family[0].name}` to `nn.Module`")] if family else []
@@ -189,7 +212,7 @@ def _is_script_method(file: File, member: ast.AST) -> bool:
     module = file.module
     for decorator in getattr(member, "decorator_list", ()):
         if "torch.jit.script_method" in module.meanings(decorator):
-            if "noqa" in module.comments.get(decorator.lineno, "").lower():
+            if has_noqa(module, decorator):
                 raise Unprovable(f"the method on {file.place(member)} is to stay compiled")
             return True
     return False

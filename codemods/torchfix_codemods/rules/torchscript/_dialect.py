@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from torchfix.api import Function, Module, Unprovable, bind, last_name, start, stored_on_self
 from torchfix_codemods.idioms.torchscript import compiled_with
-from torchfix_codemods.rules.torchscript._flow import File
+from torchfix_codemods.rules.torchscript._files import File
 
 _CHANGES_IN_PLACE = (
     "append",
@@ -55,15 +55,15 @@ def require_python(file: File, roots: Iterable[ast.AST]) -> None:
         module = where.module
         functions = (n for n in compiled_with(module, definitions) if isinstance(n, Function))
         for function in sorted(functions, key=start):
-            if (where.path, start(function)) in seen:
+            if function in seen:
                 continue
-            seen.add((where.path, start(function)))
+            seen.add(function)
             for node in ast.walk(function):
                 if difference := _difference(module, function, node):
                     advice = "change that, and run the fix again"
                     raise Unprovable(f"{where.place(node)} {difference}; {advice}")
                 if isinstance(node, ast.Call) and (found := where.defining(node.func)):
-                    if found[0] is not where:
+                    if found[0] != where:
                         pending.append((found[0], [found[1]]))
 
 

@@ -5,6 +5,8 @@ import re
 from pathlib import Path, PurePath
 
 from torchfix.api import (
+    Ancestry,
+    Code,
     Edit,
     Fix,
     Function,
@@ -14,12 +16,13 @@ from torchfix.api import (
     Replace,
     Together,
     Unprovable,
+    ancestry,
     bind,
     dotted,
     last_name,
-    lineage,
     source_suffix,
     spell,
+    start,
     string,
     unpacked,
 )
@@ -27,11 +30,12 @@ from torchfix_codemods.idioms.torchscript import compiled_with
 from torchfix_codemods.releases.changes import first_release_with
 from torchfix_codemods.rules.torchscript._calls import require_no_test
 from torchfix_codemods.rules.torchscript._dialect import origin, source_of
-from torchfix_codemods.rules.torchscript._flow import File, reads
+from torchfix_codemods.rules.torchscript._files import File, has_noqa, reads
 
 _CHECKS_ONLY = {"check_trace", "check_inputs", "check_tolerance", "strict"}
 _OF_MODULES = ("eval", "load_state_dict", "parameters", "state_dict", "train")
 _READS_VALUES = {"all", "allclose", "any", "equal", "item", "max", "mean", "min", "norm", "sum"}
+# For other languages and notebooks. The tree finds any other spelling in a Python file.
 _READERS = (
     rb"jit(\.|::)load\b|_load_for_(lite|mobile)|from torch\.jit import.*\bload\b|CModule::load"
     rb"|org\.pytorch|LibTorch|pytorch_libtorch"
@@ -113,7 +117,7 @@ def exported(file: File, call: ast.Call) -> dict[ast.expr, Fix]:
                     _require_run_on(file, use, example)
     if any("#" in module.code(node) or module.tree.is_in_f_string(node) for node in replaced):
         raise Unprovable(f"a comment or an f-string is in the way; {_BY_HAND}")
-    if any("noqa" in module.comments.get(node.lineno, "").lower() for node in replaced):
+    if any(has_noqa(module, node) for node in replaced):
         raise Unprovable(f"it is saved, and a `noqa` keeps a part of that as it is; {_BY_HAND}")
     fix = Fix(
         [*edits, *(Replace(node, code) for node, code in replaced.items())],
@@ -134,7 +138,7 @@ def _holding(file: File, call: ast.Call) -> list[ast.expr]:
     match module.tree.parent(call):
         case ast.Assign([ast.Name(name) as target]):
             found = reads(module, target)
-            is_shared = module.tree.scope(target) is module.tree.root and file.users(rf"\b{name}\b")
+            is_shared = module.tree.scope(target) is module.tree.root and any(file.users(name))
             if not is_shared and all(len(module.reaching(use).bindings) == 1 for use in found):
                 return found
     return [call]
@@ -163,8 +167,8 @@ def _own_loads(file: File, paths: list[ast.expr]) -> list[ast.Call]:
             loads.append(load)
         elif not all(_differ(read, path) for path in written):
             others.append(file.place(load))
-    readers = (path for path in project.fact(_readers) if path != file.path)
-    nearest = sorted(readers, key=lambda path: -len({*path.parents} & {*file.path.parents}))
+    readers = (path for path in project.fact(_readers) if path != module.path)
+    nearest = sorted(readers, key=lambda path: -len({*path.parents} & {*module.path.parents}))
     others += map(project.label, nearest)
     if others:
         raise Unprovable(
@@ -181,7 +185,9 @@ def _differ(*paths: ast.expr) -> bool:
 
 def _readers(project: Project) -> list[Path]:
     files = (path for path in project.files if source_suffix(path) in _MAY_READ)
-    return [path for path in files if re.search(_READERS, project.read(path))]
+    by_text = {path for path in files if re.search(_READERS, project.read(path))}
+    modules = filter(None, map(project.module, project.files_with(project.root, "jit", "load")))
+    return sorted(by_text.union(m.path for m in modules if m.references("torch.jit.load")))
 
 
 def _require_run_on(file: File, use: ast.expr, example: ast.expr) -> None:
@@ -202,8 +208,10 @@ def _require_exportable(file: File, model: ast.expr) -> None:
     made = origin(module, model)
     maker = module.resolve(made.func) if isinstance(made, ast.Call) else None
     where, source = source_of(file, model) or (file, None)
-    ancestors = lineage(where.module, source) if isinstance(source, ast.ClassDef) else []
-    bases = [where.module.resolve(base) or "" for cls in ancestors for base in cls.bases]
+    family = (
+        ancestry(Code(where.module, source)) if isinstance(source, ast.ClassDef) else Ancestry([])
+    )
+    makers = [maker or "", *family.outside]
     own, name = module.reaching(model), dotted(model) or ""
     alike = (
         module.reads(name, own.bindings[0].node) if own.bindings else module.uses(last_name(model))
@@ -214,17 +222,18 @@ def _require_exportable(file: File, model: ast.expr) -> None:
         *(last_name(module.tree.parent(u)) for u in uses),
     ]
     is_module = any(name in _OF_MODULES for name in members) or any(
-        re.match(r"torch\.nn\.[A-Z]|torchvision\.models\.", name) for name in [maker or "", *bases]
+        re.match(r"torch\.nn\.[A-Z]|torchvision\.models\.", name) for name in makers
     )
-    if not is_module or "jit" in " ".join([maker or "", *bases]):
+    if not is_module or "jit" in " ".join(makers):
         raise Unprovable(f"it is saved, and is not known to be a plain `nn.Module`; {_BY_HAND}")
-    compiled = compiled_with(where.module, ancestors)
-    for function in (node for node in where.module.tree.all(ast.FunctionDef) if node in compiled):
-        if node := _choice_by_value(function):
-            raise Unprovable(
-                f"it is saved, and {where.place(node)} depends on a tensor's values, which "
-                "`torch.export` refuses; use `torch.cond`, or keep this step on 2.15"
-            )
+    for cls in family.classes:
+        for function in sorted(compiled_with(cls.module, [cls.node]), key=start):
+            if isinstance(function, Function) and (node := _choice_by_value(function)):
+                place = File(cls.module, file.context).place(node)
+                raise Unprovable(
+                    f"it is saved, and {place} depends on a tensor's values, "
+                    "which `torch.export` refuses; use `torch.cond`, or keep this step on 2.15"
+                )
 
 
 def _choice_by_value(function: Function) -> ast.AST | None:

@@ -2,26 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
 
 from torchfix.api import (
-    Context,
     Function,
     Module,
     Unprovable,
-    bound_name,
-    definition,
     dotted,
-    end,
-    is_notebook,
     last_name,
     lineage,
     method,
     passed,
-    start,
 )
+from torchfix_codemods.rules.torchscript._files import File, reads, uses
 
 _SAVES = (
     "save",
@@ -57,7 +49,6 @@ _SHIPS = (
     r"jit\.(?!script\b|trace|is_|annotate|fork|wait|ignore|unused|export|Final)\w|_jit\w*$"
     r"|onnx\.export|mobile|add_graph|coremltools|tensorrt|neuron|openvino|mlflow|bentoml|\btvm\b"
 )
-_NOTICES = rf"\.({'|'.join(_OWN_MEMBERS)})\b|Script[MF]|jit\.Attribute|{_SHIPS}"
 _HARMLESS = re.compile(r"(torch|torchvision|builtins|copy|functools|timeit)\.")
 _HOLDERS = (
     ast.BoolOp | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.Starred | ast.Await
@@ -65,71 +56,6 @@ _HOLDERS = (
 )  # fmt: skip
 _ONLY_LOOKS = ast.Expr | ast.Compare | ast.UnaryOp | ast.FormattedValue | ast.If | ast.Assert
 _BY_HAND = "export the model with `torch.export`, or keep this step on 2.15"
-
-
-class File(NamedTuple):
-    module: Module
-    path: Path
-    context: Context  # Of the file that is checked.
-
-    def place(self, node: ast.AST) -> str:
-        line = start(node)[0]
-        if self.path != self.context.path:
-            return f"{self.context.project.label(self.path)}:{line}"
-        return "this notebook" if is_notebook(self.path) else f"line {line}"
-
-    def users(self, *patterns: str) -> list[Path]:
-        """The files that may import this one, if their text has every pattern."""
-        project = self.context.project
-        paths = project.dependents(self.path) if self.path.suffix == ".py" else []
-        return [path for path in paths if project.mentions(path, patterns)]
-
-    def sign_of(self, *patterns: str) -> str | None:
-        """The name of this file, or of one that may import it, whose text has every pattern."""
-        is_here = all(re.search(pattern, self.module.text) for pattern in patterns)
-        paths = [self.path] if is_here else self.users(*patterns)
-        return self.context.project.label(paths[0]) if paths else None
-
-    def defining(self, node: ast.expr) -> tuple["File", Function | ast.ClassDef] | None:
-        """The project's function or class that `node` names."""
-        if own := definition(self.module, node):
-            return self, own
-        found = self.module.imported(node)
-        if found and isinstance(found.binding.node, Function | ast.ClassDef):
-            return File(found.module, found.path, self.context), found.binding.node
-        return None
-
-
-def reads(module: Module, target: ast.AST) -> list[ast.expr]:
-    """Those that may see what is bound to this name, parameter, definition or import."""
-    if isinstance(target, ast.alias):
-        name = bound_name(target)
-    else:
-        name = last_name(target) or getattr(target, "arg", None) or getattr(target, "name", "")
-    return module.reads(name, target)
-
-
-def uses(file: File, bound: ast.AST, name: str, all_files: bool) -> Iterator[tuple[File, ast.expr]]:
-    """Of a variable, definition or attribute, here and in the files that import this one.
-
-    Without `all_files`, those that show no sign of needing TorchScript are not parsed.
-    """
-    module, project = file.module, file.context.project
-    scope = module.tree.scope(bound)
-    is_member = isinstance(bound, ast.Attribute) or isinstance(scope, ast.ClassDef)
-    own = [use for use in module.uses(name) if is_member and isinstance(use, ast.Attribute)]
-    yield from ((file, use) for use in own or reads(module, bound))
-    if not is_member and scope is not module.tree.root:
-        return
-    word = rf"\.{name}\b" if is_member else rf"\b{name}\b"
-    # An attribute such as `.model` is in most files, so there the sign must share its line.
-    sign = rf"{word}.*({_NOTICES})|({_NOTICES}).*{word}" if is_member else _NOTICES
-    for path in file.users(word):
-        if (all_files or project.mentions(path, (sign,))) and (other := project.module(path)):
-            for use in other.uses_or_aliases(name):
-                is_imported = (other.resolve(use) or "").endswith(f".{name}")
-                if isinstance(use, ast.Attribute) if is_member else is_imported:
-                    yield File(other, path, file.context), use
 
 
 class Search:
@@ -142,13 +68,12 @@ class Search:
     def __init__(self) -> None:
         self.classes: list[tuple[File, ast.ClassDef]] = []  # Those whose instances it followed.
         self._redefined: set[str] = set()
-        self._seen: set[object] = set()
+        self._seen: set[tuple[ast.AST, bool]] = set()
 
     def value(self, file: File, node: ast.AST, strict: bool) -> None:
-        key = file.path, start(node), end(node), type(node), strict
-        if key in self._seen:
+        if (node, strict) in self._seen:
             return
-        self._seen.add(key)
+        self._seen.add((node, strict))
         tree = file.module.tree
         _, parent, field, _ = tree.link(node)
         if isinstance(parent, ast.Attribute):
@@ -177,14 +102,13 @@ class Search:
             raise Unprovable(f"the result cannot be followed past {file.place(node)}")
 
     def function(self, file: File, function: Function) -> None:
-        for where, use in uses(file, function, function.name, False):
+        for where, use in uses(file, function):
             self.value(where, use, False)
 
     def instances(self, file: File, cls: ast.ClassDef) -> None:
         """Of the class and of its subclasses."""
-        if (file.path, start(cls)) in self._seen:
+        if (file, cls) in self.classes:
             return
-        self._seen.add((file.path, start(cls)))
         self.classes.append((file, cls))
         module = file.module
         for node in (node for owner in lineage(module, cls) for node in ast.walk(owner)):
@@ -195,7 +119,7 @@ class Search:
         for node in ast.walk(cls):
             if isinstance(node, ast.Attribute) and dotted(node.value) == "self":
                 self._require_plain_member(file, node)
-        for where, use in uses(file, cls, cls.name, True):
+        for where, use in uses(file, cls):
             parent = where.module.tree.parent(use)
             if isinstance(parent, ast.ClassDef):
                 self.instances(where, parent)
@@ -277,19 +201,19 @@ class Search:
             for binding in module.reaching(target).bindings:
                 if strict and not binding.value:
                     raise Unprovable(f"the result cannot be followed past {file.place(target)}")
-                for where, use in uses(file, binding.node, target.id, strict):
+                for where, use in uses(file, binding.node):
                     self.value(where, use, strict)
         elif isinstance(module.tree.scope(target), ast.ClassDef):
             raise Unprovable(
                 f"{file.place(target)} puts it in a class, where a Python function would become a "
                 "method; unwrap it by hand, with `staticmethod` there"
             )
-        elif name := last_name(target):
+        else:
             optional, is_variable = is_optional(module, target), isinstance(target, ast.Name)
             # Another file's attribute of that name may be anything.
             is_strict_elsewhere = strict and is_variable and not optional
-            for where, use in uses(file, target, name, is_strict_elsewhere):
-                if where is not file:
+            for where, use in uses(file, target):
+                if where != file:
                     self.value(where, use, is_strict_elsewhere)
                 else:
                     may_be_plain = optional and _runs_either_way(module, target, use)
@@ -298,7 +222,7 @@ class Search:
     def _returned(self, file: File, statement: ast.Return, strict: bool) -> None:
         function = file.module.tree.body_scope(statement)
         assert isinstance(function, Function)
-        found = list(uses(file, function, function.name, strict))
+        found = list(uses(file, function))
         if strict and not found:
             raise Unprovable(f"`{function.name}` returns it to code that may need TorchScript")
         is_property = any("property" in last_name(d) for d in function.decorator_list)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from torchfix.api import Context, Fix, Module, NoFix, Unprovable
+from torchfix.api import Context, Fix, Module, NoFix, Report, Unprovable, is_exported
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.torchscript import REWRITTEN
 from torchfix_codemods.idioms.version_guards import is_guarded
@@ -12,7 +12,7 @@ from torchfix_codemods.releases.changes import Change, change_of
 from torchfix_codemods.rules.torchscript._calls import unwrapped
 from torchfix_codemods.rules.torchscript._decorators import undecorated
 from torchfix_codemods.rules.torchscript._export import exported
-from torchfix_codemods.rules.torchscript._flow import File, reads
+from torchfix_codemods.rules.torchscript._files import File, has_noqa, reads
 
 
 class Site(NamedTuple):
@@ -20,8 +20,35 @@ class Site(NamedTuple):
     row: Change
 
 
-def fixes(module: Module, context: Context) -> dict[Site, Fix | NoFix]:
-    file = File(module, context.path, context)
+def use_reports(module: Module, context: Context) -> Iterator[Report]:
+    for site, fix in _fixes(module, context).items():
+        yield site.row.report(module.call_of(site.node) or site.node, fix)
+
+
+def import_reports(module: Module, context: Context) -> Iterator[Report]:
+    """An import that nothing reads is left to the rule on removed imports."""
+    for alias, name in module.scopes.imported_by.items():
+        found = reads(module, alias) if name in REWRITTEN else []
+        if not found or not (row := _missing(File(module, context), name, alias)):
+            continue
+        fixes = _fixes(module, context).items()
+        ready = [fix for site, fix in fixes if site.node in found and isinstance(fix, Fix)]
+        outcome: Fix | NoFix
+        if len(ready) < len(found) or any(has_noqa(module, read) for read in found):
+            outcome = NoFix(f"one of its uses has to stay or be changed by hand; {row.advice}")
+        elif is_exported(module, alias):
+            outcome = NoFix(f"a doctest or another file may take the name from here; {row.advice}")
+        else:
+            outcome = ready[0]._replace(
+                edits=[edit for fix in ready for edit in fix.edits],
+                together=[together for fix in ready for together in fix.together],
+                warning=None,
+            )
+        yield row.report(module.tree.statement(alias), outcome)
+
+
+def _fixes(module: Module, context: Context) -> dict[Site, Fix | NoFix]:
+    file = File(module, context)
     outcomes: dict[ast.expr, Fix | NoFix] = {}
     # Traces come first: their saves go with them, and one that stays bears on the decorators.
     sites = sorted(_sites(file), key=lambda site: not site.row.last.startswith("trace"))
@@ -62,16 +89,8 @@ def _sites(file: File) -> Iterator[Site]:
             yield Site(node, row)
 
 
-def imports(module: Module, context: Context) -> Iterator[tuple[ast.alias, Change, list[ast.expr]]]:
-    """With their reads. One that nothing reads is left to the rule on removed imports."""
-    for alias, name in module.scopes.imported_by.items():
-        if name in REWRITTEN and (found := reads(module, alias)):
-            if row := _missing(File(module, context.path, context), name, alias):
-                yield alias, row, found
-
-
 def _missing(file: File, name: str, *places: ast.AST) -> Change | None:
-    module, _, context = file
+    module, context = file
     if any(is_guarded(module, place) for place in places) or is_supplied(module, context, name):
         return None
     row = change_of(name, context.target)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from torchfix.api import Context, Fix, Module, NoFix, Report, Rule, is_exported
+from torchfix.api import Context, Module, Report, Rule, Uses
+from torchfix_codemods.idioms.torchscript import REWRITTEN
 
 _USE = """A use of TorchScript, which 2.16 removes.
 
@@ -27,37 +28,19 @@ It goes with the last of its uses, as under TOR001. `# noqa: TOR103` also covers
 
 
 def _check_uses(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.torchscript._sites import fixes
+    # Only an upgrade to 2.16 gets here, and the others need not load a thousand lines.
+    from torchfix_codemods.rules.torchscript._sites import use_reports
 
-    for site, fix in fixes(module, context).items():
-        yield site.row.report(module.call_of(site.node) or site.node, fix)
+    return use_reports(module, context)
 
 
 def _check_imports(module: Module, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.rules.torchscript._sites import fixes, imports
+    from torchfix_codemods.rules.torchscript._sites import import_reports
 
-    if not (imported := list(imports(module, context))):
-        return
-    found = {site.node: fix for site, fix in fixes(module, context).items()}
-    for alias, row, reads in imported:
-        ready = [fix for read in reads if isinstance(fix := found.get(read), Fix)]
-        comments = (module.comments.get(read.lineno, "").lower() for read in reads)
-        outcome: Fix | NoFix
-        if len(ready) < len(reads) or any("noqa" in comment for comment in comments):
-            outcome = NoFix(f"one of its uses has to stay or be changed by hand; {row.advice}")
-        elif is_exported(module, alias):
-            outcome = NoFix(f"a doctest or another file may take the name from here; {row.advice}")
-        else:
-            outcome = ready[0]._replace(
-                edits=[edit for fix in ready for edit in fix.edits],
-                together=[together for fix in ready for together in fix.together],
-                warning=None,
-            )
-
-        yield row.report(module.tree.statement(alias), outcome)
+    return import_reports(module, context)
 
 
-_TRIGGERS = ("jit", "torch")
+_TRIGGERS = (Uses(*REWRITTEN),)
 rules = (
     Rule(
         "TOR001",
