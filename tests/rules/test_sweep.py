@@ -387,3 +387,16 @@ def test_a_script_that_holds_python_is_swept(tmp_path):
     for arguments in ([], ["Jenkinsfile"]):
         result = torchfix(write(tmp_path, {"Jenkinsfile": text}), *arguments)
         assert (result.status, "Jenkinsfile:2:13: TOR602" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", 'NAME = "pytorch/pytorch"\nTAG = "2.1.0"\nrun(f"{NAME}:{TAG}")\n'),
+        ("a.py", 'NAME = "torch"\npip_install(f"{NAME}==2.1.0")\n'),
+        ("a.py", 'deploy(\n    repository="pytorch/pytorch",\n    tag="2.1.0"\n)\n'),
+        ("cog.yaml", "build:\n  python_packages: [numpy, torch==2.1.0]\n"),
+    ],
+)
+def test_a_name_apart_from_its_version(tmp_path, name, text):
+    assert [record["code"] for record in records(tmp_path, {name: text})] == ["TOR602"]

@@ -94,7 +94,7 @@ def _may_have_jobs(file: TextFile) -> bool:
     kind = kind_of(file)
     if kind not in ("shell", "make", "yaml", "github", "gitlab"):
         return kind in _READERS
-    text = file.text.lower()
+    text = file.text.lower() if kind == "yaml" else file.fact(code_of).lower()
     if kind == "yaml":
         installs = has_word(text, "install", "sync") and has_word(text, *_INSTALLERS)
         lists = has_word(text, "image", "pip") or "packages" in text or "requirements" in text

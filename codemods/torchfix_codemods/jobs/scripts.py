@@ -13,6 +13,8 @@ from torchfix_codemods.jobs.job import Job, Workspace
 _MAX_NESTING = 5
 # A command that changes a job has one of these: it installs, sets, writes, moves or runs a script.
 _MATTERS = "install|sync|export|env|create|tox|module|uv|cd|=|>|[.]sh"
+_OF_A_COMMAND = rf"{_MATTERS}|[$]|\d\.\d|pushd|popd|conda|mamba|miniforge|pyenv|develop|\bml\b"
+_PRINTS = ("echo", "printf", "cat")
 _PREFIXES = r"sudo|env|time|exec|command|export|declare|readonly|local|retry|-\w"
 _SHELLS = ("bash", "sh", "zsh", "source", ".")
 _PIECE = r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|((?:\$\{[^}]*\}|[^'"\\])+)"""
@@ -31,16 +33,23 @@ def run(job: Job, script: Located, condition: str = "", depth: int = 0) -> None:
         return
     directories = {-1: job.directory}  # Of each subshell.
     for command in _commands(script.text):
-        if not command.opaque:
-            job.directory = directories.get(command.subshell, job.directory)
-            _command(job, script, command, command.condition or condition, depth)
-            directories[command.subshell] = job.directory
+        job.directory = directories.get(command.subshell, job.directory)
+        _command(job, script, command, command.condition or condition, depth)
+        directories[command.subshell] = job.directory
     job.directory = directories[-1]
 
 
 @lru_cache(256)  # The legs of a matrix run mostly the same scripts.
 def _commands(script: str) -> list[Command]:
-    return list(shell_commands(script))
+    return [command for command in shell_commands(script) if not _is_idle(command)]
+
+
+def _is_idle(command: Command) -> bool:
+    """Whether it neither changes the job nor uses a version."""
+    text = " ".join(word.raw for word in command.words)
+    if command.opaque or (command.words[0].raw in _PRINTS and not command.output):
+        return True
+    return not (command.output or command.document or re.search(_OF_A_COMMAND, text))
 
 
 def fields(job: Job, word: Located) -> list[Located]:
@@ -89,7 +98,7 @@ def _command(job: Job, script: Located, command: Command, condition: str, depth:
         job.directory = f"{job.directory}{texts[-1]}/"[-1000:] if is_plain else ""
     elif texts[0] == "popd":
         job.directory = ""
-    elif texts[0] in ("echo", "printf", "cat"):
+    elif texts[0] in _PRINTS:
         if command.output:
             _write(job, script, command, words)
     elif texts[0].rpartition("/")[2] in _SHELLS or texts[0].endswith(".sh"):

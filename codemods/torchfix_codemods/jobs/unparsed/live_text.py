@@ -1,10 +1,13 @@
 """A file's text without what only talks about installs: comments, messages, help and test data."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from torchfix.api import TextFile
 from torchfix.api.project_files import Located
+from torchfix_codemods.jobs.kinds import NAMES_TORCH
 
 REACH = 4000  # Characters around a pin that may say what it is.
 _LONG = 200_000  # Characters. Most of a longer script or manifest is generated.
@@ -18,7 +21,8 @@ _COMMENTS = (
     rf"|(?:\{{\{{-? *|(?<!\S)(?=/\*\s)){_BLOCK}"
     r"|<!--(?s:(?!<!--).)*?-->|\{#\s(?s:(?!\{#).)*?#\}"
 )
-_TOLD = r"description|help|summary|title|message|msg|label|placeholder|notes?|body|comment|doc"
+_TOLD = "description|help|summary|title|message|msg|label|placeholder|notes?|body|comment|doc"
+_KEY_OF_PROSE = re.compile(rf"""[ \t-]*(?=["']?(?:{_TOLD})["']? *[:=])""")
 _SAID = (
     r"(?m)^[ \t-]*name: *\w+ \w.*"  # A step's name. In Kustomize, `name` is an image.
     r"""|\b(?:echo|printf|log\w*|warn\w*|error|die|fail|message|Write-\w+)[ (]"""
@@ -28,9 +32,11 @@ _SAID = (
     r"""(?=\s*(?i:usage|--?\w))(?s:(?!<<).)*?\n[ \t]*\1\b"""
     r"|(?i:\be\.g\.|\bfor example\b|\bsuch as\b).*"
 )
+# Each form starts with a literal, which makes the search many times quicker.
 _TOKEN = (
-    r'''(?P<quote>"""|\'\'\'|`)(?P<long>(?s:.*?))(?P=quote)'''
-    r"""|"(?P<double>(?:\\.|[^"\\\n])*)"|'(?P<single>(?:\\.|[^'\\\n])*)'"""
+    r'''"""(?P<long>[^"]*(?:"(?!"")[^"]*)*)"""|`(?P<raw>[^`]*)`'''
+    r"""|'''(?P<long_single>[^']*(?:'(?!'')[^']*)*)'''"""
+    r"""|"(?P<double>[^"\\\n]*(?:\\.[^"\\\n]*)*)"|'(?P<single>[^'\\\n]*(?:\\.[^'\\\n]*)*)'"""
 )
 _MAGIC = r"(?m:^[ \t]*(?P<magic>(?:[!%]|(?:pip|conda|uv) +\w)(?:\\\n|.)*))"
 _COMMAND = (
@@ -42,6 +48,8 @@ _COMMAND = (
 _PLAIN_WORD = r"(?<!\S)(?!torch)[a-zA-Z]+[,.:]?(?!\S)"
 _SPACED_PIN = r"[\w\[\]-]+ *[<>=~]=? *\d[^\n]{0,80}"
 _TELLS = r"(?i)(?:print\w*|error\w*|exception|warn\w*|info|debug|log|help *=|assert.*)[ (\s]*[rf]?$"
+_LINK = re.compile(r"""https?://[\w./#?=&%+~-]*(?=[\s"')>\]`,])""")
+_DOWNLOADS = r"whl|wheels|dist|libtorch|\.git\b"
 _OTHER_CELL = r"\s*%%(?!capture|time|writefile .*\.py)"
 
 
@@ -56,20 +64,40 @@ def live_text(file: TextFile, words: Iterable[str]) -> Located:
 
 
 def may_have(file: TextFile, words: Iterable[str]) -> bool:
-    """Whether its live text may. That of Python source is its strings, but for most of them."""
+    """Whether its live text may name torch, or have one of the words. In Python that is rare."""
     if file.suffix != ".py":
         return True
-    has_word = re.compile("|".join(words)).search
-    tokens = re.finditer(f"#.*|{_TOKEN}", file.text)
-    return any(t.lastgroup and has_word(t[0].lower()) and not _only_talks(t) for t in tokens)
+    lowered = _lowered(file.text)
+    signs = [NAMES_TORCH, *(re.escape(word) for word in words if word in lowered)]
+    hits = sorted(m.start() for sign in signs for m in re.finditer(sign, lowered))
+    hits = [at for at in hits if not _is_in_link(lowered, at)]
+    for token in re.finditer(f"#.*|{_TOKEN}", file.text) if hits else ():
+        if token.start() > hits[-1]:
+            break
+        has_hit = hits[bisect_left(hits, token.start())] < token.end()
+        if has_hit and token.lastgroup and not _only_talks(token):
+            return True
+    return False
+
+
+def _is_in_link(text: str, at: int) -> bool:
+    """One that leads to no wheel, archive or repository."""
+    start = text.rfind("http", max(at - 100, 0), at)
+    link = _LINK.match(text, start) if start >= 0 else None
+    return bool(link and at < link.end() and not re.search(_DOWNLOADS, link[0]))
+
+
+@lru_cache(2)
+def _lowered(text: str) -> str:
+    return text.encode("ascii", "replace").decode().lower()  # `str.lower` can change the length.
 
 
 def stretches(
     text: str, words: Iterable[str], reach: int = 0, others: Iterable[tuple[int, int]] = ()
 ) -> Iterator[tuple[int, int]]:
     """The whole lines within reach of one of the lower-case words, and of other spans, in order."""
-    lowered = text.encode("ascii", "replace").lower()  # `str.lower` can change the length.
-    present = (word for word in map(str.encode, words) if word in lowered)
+    lowered = _lowered(text)
+    present = (word for word in words if word in lowered)
     hits = (m.start() for word in present for m in re.finditer(re.escape(word), lowered))
     done = 0
     for first, last in sorted([*others, *((max(at - reach, 0), at + reach) for at in hits)]):
@@ -103,7 +131,7 @@ def _of_settings(text: str) -> str:
     for number, line in enumerate(lines):
         if depth is not None and not line[: depth + 1].strip():
             lines[number] = " " * len(line)
-        elif key := re.match(rf"""[ \t-]*(?=["']?(?:{_TOLD})["']? *[:=])""", line):
+        elif key := _KEY_OF_PROSE.match(line):
             depth, lines[number] = key.end(), " " * len(line)
         else:
             depth = None
@@ -116,6 +144,8 @@ def _of_source(text: str, others: str) -> str:
     def kept(token: re.Match[str]) -> str:
         if token.lastgroup == "magic":
             return _of_settings(token[0])
+        if token[0][1:-1].isidentifier() and token.lastgroup:  # Most are, and say nothing.
+            return token[0]
         if not token.lastgroup or _only_talks(token):
             return _blank(token[0])
         return _of_settings(token[0]) if "\n" in token[0] else token[0]
@@ -127,9 +157,10 @@ def _only_talks(string: re.Match[str]) -> bool:
     """A docstring, prose or a message."""
     before = string.string[max(string.start() - 80, 0) : string.start()]
     value = string[string.lastgroup or 0]
-    if string["quote"] and re.search(r"(?:\A|[^(,=\[\s])\s*\n[ \t]*r?$|\Ar?$", before):
+    is_long = string.lastgroup not in ("double", "single")
+    if is_long and re.search(r"(?:\A|[^(,=\[\s])\s*\n[ \t]*r?$|\Ar?$", before):
         return True
     if " " in value and re.search(_PLAIN_WORD, value):
         if not (re.fullmatch(_SPACED_PIN, value) or re.search(_COMMAND, value, re.M)):
             return True
-    return bool(re.search(_TELLS, before))
+    return bool(re.search(_TELLS, before[before.rstrip("( \t\nrf").rfind("\n") + 1 :]))

@@ -9,6 +9,7 @@ from torchfix_codemods.jobs.installers import from_channels
 from torchfix_codemods.jobs.job import Image
 from torchfix_codemods.jobs.unparsed.live_text import REACH, SOURCE, live_text, stretches
 
+_NEAR = 1000  # Characters: the lines of one command, or of one mapping.
 _USE = r"\$?\{\{? *(?:\w+\.)?(\w+) *(?::?-([\w.:/+-]+))?\}\}?|\$\((\w+)\)|\$(\w+)"
 _SET = (
     r"""(?m)(?<![\w.$-])(?<!\$\{)(\w+)["']?(?: *: *str)?[ \t]*(?::?=|\?=|: )[ \t]*["']?"""
@@ -44,24 +45,31 @@ class Taken(set[int]):
         return is_free
 
 
-def on_lines_with(words: Iterable[str], pattern: str, text: Located) -> Iterator[re.Match[str]]:
+def on_lines_with(
+    words: Iterable[str], pattern: str, text: Located, reach: int = 0
+) -> Iterator[re.Match[str]]:
     """Many times quicker than a search of the whole text. Most patterns are never compiled."""
-    for first, last in stretches(text.text, words):
+    for first, last in stretches(text.text, words, reach):
         yield from re.compile(pattern).finditer(text.text, first, last)
 
 
-def expanded(file: TextFile, words: Iterable[str]) -> Located:
+def expanded(file: TextFile, words: tuple[str, ...]) -> Located:
     """The live text, with each variable that the file gives one value replaced by that."""
     text, values = live_text(file, words), dict[str, Located | None]()
-    for match in re.finditer(_SET, text.text):
-        old = values.get(match[1], new := text.group(match, 2))
-        values[match[1]] = old if old and old.text == new.text else None
+    # Only those matter that hold one of the words, or are used near such a word or variable.
+    holders = [match[1].lower() for match in on_lines_with(words, _SET, text)]
+    uses = on_lines_with((*words, *holders), _USE, text, _NEAR)
+    used = {(use[1] or use[3] or use[4]).lower() for use in uses}
+    for match in on_lines_with(used, _SET, text):
+        if match[1].lower() in used:
+            old = values.get(match[1], new := text.group(match, 2))
+            values[match[1]] = old if old and old.text == new.text else None
 
     def value(use: re.Match[str]) -> Located:
         known = values.get(use[1] or use[3] or use[4])
         return known or text.group(use, 2 if use[2] else 0)
 
-    return text.sub(_USE, value)
+    return text.sub(_USE, value) if used else text
 
 
 def requirements(file: TextFile, text: Located, names: Sequence[str]) -> Iterator[Requirement]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from torchfix.api import NoFix, OwnImage, Project, Release, TextFile, release
 from torchfix_codemods.jobs.job import Image, Job
+from torchfix_codemods.jobs.kinds import OTHER_WORDS
 from torchfix_codemods.jobs.reading import jobs_in, parsed_jobs
 from torchfix_codemods.releases.blockers import BLOCKERS, SERIES
 from torchfix_codemods.releases.table import Torch
@@ -101,10 +102,9 @@ def names_torch(image: Image) -> bool:
     return "torch" in str(image)
 
 
-def other_words(described: Sequence[OwnImage]) -> list[str]:
-    """Those of the images that `surely_has` knows, and that need not say "torch"."""
-    built = (name for name, row in BLOCKERS.items() if row.image)
-    return [*built, *(image.word for image in described)]
+def words(described: Sequence[OwnImage]) -> tuple[str, ...]:
+    """Any pin or image that holds torch back has one of these, in lower case."""
+    return "torch", *OTHER_WORDS, *(image.word for image in described)
 
 
 def with_old_python(job: Job, wanted: Torch) -> Iterator[tuple[Image, str]]:

@@ -42,6 +42,10 @@ def _labels_in(text: Located) -> list[Located]:
     return [*text.findall(_INDEX), *(text.findall(_UV_BACKEND) if may_name_one else ())]
 
 
+def _pages_in(text: Located) -> list[re.Match[str]]:
+    return list(re.finditer(_PAGE, text.text)) if "/torch_" in text.text else []
+
+
 def _old_index(label: Located, fix: Fix | NoFix, wanted: Torch) -> Outdated:
     lacks = f"is not on `{label}`" if label.text.endswith("html") else f"has no `{label}` wheels"
     return Outdated("TOR604", label.span, f"torch {wanted} {lacks}", fix, f"`{label}`")
@@ -57,7 +61,7 @@ def indexes_in_text(text: Located, wanted: Torch) -> Iterator[tuple[Located, Out
     for label in _labels_in(text):
         if is_dropped_build(label.text, wanted):
             yield label, _old_index(label, NoFix(_choices(label, wanted)), wanted)
-    for page in (text.group(match, "name") for match in re.finditer(_PAGE, text.text)):
+    for page in (text.group(match, "name") for match in _pages_in(text)):
         fix = NoFix(f"use the index for {wanted.builds_for('cu')[0]}, or for the CPU")
         yield page, _old_index(page, fix, wanted)
 
@@ -76,7 +80,7 @@ def old_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
         for label in labels
         if label.is_here and is_dropped_build(label.text, wanted)
     }
-    pages = list(re.finditer(_PAGE, code.text)) if "/torch_" in code.text else []
+    pages = _pages_in(code)
     if not (found or pages):
         return []
     pins = file.fact(old_pins, project, wanted)

@@ -161,13 +161,15 @@ class _Reader:
         """What the parsers left, found by its shape."""
         file = self._file
         is_text = file.suffix != ".ipynb" and "\0" not in file.text
+        words = _images.words(self._images)
         if not is_text or re.search(RECORDS, self._project.label(file.path)):
+            return
+        if not any(map(file.text.lower().__contains__, words)):
             return
         parsed = [image.tag for job in jobs for image in job.images]
         parsed += (t for job in jobs for r in job.requirements for t in (r.written, r.specifier))
         is_new = mentions.Taken(parsed).claim
-        words = ("torch", *_images.other_words(self._images))
-        live = mentions.expanded(file, words)
+        live = (jobs[0].workspace.file if jobs else file).fact(mentions.expanded, words)
         found = [r for r in mentions.requirements(file, live, FAMILY) if is_new(r.written)]
         for image in mentions.images(live, words):
             if is_new(image.tag):

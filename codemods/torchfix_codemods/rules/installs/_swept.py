@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from torchfix.api import NoFix, Project, TextFile, release
 from torchfix.api.project_files import Located, Requirement, pip_requirement
 from torchfix_codemods.jobs.job import Image
-from torchfix_codemods.jobs.kinds import OTHER_WORDS, RECORDS
+from torchfix_codemods.jobs.kinds import RECORDS
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import is_ci, kind_of, parsed_jobs, tests_the_floor
 from torchfix_codemods.jobs.unparsed import mentions
@@ -59,8 +59,8 @@ def swept(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     texts = [text for found in known for text in (found.written, found.specifier)]
     texts += (image.tag for image in images if _images.names_torch(image))
     taken = mentions.Taken(texts)
-    words = ["torch", *OTHER_WORDS, *(image.word for image in wanted.images)]
-    text = mentions.expanded(file, words)
+    words = _images.words(wanted.images)
+    text = file.fact(mentions.expanded, words)
     is_read_whole = file.is_parsed and kind_of(file) != "script"  # By TOR604.
     candidates = (
         *_old_images(file, [*images, *mentions.images(text, words)], project, wanted),

@@ -140,10 +140,11 @@ def _may_state(project: Project, path: Path, images: tuple[OwnImage, ...]) -> bo
     is_parsed = re.search(f"{FILES}|{LOCKS}|{OTHER_LOCKS}", path.as_posix())
     if is_parsed and path.suffix not in (".yml", ".yaml", ".sh"):
         return True
-    words = [*_images.other_words(images), *(INSTALLING if is_parsed else ())]
+    words = (*_images.words(images)[1:], *(INSTALLING if is_parsed else ()))
     names_torch = ("torch|Torch|TORCH", f"(?i){NAMES_TORCH}")
-    has_word = ("|".join(map(re.escape, words)),)
-    return project.mentions(path, names_torch) or project.mentions(path, has_word)
+    return project.mentions(path, names_torch) or project.mentions(
+        path, ("|".join(map(re.escape, words)),)
+    )
 
 
 def _unparsed(project: Project) -> dict[Path, list[Path]]:

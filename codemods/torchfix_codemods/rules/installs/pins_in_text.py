@@ -42,7 +42,7 @@ def _may_say_something(file: TextFile, images: tuple[OwnImage, ...]) -> bool:
     """Much Python source names PyTorch only in its prose, and then no reader is loaded."""
     from torchfix_codemods.jobs.unparsed.live_text import may_have
 
-    return may_have(file, [*_SIGNS, *(re.escape(image.word) for image in images)])
+    return may_have(file, [*OTHER_WORDS, *(image.word for image in images)])
 
 
 def _check_pythons(file: TextFile, context: Context) -> Iterator[Report]:
