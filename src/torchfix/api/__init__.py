@@ -46,10 +46,11 @@ from torchfix.analysis.tree import (
 )
 from torchfix.analysis.triggers import TRACED, Uses
 from torchfix.analysis.values.answers import Values, argument, values
-from torchfix.analysis.values.containers import Change
 from torchfix.analysis.values.model import Value
+from torchfix.analysis.values.objects import fields
 from torchfix.analysis.values.options import destination
 from torchfix.analysis.values.tracer import Tracer
+from torchfix.analysis.values.variables import Change
 from torchfix.api.rules import STALE_NOQA, Context, Rule, TextRule
 from torchfix.config.forms import Option
 from torchfix.config.images import OwnImage
@@ -175,6 +176,7 @@ __all__ = [
     "end",
     "executed",
     "exists",
+    "fields",
     "given_for",
     "glob",
     "import_beside",

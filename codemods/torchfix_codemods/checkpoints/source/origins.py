@@ -16,6 +16,7 @@ from torchfix.api import (
     dotted,
     end,
     executed,
+    fields,
     last_name,
     named,
     positional_names,
@@ -146,7 +147,7 @@ class Origins(Tracer):
             )
         if cls := whole.own_class:
             added = (each for owner in ancestry(cls).classes for each in self._added_to_self(owner))
-            kept = (field for field in (*self.fields(whole), *added) if field.name not in gone)
+            kept = (field for field in (*fields(whole), *added) if field.name not in gone)
             found = [value for field in kept for value in self.of(field)]
         else:
             found = self._typed_options(self.options(code)) if whole.of == library.ARGUMENTS else []

@@ -95,14 +95,17 @@ def _saves(files: Files, file: Code, aliases: tuple[str, ...]) -> Iterator[Check
             calls.append(call)
     loads = module.calls(*LOAD) if "BytesIO" in module.text else ()
     copies = {save for load in loads for save in saves_read_back(module, load)}
-    for call in calls:
-        yield from written_by(files, file.at(call)) if call not in copies else ()
+    return written_by(files, *(file.at(call) for call in calls if call not in copies))
 
 
-def written_by(files: Files, save: Code) -> Iterator[Checkpoint]:
-    origins = Origins(files, save.module)
-    for arguments in _unwrapped(origins, _arguments(origins, save), _MAX_WRAPPERS):
-        yield _checkpoint(origins, arguments)
+def written_by(files: Files, *saves: Code) -> Iterator[Checkpoint]:
+    """The calls are of one file, and often save the same objects."""
+    origins = None
+    for save in saves:
+        origins = origins or Origins(files, save.module)
+        origins.steps = 0
+        for arguments in _unwrapped(origins, _arguments(origins, save), _MAX_WRAPPERS):
+            yield _checkpoint(origins, arguments)
 
 
 def _arguments(origins: Origins, call: Code) -> dict[str, Code]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from torchfix.analysis.arguments import bind
 from torchfix.analysis.functions import executed
 from torchfix.analysis.module import Module
-from torchfix.analysis.tree import Function, dotted, last_name, string
+from torchfix.analysis.tree import Function, dotted, last_name
 
 _SPAWNERS = ("spawn", "start_processes")
 _HARMLESS_DECORATORS = {"classmethod", "record", "staticmethod"}
@@ -27,30 +27,6 @@ def is_wrapped(function: Function) -> bool:
 
 def returns(_: Module, function: Function) -> list[ast.Return]:
     return [node for node in executed(*function.body) if isinstance(node, ast.Return)]
-
-
-def upward_call(module: Module, init: ast.AST) -> ast.Call | None:
-    """Its `super().__init__(...)`."""
-    uses = module.uses("__init__", init)
-    upward = (use for use in uses if isinstance(getattr(use, "value", None), ast.Call))
-    return next(filter(None, map(module.call_of, upward)), None)
-
-
-def stored_by(module: Module, method: Function) -> dict[str | None, list[ast.AST]]:
-    """What a method stores on `self`, by name, which is None where it is computed."""
-    found: dict[str | None, list[ast.AST]] = {}
-    for use in module.uses("self", method):
-        match holder := module.tree.parent(use):
-            case ast.Attribute(attr=name, ctx=ast.Store()):
-                bindings = module.scopes.bindings(module.tree.scope(holder), f"self.{name}")
-                found.setdefault(name, []).extend(b.source for b in bindings if b.node is holder)
-            case ast.Attribute(attr=setter) if setter.startswith("register_"):
-                call = module.call_of(holder)
-                if call and call.args[1:]:
-                    found.setdefault(string(call.args[0]), []).append(call.args[1])
-            case ast.Call(ast.Name("setattr"), [owner, key, value]) if owner is use:
-                found.setdefault(string(key), []).append(value)
-    return found
 
 
 def indirect_calls(module: Module, function: ast.expr) -> list[ast.Call]:

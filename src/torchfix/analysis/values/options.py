@@ -41,6 +41,11 @@ def options(module: Module) -> dict[str, list[ast.expr]]:
     return found
 
 
+def imported_parsers(module: Module) -> list[Module]:
+    """The files with options that this one imports."""
+    return [each.module for each in module.run_by_imports("add_argument|set_defaults")]
+
+
 def _presets(module: Module, option: ast.Call) -> Iterator[ast.expr]:
     given = bind(option)
     if "const" in given:
@@ -72,4 +77,6 @@ def fillers(module: Module, name: str) -> list[ast.AST]:
         callee = last_name(getattr(module.tree.parent(keyword), "func", keyword))
         if callee[:1].isupper() or callee == "replace":
             found.append(keyword.value)
+    setters = (call.args for call in module.calls("builtins.setattr"))
+    found += (given[2] for given in setters if given[2:] and string(given[1]) == name)
     return found

@@ -4,15 +4,15 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
-from torchfix.analysis.arguments import argument_values, bind, default_of, positional_names
+from torchfix.analysis.arguments import bind, default_of, positional_names
 from torchfix.analysis.control import always_exits
 from torchfix.analysis.definitions import ancestry, named
 from torchfix.analysis.functions import enclosing_class, lineage
 from torchfix.analysis.module import Code, Frame, Module
 from torchfix.analysis.tree import Function, dotted, end, last_name, start
-from torchfix.analysis.values import calls, containers, options
-from torchfix.analysis.values.containers import Change
+from torchfix.analysis.values import calls, objects, options, variables
 from torchfix.analysis.values.model import Spread, Value, key_of, positioned
+from torchfix.analysis.values.variables import Change
 
 Reach = Literal["local", "file", "imports", "program"]
 
@@ -25,7 +25,7 @@ _AS_DICT = ("attr.asdict", "attrs.asdict", "builtins.vars", "dataclasses.asdict"
 class Tracer:
     """It remembers what it has followed. A subclass can add what it knows of other packages."""
 
-    adding_methods = containers.ADDING
+    adding_methods = variables.ADDING
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Tracer:
         self._until, self._through = until, through
         self.followed: dict[Code, list[Value]] = {}
         self._callers: dict[ast.AST, tuple[list[Frame], bool]] = {}
-        self._depth = 0
+        self.steps = self._depth = 0
         self._aside: Tracer | None = None
         self._is_aside = False
 
@@ -52,11 +52,12 @@ class Tracer:
 
     def of(self, code: Code) -> list[Value]:
         if code not in self.followed:
-            if self._depth > _STACK or len(self.followed) > MAX_STEPS:
+            if self._depth > _STACK or self.steps > MAX_STEPS:
                 return [Value("unknown", code)]
             # A value that comes back to itself unchanged adds nothing.
             circle = Value("doubt", code, code)
             self.followed[code] = [circle]
+            self.steps += 1
             self._depth += 1
             self.followed[code] = [v for v in dict.fromkeys(self._step(code)) if v != circle]
             self._depth -= 1
@@ -86,7 +87,7 @@ class Tracer:
         match node := code.node:
             case calls.ProcessIndex():
                 return [Value("index", code.at(code.module.tree.parent(node)))]
-            case ast.Name() | ast.Attribute() | ast.Subscript() if _is_target(code):
+            case ast.Name() | ast.Attribute() | ast.Subscript() if variables.is_target(code):
                 return self._assigned(code)
             case ast.Name() | ast.Attribute():
                 return self.variable(code, node)
@@ -120,7 +121,7 @@ class Tracer:
     def variable(self, code: Code, node: ast.Name | ast.Attribute) -> list[Value]:
         module = code.module
         bindings, certain = module.reaching(node)
-        scope = _scope_of(module, node)
+        scope = variables.scope_of(module, node)
         found: list[Value] = []
         for binding in bindings:
             if binding.imported:
@@ -142,6 +143,8 @@ class Tracer:
             found.append(Value("unknown", code))
         elif bindings and (isinstance(node, ast.Attribute) or self._is_shared(code, scope)):
             found.append(Value("doubt", code, last_name(node)))
+        elif bindings and not certain and module.scopes.star_imports:
+            found.append(Value("doubt", code))
         return self._changed(code, found)
 
     def _is_shared(self, variable: Code, scope: ast.AST) -> bool:
@@ -165,6 +168,10 @@ class Tracer:
                     found += self._changed(each, [])
                     if self.reach == "program" or each.module.global_writers:
                         found.append(Value("doubt", code, each.name))
+                    if any(
+                        v.parts is not None and not isinstance(v.node, ast.Tuple) for v in found
+                    ):
+                        found.append(Value("doubt", code))  # Any importer may change it.
         return found
 
     def changes(self, variable: Code) -> list[Change]:
@@ -172,18 +179,22 @@ class Tracer:
         module, node, name = variable.module, variable.node, dotted(variable.node)
         if not name or name == "self":
             return []
-        found = module.fact(containers.changes, name, _scope_of(module, node), self.adding_methods)
-        return [change for change in found if _can_be_seen(module, change.use, node)]
+        found = module.fact(
+            variables.changes, name, variables.scope_of(module, node), self.adding_methods
+        )
+        return [change for change in found if variables.can_be_seen(module, change.use, node)]
 
     def _changed(self, variable: Code, found: list[Value]) -> list[Value]:
-        changes = self.changes(variable)
+        if not (changes := self.changes(variable)):
+            return found
         replacing = [c for c in changes if c.replaces and self.has_replaced(variable, c)]
         last = {c.keys[0]: c for c in replacing if len(c.keys) == 1 and c.keys[0] is not None}
         found = [value.dropping(frozenset(last)) for value in found] if last else found
         return found + [
             Value("entry", variable.at(change.value), keys=change.keys)
             for change in changes
-            if change.value and start(change.use) >= start(last.get(change.keys[0], change).use)
+            if change.value
+            and not _comes_before(variable, change, last.get(change.keys[0], change))
         ]
 
     def has_replaced(self, variable: Code, change: Change) -> bool:
@@ -248,7 +259,7 @@ class Tracer:
             elif (parts := value.parts) is None:
                 yield value
             else:
-                if not containers.is_private(value.module, value.node):
+                if not variables.is_private(value.module, value.node):
                     yield Value("doubt", value.code)
                 for position, (key, part) in enumerate(parts):
                     if isinstance(key, Spread):
@@ -317,7 +328,7 @@ class Tracer:
     def member(self, code: Code, owner: Value, name: str) -> list[Value]:
         """Nothing, if it is not known."""
         if owner.own_class:
-            return [value for field in self.fields(owner, name) for value in self.of(field)]
+            return [value for field in objects.fields(owner, name) for value in self.of(field)]
         if owner.kind == "named" and isinstance(owner.of, str):
             return [Value("named", code, f"{owner.of}.{name}")]
         if owner.of in (options.NAMESPACE, "types.SimpleNamespace") and (
@@ -355,8 +366,7 @@ class Tracer:
         found = self._options_in([module], name, parsing)
         if found and name:
             return found
-        imported = (each.module for each in module.run_by_imports("add_argument|set_defaults"))
-        return found + self._options_in(list(imported), name, parsing)
+        return found + self._options_in(module.fact(options.imported_parsers), name, parsing)
 
     def _options_in(
         self, modules: list[Module], name: str | None, parsing: ast.AST | None = None
@@ -369,49 +379,6 @@ class Tracer:
                     code = Code(module, node)
                     found += [Value("option", code)] if options.is_option(node) else self.of(code)
         return found
-
-    def fields(self, instance: Value, name: str | None = None) -> Iterator[Code]:
-        """What an object of one of the project's classes stores, under `name` or under any."""
-        assert isinstance(instance.of, Code)
-        classes = ancestry(instance.of).classes
-        members = [cls.at(each) for cls in classes for each in getattr(cls.node, "body", ())]
-        given: dict[str, ast.expr] = {}
-        if isinstance(instance.node, ast.Call) and not ancestry(instance.of).method("__init__"):
-            # The `__init__` that a dataclass gets.
-            declared = (each for cls in classes[::-1] for each in getattr(cls.node, "body", ()))
-            order = [last_name(m.target) for m in declared if isinstance(m, ast.AnnAssign)]
-            given = bind(instance.node, order)
-            values = [given[name]] if name in given else argument_values(instance.node)
-            yield from map(instance.code.at, values if name is None or name in given else ())
-        frame = self._construction(instance)
-        is_hidden = name in given
-        for member in members:
-            if isinstance(member.node, Function):
-                stored = member.module.fact(calls.stored_by, member.node)
-                nodes = [n for key in ([name] if name else stored) for n in stored.get(key, ())]
-                if member.node.name == name and _is_property(member.node):
-                    returns = member.module.fact(calls.returns, member.node)
-                    nodes += [each.value for each in returns if each.value]
-                yield from (Code(member.module, node, frame) for node in nodes)
-            elif not is_hidden and (target := _class_variable(member.node, name)):
-                yield member.at(target)
-                is_hidden = name is not None  # It hides those of the bases.
-
-    def _construction(self, instance: Value) -> Frame | None:
-        call, cls = instance.code, instance.of
-        if not isinstance(call.node, ast.Call) or not isinstance(cls, Code):
-            return call.frame
-        frame, skipped = None, 0
-        # Each `__init__` on the way up, with the call that reaches it.
-        while init := ancestry(cls).method("__init__", skipped):
-            if frame and frame.enters(init.node):
-                break
-            frame = Frame(init, call, 1, frame)
-            if not (upward := calls.upward_call(init.module, init.node)):
-                break
-            call = Code(init.module, upward, frame)
-            cls, skipped = init.at(init.module.tree.parent(init.node)), 1
-        return frame
 
     # Parameters
 
@@ -504,7 +471,7 @@ class Tracer:
         is_inner = isinstance(module.tree.body_scope(node), Function)
         others = [] if is_inner else self.may_call(module, names)
         frames: list[Frame] = []
-        are_all = others is not None and not calls.is_wrapped(node)
+        are_all = others is not None and not calls.is_wrapped(node) and not _is_hook(function)
         for file in dict.fromkeys([module, *(others or [])]):
             for use in file.uses_or_aliases(*{*names, node.name}):
                 found, is_clear = self._calls_through(Code(file, use), node)
@@ -554,7 +521,7 @@ class Tracer:
                     marks = calls.decorators(method.node)
                     is_bound = owner.kind == "made" or "classmethod" in marks
                     skipped = 1 if is_bound and "staticmethod" not in marks else 0
-                    yield Frame(method, call, skipped, self._construction(owner))
+                    yield Frame(method, call, skipped, objects.construction(owner))
 
     def receivers(self, code: Code) -> list[Value]:
         """What a method is called on."""
@@ -649,46 +616,17 @@ class Tracer:
         return self.typed(Code(module, function), found, function.returns)
 
 
-def _is_target(code: Code) -> bool:
-    """That of `x += 1` stands for the earlier value."""
-    is_read = isinstance(getattr(code.node, "ctx", None), ast.Load)
-    return not is_read and not isinstance(code.module.tree.parent(code.node), ast.AugAssign)
-
-
-def _scope_of(module: Module, variable: ast.AST) -> ast.AST:
-    if isinstance(variable, ast.Name):
-        return module.scopes.owner(variable.id, variable) or module.tree.root
-    on_self = (dotted(variable) or "").startswith("self.")
-    return (on_self and enclosing_class(module, variable)) or module.tree.body_scope(variable)
-
-
-def _can_be_seen(module: Module, change: ast.expr, use: ast.AST) -> bool:
-    """Not if it is made to an earlier value of the variable, or after the contents were read."""
-    tree = module.tree
-    if not isinstance(use, ast.Name) or _is_target(Code(module, use)):
-        return True
-    if set(module.reaching(change).bindings).isdisjoint(module.reaching(use).bindings):
+def _is_hook(function: Code) -> bool:
+    """Whether it is a method that Python or a base class elsewhere may call."""
+    cls = function.at(function.module.tree.parent(function.node))
+    if not isinstance(cls.node, ast.ClassDef) or function.name == "__init__":
         return False
-    holder = tree.parent(use)
-    is_unpacked = isinstance(holder, ast.keyword) and holder.arg is None
-    if not is_unpacked or tree.scope(change) is not tree.scope(use) or start(change) < start(use):
-        return True
-    return any(isinstance(link.parent, ast.For | ast.While) for link in tree.links_in_function(use))
+    return function.name.endswith("__") or ancestry(cls).classes != ancestry(cls).order
 
 
-def _class_variable(member: ast.AST, name: str | None) -> ast.AST | None:
-    """Without a name, only a field, which each object has its own of."""
-    match member:
-        case ast.AnnAssign(ast.Name(own) as target, annotation):
-            is_field = name is None and "ClassVar" not in ast.unparse(annotation)
-            return target if is_field or own == name else None
-        case ast.Assign(targets):
-            return next((target for target in targets if last_name(target) == name), None)
-    return member if isinstance(member, ast.ClassDef) and member.name == name else None
-
-
-def _is_property(function: Function) -> bool:
-    return any(each.endswith("property") for each in calls.decorators(function))
+def _comes_before(variable: Code, first: Change, second: Change) -> bool:
+    scope = variable.module.tree.body_scope
+    return start(first.use) < start(second.use) and scope(first.use) is scope(second.use)
 
 
 def _passed_on(doubt: Value) -> Value:
