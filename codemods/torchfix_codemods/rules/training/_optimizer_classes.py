@@ -59,7 +59,7 @@ def _given(call: ast.Call, constructor: Constructor) -> ast.expr | None:
 
 
 def _constructor(module: Module, node: ast.expr) -> Constructor | None:
-    if _is_chosen_by_name(module, node):
+    if is_chosen_by_name(module, node):
         return _PLAIN
     meant = definitions(Code(module, node))
     found = [
@@ -132,7 +132,7 @@ def _is_optimizer_name(name: Referent) -> bool:
     )
 
 
-def _is_chosen_by_name(module: Module, node: ast.expr) -> bool:
+def is_chosen_by_name(module: Module, node: ast.expr) -> bool:
     match module.value(node):
         case ast.Call(func=ast.Name(id="getattr"), args=[package, *_]):
             return module.resolve(package) == "torch.optim"
@@ -151,6 +151,6 @@ def _uses_besides_passing_on(module: Module, constructor: Function, name: str) -
                 yield field
             elif dotted(function) in ("list", "len", "tuple"):
                 yield "iter"
-            elif last_name(function) != "__init__" and not _is_chosen_by_name(module, function):
+            elif last_name(function) != "__init__" and not is_chosen_by_name(module, function):
                 if not any(map(_is_optimizer_name, module.meanings(function))):
                     yield field

@@ -2,7 +2,7 @@
 
 import ast
 
-from torchfix.api import Code, Module, Value, last_name, string, values
+from torchfix.api import Code, Module, Value, Values, dotted, last_name, string, values
 from torchfix_codemods.idioms.sharing import is_outer_variable
 
 SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
@@ -22,10 +22,29 @@ def has_sets(module: Module) -> bool:
     )
 
 
-def may_be_set(module: Module, node: ast.AST, is_near: bool = False) -> bool:
-    """With `is_near`, no other file is opened."""
-    found = values(module, node, "file" if is_near else "imports", is_given_to_class, _typed_by)
+def may_be_set(module: Module, node: ast.AST) -> bool:
+    return _holds_set(values(module, node, until=is_given_to_class, through=_typed_by))
+
+
+def is_near_a_set(module: Module, node: ast.expr) -> bool:
+    """As `may_be_set`, but cheap: it follows no parameter, other object or other file."""
+    return _holds_set(values(module, node, "file", _is_from_outside, _typed_by))
+
+
+def _holds_set(found: Values) -> bool:
     return any(map(_is_set, found)) or any(map(_is_declared_set, found.route))
+
+
+def _is_from_outside(code: Code) -> bool:
+    match code.node:
+        case ast.Call(ast.Attribute(owner, name)) | ast.Attribute(owner, name):
+            is_stored = (
+                isinstance(code.node, ast.Attribute) and code.module.reaching(code.node).bindings
+            )
+            return (
+                not is_stored and name not in SET_METHODS and dotted(owner) not in ("self", "cls")
+            )
+    return isinstance(code.node, ast.arg)
 
 
 def is_surely_set(module: Module, node: ast.expr) -> bool:

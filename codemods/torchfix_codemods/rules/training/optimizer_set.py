@@ -72,11 +72,13 @@ from torchfix_codemods.rules.training._optimizer_classes import (
     OPTIMIZERS,
     Constructor,
     given_parameters,
+    is_chosen_by_name,
 )
 from torchfix_codemods.rules.training._ordered_lists import SET_MESSAGE, as_list
 from torchfix_codemods.rules.training._sets import (
     has_sets,
     is_given_to_class,
+    is_near_a_set,
     is_surely_set,
     may_be_set,
 )
@@ -88,7 +90,7 @@ _MUTATORS = ("add", "difference_update", "discard", "remove", "update")
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     in_groups: dict[object, Report] = {}
-    for call in _candidates(module, context):
+    for call in _candidates(module):
         given, constructor = given_parameters(module, call)
         if last_name(call.func) == "add_param_group":
             given = bind(call, ["param_group"]).get("param_group")
@@ -172,31 +174,36 @@ def _other_holders(module: Module, node: ast.AST, route: Container[ast.AST]) -> 
                 yield use
 
 
-def _candidates(module: Module, context: Context) -> list[ast.Call]:
+def _candidates(module: Module) -> list[ast.Call]:
     """The calls that may build an optimiser. Telling for sure can mean parsing another file."""
     makes_sets = has_sets(module)
     if not (makes_sets or _names_an_optimizer(module)):
         return []
-    own = [cls for cls in module.tree.all(ast.ClassDef) if _may_derive_from_one(module, cls)]
-    named = {
-        *module.uses_or_aliases(*OPTIMIZERS, *(cls.name for cls in own), "add_param_group"),
-        *(use for cls in own for use in module.uses("__init__", cls)),
+    sure = {
+        *module.uses_or_aliases(*OPTIMIZERS, "add_param_group"),
         *module.aliased(*_QUALIFIED),
     }
-    # Any name may then hold `getattr(torch.optim, name)`.
-    by_name = any(
-        isinstance(module.tree.parent(use), ast.Call) for use in module.references("torch.optim")
-    )
+    classes = [cls for cls in module.tree.all(ast.ClassDef) if _may_derive_from_one(module, cls)]
+    own = {
+        use
+        for cls in classes
+        for use in (*module.uses_or_aliases(cls.name), *module.uses("__init__", cls))
+    }
+    by_name = module.uses("getattr") and module.references("torch.optim")
     found = []
     for call in module.tree.all(ast.Call):
-        is_imported = last_name(call.func)[:1].isupper() and _is_imported(
-            module, context, call.func
-        )
-        is_likely = call.func in named or (by_name and not module.resolve(call.func))
-        is_likely = is_likely or (is_imported and _looks_like_optimizer(module, call))
-        if is_likely or (is_imported and makes_sets):
-            if any(
-                _may_hold_set(module, context, value, is_likely) for value in argument_values(call)
+        if call.func in sure or (by_name and is_chosen_by_name(module, call.func)):
+            found.append(call)
+        elif call.func in own or (
+            last_name(call.func)[:1].isupper() and _is_imported(module, call.func)
+        ):
+            given = [
+                value for value in argument_values(call) if not isinstance(value, ast.Constant)
+            ]
+            if given and (
+                _looks_like_optimizer(module, call)
+                or (makes_sets and any(is_near_a_set(module, value) for value in given))
+                or (call.func in own and any(_may_hide_set(module, value) for value in given))
             ):
                 found.append(call)
     return found
@@ -224,26 +231,18 @@ def _looks_like_optimizer(module: Module, call: ast.Call) -> bool:
     return "lr" in bind(call) or "optim" in " ".join(names).lower()
 
 
-def _may_hold_set(module: Module, context: Context, node: ast.expr, or_imported: bool) -> bool:
-    """Whether it is a set or has one in a group, by this file alone, or may come from another."""
-    if isinstance(node, ast.Constant):
-        return False
-    members = (code.node for code in _members(values(module, node, "file", is_given_to_class)))
-    for held in [node, *members]:
-        if may_be_set(module, held, is_near=True):
-            return True
-        parts = module.sources(held) if or_imported else ()
-        if any(isinstance(p, ast.Call) and _is_imported(module, context, p.func) for p in parts):
-            return True
-    return False
+def _may_hide_set(module: Module, node: ast.expr) -> bool:
+    """Whether it holds a parameter group, or what a function of another file returns."""
+    calls = (part for part in module.sources(node) if isinstance(part, ast.Call))
+    has_groups = "params" in module.words and any(
+        _members(values(module, node, "file", is_given_to_class))
+    )
+    return has_groups or any(_is_imported(module, call.func) for call in calls)
 
 
-def _is_imported(module: Module, context: Context, node: ast.AST) -> bool:
-    """From another file of the project."""
+def _is_imported(module: Module, node: ast.AST) -> bool:
     name = module.resolve(node)
-    if not name or name.startswith("torch.") or is_foreign(name):
-        return False
-    return bool(context.project.imported_files(name, module.path))
+    return bool(name and not name.startswith("torch.") and not is_foreign(name))
 
 
 def _still_growing(module: Module, members: ast.expr) -> NoFix | None:
