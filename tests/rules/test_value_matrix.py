@@ -71,8 +71,6 @@ WAYS = {
     "import": ("from settings import V\n", "KEY=V"),
 }
 UNSEEN = {
-    "complex tensor": ("default", "mapping", "argparse", "spawn", "import"),
-    "set": ("default", "argument", "container", "mapping", "argparse", "spawn", "import"),
     "region options": ("mapping", "import"),
     "spectrum": ("mapping", "argparse"),
     "mask": ("mapping", "argparse", "import"),

@@ -5,6 +5,7 @@ expressions of a statement when something asks for one of them, or for a word in
 """
 
 import ast
+import string
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
@@ -65,7 +66,7 @@ class Index(dict[ast.AST, Link]):
         self._statements = self._list_statements(root)
         self._unread = set(self._statements)
         self._searched: set[str] = set()
-        source = text.encode(errors="replace")
+        self._source = source = text.encode(errors="replace")
         self._spaced = b" " + source.translate(SPACE_OUT) + b" "
         self._lines = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
         # Python normalises its names, so the text may spell one differently.
@@ -166,11 +167,13 @@ class Index(dict[ast.AST, Link]):
         if not self._unread or word in self._searched:
             return
         self._searched.add(word)
-        wanted, found = f" {word} ".encode(errors="replace"), set()
-        offset = self._spaced.find(wanted)
+        is_sign = word in string.punctuation
+        text, wanted = (self._source, word) if is_sign else (self._spaced, f" {word} ")
+        found, encoded = set(), wanted.encode(errors="replace")
+        offset = text.find(encoded)
         while offset >= 0:
             found.add(self._statement_at(offset))
-            offset = self._spaced.find(wanted, offset + 1)
+            offset = text.find(encoded, offset + 1)
         self.open(found)
 
     def of_type(self, kind: type, word: str = "") -> list[ast.AST]:

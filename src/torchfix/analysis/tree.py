@@ -90,7 +90,7 @@ class Tree:
         return [each for each in self.near(name, ast.keyword) if each.arg == name]
 
     def near(self, word: str, kind: type[_Node]) -> list[_Node]:
-        """As `all`, but cheap: it may leave out the statements whose text lacks the whole word."""
+        """As `all`, but cheap: it may leave out statements whose text lacks the word or bracket."""
         return cast("list[_Node]", sorted(self.index.of_type(kind, word), key=start))
 
     def link(self, node: ast.AST) -> Link:

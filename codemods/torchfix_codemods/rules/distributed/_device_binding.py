@@ -298,10 +298,10 @@ class DeviceBinder:
         if isinstance(gpu, ast.Constant):
             return f'{TORCH}.device("cuda", {gpu.value!r})'
         # Inside a string an index may be text itself.
-        in_text = device and not is_device_call(module, module.tree.parent(gpu))
-        if (device and not in_text) or self._is_int(gpu):
+        is_in_text = device and not is_device_call(module, module.tree.parent(gpu))
+        if (device and not is_in_text) or self._is_int(gpu):
             return f'{TORCH}.device("cuda", {ast.unparse(move(gpu))})'
-        if in_text and not surely_cuda:
+        if is_in_text and not surely_cuda:
             return f'{TORCH}.device("cuda", int({ast.unparse(move(gpu))}))'
         if "block" in kinds(module, gpu):
             raise Unprovable(f"`{ast.unparse(gpu)}` may be a `torch.cuda.device`; {PASS_IT}")

@@ -136,7 +136,7 @@ class _Fixer:
         self._edits: list[Edit] = []
 
     def fix(self) -> Fix:
-        require_no_obstacle(self._module, self._call)
+        require_no_obstacle(self._module, self._context, self._call)
         risk = risk_in_program(self._module, self._context)
         fix = self._bound()
         return _doubted(fix, risk or self._relocator.doubt)

@@ -27,11 +27,18 @@ from torchfix_codemods.rules.distributed._gpus.choices import (
 )
 from torchfix_codemods.rules.distributed._gpus.indices import gpu_index
 from torchfix_codemods.rules.distributed._gpus.kinds import is_own_mapping, sources
-from torchfix_codemods.rules.distributed._groups import importing, in_program, place
+from torchfix_codemods.rules.distributed._groups import (
+    MAX_PROGRAM,
+    importing,
+    in_program,
+    is_script,
+    place,
+)
 from torchfix_codemods.rules.distributed._subgroups import risk_of_hanging
 from torchfix_codemods.rules.distributed.several_gpus_in_group import several_gpus
 
 _COMMENT_REACH = 8  # Lines above the call.
+_START_UP = ("CUDA_VISIBLE_DEVICES", "NCCL_")
 _START = "init_process_group"
 _CHECK_ARGUMENTS = (
     *("assert_any_call", "assert_called_once_with", "assert_called_with", "assert_has_calls"),
@@ -39,7 +46,7 @@ _CHECK_ARGUMENTS = (
 )
 
 
-def require_no_obstacle(module: Module, call: ast.Call) -> None:
+def require_no_obstacle(module: Module, context: Context, call: ast.Call) -> None:
     scope = module.tree.body_scope(call)
     if unpacked(call):
         raise Unprovable("the unpacked arguments may hold `device_id`; set it where they are built")
@@ -52,61 +59,55 @@ def require_no_obstacle(module: Module, call: ast.Call) -> None:
                     f"line {line} says that it was left out, but 2.15 binds a GPU anyway; "
                     "test this job on it"
                 )
-    for where, name in _set_after(module, call):
-        raise Unprovable(f"{where} sets `{name}` too late for a bound GPU; move it up")
+    for setting, name in _start_up_settings(module, context):
+        if _may_follow(setting, Code(module, call)):
+            where = place(context, setting).partition(" ")[2]
+            raise Unprovable(f"{where} sets `{name}` too late for a bound GPU; move it up")
     if any(several_gpus(module)):
         raise Unprovable("this process drives several GPUs; deal with TOR513 first")
 
 
-def _set_after(module: Module, call: ast.Call) -> Iterator[tuple[str, str]]:
-    """Later in the file or in a caller's, or in a function of another that is called later."""
-    function = getattr(module.tree.body_scope(call), "name", "")
-    for node, name in module.fact(_start_up_settings):
-        if _may_follow(module, node, call):
-            yield f"line {start(node)[0]}", name
-    for other, _ in module.run_by_imports("environ|putenv", "CUDA_VISIBLE_DEVICES|NCCL_"):
-        for node, name in other.fact(_start_up_settings):
-            setter = Code(other, other.tree.top_statement(node))
-            for use in module.uses_or_aliases(setter.name):
-                if _may_follow(module, use, call) and module.imported(use) == setter:
-                    yield f"`{setter.name}`", name
-    for caller in importing(module, function) if function else ():
-        for node, name in caller.fact(_start_up_settings):
-            starts = filter(None, map(caller.call_of, caller.uses_or_aliases(function)))
-            if any(_may_follow(caller, node, each) for each in starts):
-                yield f"a caller's line {start(node)[0]}", name
-
-
-def _start_up_settings(module: Module) -> list[tuple[ast.AST, str]]:
+def _start_up_settings(module: Module, context: Context) -> Iterator[tuple[Code, str]]:
     """The variables that CUDA and NCCL read as they start, which a bound device brings forward."""
-    tree = module.tree
-    found: list[tuple[ast.AST, str]] = []
-    for node in tree.all(ast.Constant, ast.keyword):
-        name = node.arg if isinstance(node, ast.keyword) else string(node)
-        if name and name.startswith(("CUDA_VISIBLE_DEVICES", "NCCL_")) and name.isidentifier():
-            _, parent, field, _ = tree.link(node)
-            if (
-                isinstance(getattr(parent, "ctx", None), ast.Store)
-                or last_name(getattr(parent, "func", parent)) in ("putenv", "setdefault", "update")
-                or field == "keys"
-            ):
-                found.append((node, name))
-    return found
-
-
-def _may_follow(module: Module, node: ast.AST, call: ast.Call) -> bool:
-    """In one function, or in those of the file's functions that it calls."""
-    tree = module.tree
-
-    def with_calls(inner: ast.AST) -> list[ast.AST]:
-        function = tree.body_scope(inner)
-        return [inner, *(callers(module, function) if isinstance(function, Function) else ())]
-
-    return any(
-        tree.body_scope(later) is tree.body_scope(earlier) and start(later) > end(earlier)
-        for later in with_calls(node)
-        for earlier in with_calls(call)
+    project, neighbours = context.project, module.neighbours
+    program = project.program(module.path, is_script(module), MAX_PROGRAM) - {str(module.path)}
+    paths = (
+        p
+        for p in project.having(program, ("environ", "putenv"))
+        if project.mentions(p, ("|".join(_START_UP),))
     )
+    for each in [module, *filter(None, map(neighbours.open, paths) if neighbours else ())]:
+        for name in sorted(word for word in each.words if word.startswith(_START_UP)):
+            texts = (node for node in each.tree.near(name, ast.Constant) if node.value == name)
+            for node in (*texts, *each.tree.keywords(name)):
+                _, parent, field, _ = each.tree.link(node)
+                if (
+                    isinstance(getattr(parent, "ctx", None), ast.Store)
+                    or last_name(getattr(parent, "func", parent))
+                    in ("putenv", "setdefault", "update")
+                    or field == "keys"
+                ):
+                    yield Code(each, node), name
+
+
+def _may_follow(second: Code, first: Code) -> bool:
+    """In one function of either file, also by way of a call."""
+    return any(
+        scope is other_scope and start(later) > end(earlier)
+        for scope, later in _with_calls(second, first.module)
+        for other_scope, earlier in _with_calls(first, second.module)
+    )
+
+
+def _with_calls(code: Code, other: Module) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """The node and the calls of its function, here and by name in `other`, each with its scope."""
+    scope = code.module.tree.body_scope
+    yield (function := scope(code.node)), code.node
+    if isinstance(function, Function):
+        yield from ((scope(call), call) for call in callers(code.module, function))
+        for use in other.uses_or_aliases(function.name) if other is not code.module else ():
+            if (call := other.call_of(use)) and not definition(other, use):
+                yield other.tree.body_scope(call), call
 
 
 def risk_in_program(module: Module, context: Context) -> str | None:
@@ -136,7 +137,7 @@ def _stubs_setter(project: Project, path: Path) -> bool:
 
 def _mocks(module: Module, name: str) -> Iterator[tuple[ast.AST, list[ast.expr]]]:
     """Where a function is patched, with what may take its place, or is looked into as a mock."""
-    for node in module.tree.all(ast.Constant, ast.Attribute):
+    for node in (*module.tree.near(name, ast.Constant), *module.tree.near(name, ast.Attribute)):
         if (string(node) or last_name(node)).rpartition(".")[2] == name:
             match parent := module.tree.parent(node):
                 case ast.Call() if string(node):

@@ -120,7 +120,7 @@ def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> 
     if any(start(other) > start(mesh) for other in module.calls(*_SETTERS)):
         return NoFix(f"a GPU is chosen later too; {_BY_HAND}")
     try:
-        require_no_obstacle(module, mesh)
+        require_no_obstacle(module, context, mesh)
         risk = risk_in_program(module, context)
     except Unprovable as reason:
         return NoFix(str(reason))

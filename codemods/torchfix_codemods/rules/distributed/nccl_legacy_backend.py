@@ -24,7 +24,7 @@ _NOTE = "until the job runs on 2.16, this switches its NCCL backend"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for node in module.tree.all(ast.Constant):
+    for node in module.tree.near("legacy", ast.Constant):
         if not re.fullmatch(rf"(\S+:)?{_LEGACY}(,\w+:\S+)?", string(node) or ""):
             continue
         _, parent, field, _ = module.tree.link(node)

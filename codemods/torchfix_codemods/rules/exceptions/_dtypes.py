@@ -15,7 +15,6 @@ from torchfix.api import (
     argument_values,
     bind,
     dotted,
-    given_for,
     last_name,
     string,
     values,
@@ -178,10 +177,11 @@ class Dtypes:
                 return tested
             case ast.Attribute():
                 return self._attribute(code, node)
-            case ast.arg():
+            case ast.arg() if not code.frame:
                 # Other files may call it too, so the calls here only add to what it may be.
-                given = self._of_all(code, [] if code.frame else given_for(code.module, node))
-                return Kind.UNKNOWN | _either(given) & Kind.COMPLEX
+                given = values(code.module, node, until=lambda other: other.node is not node)
+                kinds = (self.of(each.code) for each in given if each.node is not node)
+                return Kind.UNKNOWN | _either(kinds) & Kind.COMPLEX
             case ast.Constant(value=complex()):
                 return Kind.IMAGINARY
             case ast.Constant(value=str() | bytes()) | ast.JoinedStr() | ast.Lambda():
@@ -286,6 +286,8 @@ class Dtypes:
             return Kind.REAL
         if name in _PASS_THROUGH and call.args:
             return self.of(code.at(call.args[0]))
+        if name == "builtins.dict":
+            return _either(self._of_all(code, argument_values(call))) or Kind.FOREIGN
         if name.startswith(_GIVE_NUMBER):
             return Kind.NUMBER
         if is_foreign(name) and name not in ("builtins.next", "builtins.getattr"):

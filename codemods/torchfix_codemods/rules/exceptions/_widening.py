@@ -182,7 +182,6 @@ def _catchers(module: Module) -> list[ast.AST]:
     found += (
         s for attempt in tree.all(ast.Try) for s in executed(*attempt.finalbody) if is_exit(s)
     )
-    found += (
-        text for text in tree.all(ast.Constant) if "TypeError:" in (string(text) or "")
-    )  # A doctest.
+    texts = tree.near("TypeError", ast.Constant)
+    found += (doctest for doctest in texts if "TypeError:" in (string(doctest) or ""))
     return sorted(found, key=start)

@@ -20,6 +20,7 @@ from torchfix.api import (
     positional_names,
 )
 from torchfix_codemods.idioms.libraries import is_foreign
+from torchfix_codemods.idioms.unpacking import unpacked_entries
 
 OPTIMIZERS = (
     *("ASGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "LBFGS", "Muon"),
@@ -49,6 +50,9 @@ def given_parameters(module: Module, call: ast.Call) -> tuple[ast.expr | None, C
         found = cls and _of_first(module, ancestry(Code(module, cls)).order[1:])
     else:
         found = _constructor(module, call.func)
+    for _, value in unpacked_entries(module, call, found.parameters) if found else ():
+        advice = "other code may use the mapping that holds it; put an ordered list there"
+        return value, _PLAIN._replace(obstacle=NoFix(advice), looks_inside=True)
     return (_given(call, found), found) if found else (None, _PLAIN)
 
 

@@ -14,11 +14,17 @@ def has_sets(module: Module) -> bool:
     """Whether the file itself makes or declares any."""
     tree = module.tree
     calls = filter(None, map(module.call_of, module.uses("keys")))
+    declared = (
+        node
+        for word in {"set", "Set"} & module.words
+        for node in (*tree.near(word, ast.arg), *tree.near(word, ast.AnnAssign))
+    )
     return bool(
         module.uses("set")
-        or tree.all(ast.Set, ast.SetComp)
+        or tree.near("{", ast.Set)
+        or tree.near("{", ast.SetComp)
         or any(_combines_keys(tree.parent(call)) for call in calls)
-        or any(map(_is_annotated_set, tree.all(ast.arg, ast.AnnAssign)))
+        or any(map(_is_annotated_set, declared))
     )
 
 

@@ -37,7 +37,7 @@ def check_own_attributes(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _targets(module: Module) -> list[ast.Attribute]:
-    attributes = module.tree.all(ast.Attribute)
+    attributes = module.tree.near(_TYPO, ast.Attribute)
     return [node for node in attributes if node.attr == _TYPO and isinstance(node.ctx, ast.Store)]
 
 
@@ -46,16 +46,9 @@ def _is_own_attribute(module: Module, target: ast.Attribute) -> bool:
 
 
 def _defines_attribute(module: Module) -> bool:
-    fields = (
-        node
-        for node in module.tree.all(ast.Name)
-        if node.id == _TYPO and type(node.ctx) is ast.Store
-    )
-    return (
-        any(dotted(target.value) in ("self", "cls") for target in _targets(module))
-        or any(isinstance(module.tree.scope(field), ast.ClassDef) for field in fields)
-        or any(function.name == _TYPO for function in module.tree.all(ast.FunctionDef))
-    )
+    classes = module.tree.all(ast.ClassDef)
+    is_on_self = any(dotted(target.value) in ("self", "cls") for target in _targets(module))
+    return is_on_self or any(module.scopes.bindings(cls, _TYPO) for cls in classes)
 
 
 def _fix(module: Module, target: ast.Attribute) -> Fix | NoFix:

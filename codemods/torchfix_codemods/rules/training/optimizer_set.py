@@ -176,44 +176,43 @@ def _other_holders(module: Module, node: ast.AST, route: Container[ast.AST]) -> 
 
 def _candidates(module: Module) -> list[ast.Call]:
     """The calls that may build an optimiser. Telling for sure can mean parsing another file."""
+    sure = [*module.uses_or_aliases(*OPTIMIZERS, "add_param_group"), *module.aliased(*_QUALIFIED)]
+    if module.uses("getattr") and module.references("torch.optim"):
+        sure += (c.func for c in module.tree.all(ast.Call) if is_chosen_by_name(module, c.func))
+    found = {*filter(None, map(module.call_of, sure))}
     makes_sets = has_sets(module)
-    if not (makes_sets or _names_an_optimizer(module)):
-        return []
-    sure = {
-        *module.uses_or_aliases(*OPTIMIZERS, "add_param_group"),
-        *module.aliased(*_QUALIFIED),
-    }
-    classes = [cls for cls in module.tree.all(ast.ClassDef) if _may_derive_from_one(module, cls)]
-    own = {
-        use
-        for cls in classes
-        for use in (*module.uses_or_aliases(cls.name), *module.uses("__init__", cls))
-    }
-    by_name = module.uses("getattr") and module.references("torch.optim")
-    found = []
-    for call in module.tree.all(ast.Call):
-        if call.func in sure or (by_name and is_chosen_by_name(module, call.func)):
-            found.append(call)
-        elif call.func in own or (
-            last_name(call.func)[:1].isupper() and _is_imported(module, call.func)
-        ):
-            given = [
-                value for value in argument_values(call) if not isinstance(value, ast.Constant)
-            ]
-            if given and (
+    if makes_sets or _names_an_optimizer(module):
+        own = list(_own_classes(module))
+        for call in filter(None, map(module.call_of, [*own, *_imported_classes(module)])):
+            given = argument_values(call)
+            if (
                 _looks_like_optimizer(module, call)
                 or (makes_sets and any(is_near_a_set(module, value) for value in given))
                 or (call.func in own and any(_may_hide_set(module, value) for value in given))
             ):
-                found.append(call)
-    return found
+                found.add(call)
+    return sorted(filter(argument_values, found), key=start)
 
 
-def _may_derive_from_one(module: Module, cls: ast.ClassDef) -> bool:
-    """Not if the file shows all of its bases, and they are layers."""
-    bases = (base for each in lineage(module, cls) for base in each.bases)
-    outer = (base for base in bases if module.alias_of(base) or not definition(module, base))
-    return any(not (module.resolve(base) or "").startswith("torch.nn.") for base in outer)
+def _imported_classes(module: Module) -> Iterator[ast.expr]:
+    """The capitalised names that come from outside torch and the standard library."""
+    roots = {name for name, binding in module.scopes.imports if _is_unknown(binding.imported)}
+    if module.scopes.star_imports:
+        roots |= {word for word in module.words if word[0].isupper()}
+    for use in module.uses_or_aliases(*roots):
+        while isinstance(parent := module.tree.parent(use), ast.Attribute):
+            use = parent
+        if last_name(use)[0].isupper() and _is_unknown(module.resolve(use)):
+            yield use
+
+
+def _own_classes(module: Module) -> Iterator[ast.expr]:
+    """Their names and their calls of `__init__`, unless they derive from layers alone."""
+    for cls in module.tree.all(ast.ClassDef):
+        bases = (base for each in lineage(module, cls) for base in each.bases)
+        outer = (base for base in bases if module.alias_of(base) or not definition(module, base))
+        if any(not (module.resolve(base) or "").startswith("torch.nn.") for base in outer):
+            yield from (*module.uses_or_aliases(cls.name), *module.uses("__init__", cls))
 
 
 def _names_an_optimizer(module: Module) -> bool:
@@ -237,12 +236,11 @@ def _may_hide_set(module: Module, node: ast.expr) -> bool:
     has_groups = "params" in module.words and any(
         _members(values(module, node, "file", is_given_to_class))
     )
-    return has_groups or any(_is_imported(module, call.func) for call in calls)
+    return has_groups or any(_is_unknown(module.resolve(call.func)) for call in calls)
 
 
-def _is_imported(module: Module, node: ast.AST) -> bool:
-    name = module.resolve(node)
-    return bool(name and not name.startswith("torch.") and not is_foreign(name))
+def _is_unknown(name: str | None) -> bool:
+    return bool(name and name.partition(".")[0] != "torch" and not is_foreign(name))
 
 
 def _still_growing(module: Module, members: ast.expr) -> NoFix | None:

@@ -13,12 +13,15 @@ from torchfix.api import (
     arms,
     bind,
     dotted,
+    end,
     last_name,
+    start,
     string,
     words,
 )
 from torchfix_codemods.rules.distributed._gpus.devices import (
     alternatives,
+    in_text,
     indexed,
     is_device_call,
     is_index,
@@ -46,16 +49,17 @@ class Choice(NamedTuple):
 
 def choices(module: Module) -> list[Choice]:
     tree = module.tree
-    calls: set[ast.AST | None] = {
-        *map(module.call_of, module.uses_or_aliases(*_SETTERS, *_PLACERS))
-    }
-    calls |= {tree.parent(k) for k in tree.all(ast.keyword) if k.arg in (*_KEYWORDS, "device_ids")}
-    found = [c for call in tree.all(ast.Call) if call in calls for c in _in_call(module, call)]
+    calls = {*map(module.call_of, module.uses_or_aliases(*_SETTERS, *_PLACERS))}
+    named = {tree.parent(k) for name in (*_KEYWORDS, "device_ids") for k in tree.keywords(name)}
+    sites = sorted(
+        (call for call in calls | named if isinstance(call, ast.Call)),
+        key=lambda call: (start(call), end(call)),
+    )
+    found = [choice for call in sites for choice in _in_call(module, call)]
     for assignment in tree.all(ast.Assign, ast.AnnAssign):
         assigned = getattr(assignment, "value", None)
         for value in arms(assigned) if assigned else ():
-            is_text = not dotted(value) and not is_device_call(module, value)
-            if is_text and (device := indexed(module, value)):
+            if device := in_text(value):
                 found.append(Choice(value, value, is_cuda=device.is_cuda))
     # A device that only feeds another call's `device_id` may be our own earlier fix.
     starts = filter(None, map(module.call_of, module.uses("init_process_group")))
@@ -175,7 +179,7 @@ def current_gpu_use(module: Module, within: ast.AST) -> str | None:
     tree = module.tree
     calls = filter(None, map(module.call_of, module.uses("cuda")))
     uses: list[ast.expr] = [call for call in calls if not call.args and "device" not in bind(call)]
-    for name in (node for node in tree.all(ast.Constant) if node.value == "cuda"):
+    for name in (node for node in tree.near("cuda", ast.Constant) if node.value == "cuda"):
         user = tree.parent(name)
         if isinstance(user, ast.Call):
             is_use = last_name(user.func) in ("device", "to") and not indexed(module, user)

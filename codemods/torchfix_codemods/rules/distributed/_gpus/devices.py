@@ -50,6 +50,10 @@ def indexed(module: Module, node: ast.expr) -> Indexed | None:
         if kind and is_surely_int(module, kind):
             return Indexed(kind, True)
         return indexed(module, kind) if kind else None
+    return in_text(node)
+
+
+def in_text(node: ast.expr) -> Indexed | None:
     match node:
         case ast.Constant(value=str(text)) if re.fullmatch(r"cuda:\d+", text):
             return Indexed(ast.Constant(int(text[5:])), True)
