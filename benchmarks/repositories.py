@@ -52,7 +52,7 @@ WORKS = {
     "check": Work("First check", (), 2.75),
     "diff": Work("First `--diff`", ("--diff",), 4),
     "again": Work("Second `--diff`", ("--diff",), 0.7, is_repeated=True),
-    "upgrade": Work("`upgrade --diff`", ("upgrade", "--diff")),
+    "upgrade": Work("`upgrade --diff`", ("upgrade", "--diff", "--offline")),
     "plan": Work("`plan`", ("plan",)),
     "split": Work("`split`", ("split", "--dry-run", "--by", "directory")),
     "hook": Work("Hook, all files", _HOOK, files="all"),

@@ -24,6 +24,7 @@ from torchfix_codemods import rules
 
 # Tests swap rules and limits, which no key of the cache covers. Its own tests turn it on.
 os.environ["TORCHFIX_NO_CACHE"] = "1"
+os.environ["TORCHFIX_OFFLINE"] = "1"  # The tests of resolving bring an index of their own.
 
 REPOSITORY = Path(__file__).parents[1]
 FIXTURES = REPOSITORY / "fixtures"

@@ -39,14 +39,21 @@ def prepare(project: Project, clone: Path, home: Path, options: list[str]) -> Co
     # Each run starts afresh, and has what the upgrade adds to the requirements, as `uv run` would.
     script.write_text(f"git clean -qdfx --exclude _safe_load.py\n{project.command}")
     preview = shutil.copytree(root, home / "preview", symlinks=True)
-    subprocess.run([*_TORCHFIX, "upgrade", *options], cwd=preview, capture_output=True, check=False)
+    subprocess.run(
+        [*_TORCHFIX, "upgrade", "--offline", *options],
+        cwd=preview,
+        capture_output=True,
+        check=False,
+    )
     settings = variables(project, home, root, preview, home / "errors", bridged=False)
     return Copy(root, offline(f". {script}"), settings)
 
 
 def upgrade(copy: Copy, options: list[str], kept: Path) -> tuple[bool, str]:
     """Whether the tests pass, also when they are run again without torchfix, and the verdict."""
-    finished = copy.run(*_TORCHFIX, "upgrade", *options, "--test", shlex.join(copy.command))
+    finished = copy.run(
+        *_TORCHFIX, "upgrade", "--offline", *options, "--test", shlex.join(copy.command)
+    )
     kept.parent.mkdir(parents=True, exist_ok=True)
     kept.with_suffix(".page").write_text(finished.stdout)
     kept.with_suffix(".log").write_text(finished.stderr)

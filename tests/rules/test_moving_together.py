@@ -166,8 +166,6 @@ def test_pin_and_index_both_move(files, tmp_path):
             },
             "wheels for the old torch on line 4",
         ),
-        ({"requirements.txt": "torch==1.6.0\nnumpy==1.18.5\n"}, "no wheels for Python 3.11"),
-        ({CI: workflow("pip install torch scipy==1.5.2", "3.8")}, "`scipy==1.5.2` in"),
         ({"Dockerfile": "FROM python:3.9  # needs <=3.9\nRUN pip install torch\n"}, "the comment"),
         (
             {"a.sh": f"pip install torch==1.8.0+cpu -f {PAGE.replace('stable', 'nightly')}\n"},
@@ -175,11 +173,6 @@ def test_pin_and_index_both_move(files, tmp_path):
         ),
         ({"requirements.txt": "torch==2.0.1\ntorchdata==0.6.1\n"}, "pin of torchdata"),
         ({"requirements.txt": "torch==2.3.0\ntorchtext\n"}, "pin of torchtext"),
-        ({"requirements.txt": "torch==2.5.1\nsympy==1.13.1\n"}, "needs sympy 1.13.3 or newer"),
-        (
-            {"requirements.txt": "torch==2.5.1\n-c c.txt", "c.txt": "typing_extensions<4.13"},
-            "`typing_extensions<4.13` in `c.txt` has to move with it: torch 2.15 needs",
-        ),
         (
             {"Dockerfile": "FROM a\nARG T=2.5.1\nRUN pip install torch==$T torchaudio==$T\n"},
             "`torchaudio==2.5.1` takes its version from the same place",
@@ -315,12 +308,6 @@ def test_page_of_links_holds_no_unpinned_torch_back(tmp_path):
 def test_new_python_admits_its_patches(tmp_path, old, new):
     after, _ = fixed(tmp_path, {"pyproject.toml": PACKAGE.replace(">=3.9", old)})
     assert after["pyproject.toml"] == PACKAGE.replace(">=3.9", new)
-
-
-def test_old_pin_of_what_torch_needs_holds_an_unpinned_torch_back(tmp_path):
-    write(tmp_path, {"requirements.txt": "torch\ntyping_extensions==4.14.0\nsympy==1.12\n"})
-    assert torchfix(tmp_path).out.count("holds torch back") == 1
-    assert "needs typing-extensions 4.15.0" in torchfix(tmp_path, "--target", "2.16").out
 
 
 @pytest.mark.parametrize(

@@ -225,8 +225,6 @@ def test_pin_beside_a_blocker_stays(tmp_path, files, named):
 @pytest.mark.parametrize(
     ("pin", "target", "is_blocked"),
     [
-        ("xformers==0.0.29.post1", "2.6", True),
-        ("xformers==0.0.29.post2", "2.6", False),
         ("vllm", "2.14", False),
         ("vllm<0.33", "2.14", True),
         ("sglang", "2.15", False),
@@ -297,7 +295,6 @@ def test_what_an_image_holds(tmp_path, name, image, holds):
 @pytest.mark.parametrize(
     ("pin", "needs"),
     [
-        ("xformers==0.0.16", "1.13"),
         ("torchrec==0.3.2", "1.13"),
         ("fbgemm_gpu==1.0.0", "2.5"),
         ("fbgemm-gpu==2025.1.1", None),
@@ -306,7 +303,6 @@ def test_what_an_image_holds(tmp_path, name, image, holds):
         ("torch-neuronx==2.10.0", None),
         ("torch_xla[tpu]~=2.6.0", "2.6 or older"),
         ("torch_xla", None),
-        ("torch-npu==2.7.1.post2", "2.7"),
         ("intel_extension_for_pytorch==2.1.100+cpu", "2.1"),
         ("tensorrt_llm==1.3.0rc14", "2.14 or older"),
     ],
@@ -323,7 +319,7 @@ def test_every_blocker_has_a_sign(tmp_path, name):
         "Justfile": f"pip install {name}[all]=={first}\n",
         "values.yaml": f"{name.replace('-', '_').upper()}_VERSION: {BLOCKERS[name].last_read}\n",
     }
-    is_free = name in ("sglang", "xformers")
+    is_free = name == "sglang"
     assert found(tmp_path, files) == ["Justfile:1 TOR603", "values.yaml:1 TOR603"][: 2 - is_free]
 
 

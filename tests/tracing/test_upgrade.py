@@ -22,8 +22,10 @@ for name in ["argmax"]:
 
 def test_a_reason_to_review_is_given_once(tmp_path):
     committed(tmp_path, {"requirements.txt": "torch==2.4.1\ntorchvision==0.19.1\n"})
-    [line] = [line for line in torchfix(tmp_path, "upgrade").out.splitlines() if "fresh" in line]
-    assert "Review requirements.txt: TOR602, TOR603 install into" in line
+    [line] = [
+        line for line in torchfix(tmp_path, "upgrade").out.splitlines() if "other pins" in line
+    ]
+    assert "Review requirements.txt: TOR602, TOR603 other pins" in line
 
 
 def test_fixes_on_one_line_share_their_note(tmp_path):

@@ -129,7 +129,9 @@ def _without_labels(file: TextFile) -> str:
     return re.sub(_LABEL, lambda label: " " * len(label[0]), file.fact(code_of))
 
 
-def bump(file: TextFile, changes: Iterable[tuple[Located, str]], note: str) -> Fix | NoFix:
+def bump(
+    file: TextFile, changes: Iterable[tuple[Located, str]], note: str | None = None
+) -> Fix | NoFix:
     """Versions are the user's policy, so the fix is unsafe."""
     edits = []
     for old, new in changes:

@@ -1,5 +1,6 @@
 """Packages whose releases each need one release of torch, and images whose tags hide theirs.
 
+A package has a row only if a resolver cannot see that, or if its version is the tag of an image.
 A package's row is from its `Requires-Dist` on PyPI, unless a comment names another source. Every
 run imports this, since the sweep's signs are made from it.
 """
@@ -63,17 +64,6 @@ BLOCKERS = {
         by_extra_before="0.5.3",
         image="lmsysorg/sglang",
     ),
-    "xformers": Blocker(
-        "0.0.36",
-        "0.0.16:1.13 0.0.17:2.0 0.0.22.post7:2.1 0.0.24:2.2 0.0.26.post1:2.3 0.0.27.post1:2.4 "
-        "0.0.28.post2:2.5 0.0.29.post2:2.6 0.0.30:2.7 0.0.32.post1:2.8 0.0.33:2.9 0.0.34:2.10 "
-        "0.0.35:",
-    ),
-    "torch-tensorrt": Blocker(
-        "2.14.0",
-        "1.3.0:1.13 1.4.0:2.0 2.2.0:2.2 2.3.0:2.3 2.4.0:2.4 2.5.0:2.5 2.6.0:2.6 2.7.0:2.7 "
-        "2.8.0:2.8 2.9.0:2.9 2.10.0:2.10 2.11.0:2.11 2.12.0:2.12 2.13.0:2.13 2.14.0:2.14",
-    ),
     # Its last release, 0.18.0, names no limit. It is compiled, so it is no way out.
     "torchtext": Blocker(
         "0.17.2",
@@ -90,9 +80,6 @@ BLOCKERS = {
     ),
     "fbgemm-gpu": Blocker("1.9.0", _FBGEMM),
     "torchrec": Blocker("1.9.2", _FBGEMM),
-    "torch-npu": Blocker(
-        "2.14.0", _numbered_as_torch("2.1 2.2 2.3 2.4 2.5 2.6 2.7 2.8 2.9 2.10 2.11 2.12 2.13 2.14")
-    ),
     # From its install instructions. Some releases are only on Google's and Amazon's indexes.
     "torch-xla": Blocker(
         "2.9.0", _numbered_as_torch("2.1 2.2 2.3 2.4 2.5 2.6 2.7 2.8 2.9"), has_later=True

@@ -7,6 +7,7 @@ matrix in PyTorch's `RELEASE.md` and from the release notes.
 from typing import NamedTuple
 
 from torchfix.api import Context, Library, OwnImage, Release, release
+from torchfix_codemods.releases.verdicts import Verdicts
 
 # torch: its last patch. torchvision, torchaudio: the first that works with it, and the last.
 # macos: the oldest with wheels. mps: the oldest with MPS. nvidia: NVIDIA's images up to this month
@@ -55,6 +56,7 @@ class Torch(NamedTuple):
     nvidia: str
     builds: str
     images: tuple[OwnImage, ...] = ()  # Of a target: those that the settings describe.
+    verdicts: Verdicts = Verdicts()  # Of a target: what `upgrade` resolved for it.
 
     def __str__(self) -> str:
         return self.latest.rpartition(".")[0]
@@ -98,10 +100,15 @@ def reaches(version: str, since: str | None, until: str | None = None) -> bool:
 
 
 def target_of(context: Context) -> Torch:
-    return RELEASES[context.target]._replace(images=context.settings.images)
+    settings, target = context.settings, context.target
+    verdicts = settings.evidence.get("verdicts", {}).get(target, Verdicts())
+    return RELEASES[target]._replace(images=settings.images, verdicts=verdicts)
 
 
-_ROWS = (Torch._make([*line.split(maxsplit=7), ()]) for line in _TABLE.strip().split("\n")[1:])
+_ROWS = (
+    Torch._make([*line.split(maxsplit=7), (), Verdicts()])
+    for line in _TABLE.strip().split("\n")[1:]
+)
 RELEASES = {str(row): row for row in _ROWS}
 TARGETS = tuple(RELEASES)
 TORCH = Library("torch", ("torch", "functorch", "torchaudio"), TARGETS, _DEFAULT_TARGET)

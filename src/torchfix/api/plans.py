@@ -1,6 +1,6 @@
-"""What `torchfix plan` and `torchfix split` show. Text may hold `code spans`."""
+"""What `plan`, `split` and `upgrade` show. Text may hold `code spans`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -61,6 +61,16 @@ class Plan(NamedTuple):
     notes: Sequence[str]
     sub_projects: Sequence[SubProject]  # In the order in which to upgrade them.
     codeowners: str | None = None  # The file that names the owners.
+
+
+class Installs(NamedTuple):
+    """What came of resolving and installing a project's requirements."""
+
+    summary: str
+    is_checked: bool = False
+    problems: Sequence[str] = ()  # They stand in the way.
+    notes: Sequence[str] = ()
+    versions: Mapping[str, tuple[str, str]] = {}  # Of what is installed: before, if known, and now.
 
 
 class Wait(NamedTuple):

@@ -47,6 +47,17 @@ class Clause(NamedTuple):
         is_post = "post" in version  # It comes after the release of its numbers.
         return bool(_COMPARE[operator]((_padded(asked), is_post), (_padded(own), False)))
 
+    def standard(self) -> list[str]:
+        """The same in PEP 440's terms, without a local label."""
+        public, own = self.version.text.partition("+")[0], _numbers(self.version.text)
+        if self.operator in ("^", "~"):
+            fixed = 1 if self.operator == "^" and own[0] else 2
+            return [f">={public}", f"=={'.'.join(map(str, own[:fixed]))}.*"]
+        if self.operator == "=" or "*" in public:
+            operator = "==" if self.operator == "=" else self.operator
+            return [operator + ".".join(map(str, own)) + (".*" if operator in ("==", "!=") else "")]
+        return [self.operator.replace("===", "==") + public]
+
     def stops_before(self, version: str) -> bool:
         """Whether it admits neither that version nor any later one."""
         if self.operator in (">", ">=", "!=") or release(self.version.text) > release(version):

@@ -42,7 +42,7 @@ class Discovery:
         adjust: Adjustment | None = None,
     ) -> None:
         self.rules = rules
-        self.evidence = evidence or {}
+        self.evidence = dict(evidence or {})  # All settings share it, so a command can add to it.
         self.loader = SettingsLoader(
             rules.library,
             rules.built_in(),

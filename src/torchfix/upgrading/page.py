@@ -27,6 +27,10 @@ def page(upgrade: Upgrade, library: str, listings: Sequence[str]) -> Iterator[Li
     """`listings` are the commands that show every finding."""
     yield Line("title", f"Upgrade to {library} {upgrade.target}: {_verdict(upgrade)}")
     yield from _changed(upgrade)
+    installs = upgrade.installs
+    yield Line("heading", installs.summary, "Environment:")
+    yield from _entries(installs.problems)
+    yield from (Line("detail", note) for note in installs.notes)
     yield from _tests(upgrade, library)
     yield from _left(upgrade, listings)
     if upgrade.came_from and not upgrade.is_done():
@@ -47,6 +51,8 @@ def page(upgrade: Upgrade, library: str, listings: Sequence[str]) -> Iterator[Li
 def _verdict(upgrade: Upgrade) -> str:
     tests = upgrade.tests
     if upgrade.is_done():
+        if not tests and upgrade.installs.is_checked:
+            return "done as far as the source and the resolver show"
         if not tests:
             return "done as far as the source shows"
         if tests.ran_every_change():
@@ -61,6 +67,8 @@ def _verdict(upgrade: Upgrade) -> str:
         reasons.append(f"{count(len(upgrade.errors), 'file')} not processed")
     if in_doubt := upgrade.in_doubt():
         reasons.append(f"{count(in_doubt, 'generated or vendored file')} may break")
+    if problems := upgrade.installs.problems:
+        reasons.insert(0, f"{count(len(problems), 'problem')} with the environment")
     if tests and tests.status:
         reasons.insert(0, "the tests fail")
     elif tests:

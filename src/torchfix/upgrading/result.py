@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from torchfix.api.plans import Installs
 from torchfix.model.findings import Finding, Outcome
 from torchfix.model.severities import Severity
 from torchfix.model.traces import Event
@@ -38,6 +39,7 @@ class Upgrade(NamedTuple):
     errors: Mapping[Path, str]
     notes: Sequence[str]
     tests: TestRun | None
+    installs: Installs
     left_alone: Mapping[Path, Outcome]  # Generated and vendored files.
     # The releases that the pins showed before they were raised, each with its files or folders.
     came_from: Mapping[str, Sequence[Path]]
@@ -56,4 +58,8 @@ class Upgrade(NamedTuple):
         tests = self.tests
         passes = not tests or (tests.status == 0 and tests.is_on(self.target))
         is_harmless = all(finding.severity == "warns" for _, finding in self.left)
-        return passes and is_harmless and not self.errors and not self.in_doubt()
+        return (
+            passes
+            and is_harmless
+            and not (self.errors or self.in_doubt() or self.installs.problems)
+        )

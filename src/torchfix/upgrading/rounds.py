@@ -1,20 +1,24 @@
 """The rounds of an upgrade: fix, run the tests under a trace, and fix what that shows."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from torchfix import engine
+from torchfix.api.plans import Installs
 from torchfix.api.rules import Context
 from torchfix.formats.source_files import source_suffix
-from torchfix.model.errors import UsageError
+from torchfix.model.changes import Change
+from torchfix.model.errors import SourceError, UsageError
 from torchfix.model.findings import Finding
 from torchfix.model.traces import Event
 from torchfix.model.versions import Today
 from torchfix.model.wording import count, display_name, tallied
 from torchfix.output.plain import Stream
 from torchfix.project.changed import committed
-from torchfix.project.project import find_root
+from torchfix.project.project import Project, find_root
+from torchfix.project.writing import write
 from torchfix.run.discovery import Discovery, Target
 from torchfix.run.origins import origins
 from torchfix.run.results import outcomes_of, to_report, unreadable
@@ -26,14 +30,32 @@ from torchfix.upgrading.result import TestRun, Upgrade
 from torchfix.upgrading.traced_tests import Probe, run_tests
 
 MAX_RUNS = 6
+_MAX_RESOLUTIONS = 4  # A fix can add a requirement, and a raised pin can trouble another set.
+
+
+class Environment(Protocol):
+    """What resolves, and perhaps installs, the project's requirements."""
+
+    def evidence(self, project: Project) -> Mapping[str, object]: ...
+    def write_down(self, project: Project) -> Mapping[Path, bytes]: ...
+    def variables(self) -> Mapping[str, str] | None: ...
+    def status(self) -> Installs: ...
 
 
 class Rounds:
     def __init__(
-        self, discovery: Discovery, folder: Path, dirty: list[Path], jobs: int, log: Stream
+        self,
+        discovery: Discovery,
+        folder: Path,
+        dirty: list[Path],
+        jobs: int,
+        log: Stream,
+        environment: Environment | None,
     ) -> None:
         self._discovery, self._folder, self._jobs, self._log = discovery, folder, jobs, log
-        self._root = find_root(folder, folder)
+        self._root, self._environment = find_root(folder, folder), environment
+        self._is_resolved = False
+        self._unwritten: dict[Path, str] = {}
         self._targets = discovery.targets([str(folder)])  # Not the files that the tests leave.
         if not self._targets and not discovery.unreadable:
             raise UsageError(f"{display_name(folder)}: no Python or project files to upgrade")
@@ -45,18 +67,51 @@ class Rounds:
         self._results: Sequence[Result] = []
 
     def run(self, command: str | None, probe: Probe) -> Upgrade:
-        self._pass(engine.fix, [])
-        if not command:
+        self._settle(engine.fix, [])
+        variables = self._environment.variables() if self._environment else {}
+        if not command or variables is None:
             return self._summed_up(None, None)
         for number in range(1, MAX_RUNS + 1):
             self._log.line(f"Test run {number} of at most {MAX_RUNS}: {command}", "bold")
             self._log.file.flush()
-            tests = run_tests(command, number, self._originals, self._root, probe)
+            tests = run_tests(command, variables, number, self._originals, self._root, probe)
             self._targets = [each for each in self._targets if os.path.lexists(each.path)]
             # The last word is on code that was tested.
-            if not self._pass(engine.fix if number < MAX_RUNS else engine.check, tests.events):
+            if not self._settle(engine.fix if number < MAX_RUNS else engine.check, tests.events):
                 break
         return self._summed_up(tests, probe.gap_in(tests.events))
+
+    def _settle(self, action: Action, events: Sequence[Event]) -> bool:
+        """Fixes until the requirements are those that were resolved. True if anything changed."""
+        if not (environment := self._environment):
+            return self._pass(action, events)
+        evidence = self._discovery.evidence
+        if is_first := not self._is_resolved:
+            evidence |= environment.evidence(self._project())
+        self._is_resolved, has_changed = True, False
+        for _ in range(_MAX_RESOLUTIONS):
+            if not self._pass(action, events):
+                break
+            earlier, has_changed = dict(evidence), True
+            evidence |= environment.evidence(self._project())
+            if evidence == earlier:
+                break
+        if is_first or has_changed:
+            for path, new in environment.write_down(self._project()).items():
+                self._write(Change(path, path.read_bytes() if path.exists() else None, new))
+            self._pass(engine.check, events)  # A lock that was made again has no finding.
+        return has_changed
+
+    def _project(self) -> Project:
+        project_at.cache_clear()
+        return project_at(self._root, self._discovery.rules.library)
+
+    def _write(self, change: Change) -> None:
+        try:
+            write(change)
+            self._written[change.path] = None
+        except SourceError as error:
+            self._unwritten[change.path] = str(error)
 
     def _pass(self, action: Action, events: Sequence[Event]) -> bool:
         """Whether it changed anything."""
@@ -91,7 +146,7 @@ class Rounds:
         discovery, results = self._discovery, self._results
         project = project_at(self._root, discovery.rules.library)
         settings = discovery.loader.for_directory(self._folder)
-        errors = unreadable(discovery)
+        errors = unreadable(discovery) | self._unwritten
         errors |= {target.path: outcome.error for target, outcome in results if outcome.error}
         notes = tallied(remark for _, outcome in results for remark in outcome.remarks)
         notes += [
@@ -110,6 +165,7 @@ class Rounds:
             errors=errors,
             notes=list(dict.fromkeys(notes)),
             tests=tests,
+            installs=self._environment.status() if self._environment else Installs("not checked"),
             left_alone=discovery.left_alone,
             came_from=origins(self._folder, self._came_from, now),
         )

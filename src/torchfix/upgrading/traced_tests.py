@@ -27,7 +27,12 @@ class Probe(Protocol):
 
 
 def run_tests(
-    command: str, number: int, originals: Mapping[Path, bytes], root: Path, probe: Probe
+    command: str,
+    variables: Mapping[str, str],
+    number: int,
+    originals: Mapping[Path, bytes],
+    root: Path,
+    probe: Probe,
 ) -> TestRun:
     """`originals` holds each changed file as it was before the upgrade."""
     changed, unseen = _changes(originals, root)
@@ -38,7 +43,7 @@ def run_tests(
         listed.write_bytes(probe.lines_to_follow(followed))
         try:
             start_trace(out)
-            status = run_in_shell(command, probe.variables(out, root, listed))
+            status = run_in_shell(command, {**variables, **probe.variables(out, root, listed)})
             events = placed(read_trace(out, probe.KINDS), root)
         except SourceError as error:
             raise UsageError(f"the trace of the tests, {out}: {error}") from error

@@ -2,13 +2,13 @@
 
 import re
 
-from torchfix.api import Release, Span, TextFile
+from torchfix.api import Span, TextFile
 from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import lines_with
-from torchfix_codemods.releases.table import Torch, reaches
+from torchfix_codemods.releases.table import Torch
+from torchfix_codemods.releases.verdicts import Raise
 from torchfix_codemods.rules.installs._blockers import blocks
-from torchfix_codemods.rules.installs._floors import FIRST_WHEELS, FLOORS
 from torchfix_codemods.rules.installs._images import why_old, with_old_python
 from torchfix_codemods.rules.installs._requirements import FAMILY, applies
 
@@ -23,15 +23,11 @@ _NAMES_ITS_TORCH = r"(?i)(?:\+|%2B)[\w.]*(?:pt|torch)\d|[/_-](?:torch[-_]?|pyt)[
 _PAGE_FOR_ONE_TORCH = r"://\S*[/_-](?:torch[-_]?|pyt)(?!{}\b)[12]\.?\d|/whl/lts/"
 
 
-def bound_to_torch(_: TextFile, job: Job, wanted: Torch) -> tuple[Requirement, str] | None:
+def bound_to_torch(file: TextFile, job: Job, wanted: Torch) -> tuple[Requirement, str] | None:
     """A requirement of the job that the release cannot be installed with, and what is wrong."""
     for found in job.requirements:
-        if found.name in FAMILY or found.role == "build":
+        if found.name in FAMILY or found.role == "build" or is_resolved(found, file, wanted):
             continue
-        if floor := floor_above(found, wanted):
-            return found, f"torch {wanted} needs {found.name} {floor} or newer, not `{found.text}`"
-        if lacks_wheels(found, wanted.pythons[0]):
-            return found, f"`{found.text}` has no wheels for Python {wanted.oldest_python}"
         if found.source and re.search(_NAMES_ITS_TORCH, found.source):
             wheel = found.source.rpartition("/")[2]
             return found, f"the wheel `{wheel}` is built for the old torch"
@@ -45,22 +41,23 @@ def bound_to_torch(_: TextFile, job: Job, wanted: Torch) -> tuple[Requirement, s
     return None
 
 
+def is_resolved(found: Requirement, file: TextFile, wanted: Torch) -> bool:
+    """Whether the resolver has the last word on it. The last torchtext hides the torch it needs."""
+    key = found.origin or file.path, found.name
+    return key in wanted.verdicts.checked and found.name != "torchtext"
+
+
 def _is_free(found: Requirement) -> bool:
     """torchdata has been plain Python, for any torch, since 0.10."""
     return found.name == "torchdata" and not found.stops_before("0.10.0")
 
 
-def floor_above(found: Requirement, wanted: Torch) -> str | None:
-    """The oldest version of that package that the release takes, if the requirement stops short."""
-    floors = [floor for since, floor in FLOORS.get(found.name, ()) if reaches(wanted.latest, since)]
-    if not floors or found.dialect == "conda" or not applies(found, wanted.pythons):
-        return None
-    return floors[-1] if found.stops_before(floors[-1]) else None
-
-
-def lacks_wheels(found: Requirement, python: Release) -> bool:
-    first = FIRST_WHEELS.get(python, {}).get(found.name)
-    return first is not None and applies(found, [python]) and found.stops_before(first)
+def forced(found: Requirement, file: TextFile, wanted: Torch) -> Raise | None:
+    """Where the resolver found that it has to go, unless it admits that already."""
+    raised = wanted.verdicts.raise_of(found.origin or file.path, found.name)
+    if raised and applies(found, wanted.pythons):
+        return raised if not raised.version or found.stops_before(raised.version) else None
+    return None
 
 
 def old_cuda(wanted: Torch) -> str:

@@ -18,7 +18,7 @@ from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _beside
 from torchfix_codemods.rules.installs._indexes import old_indexes
 from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, old_pins
+from torchfix_codemods.rules.installs._pins import blocking_clauses, forced_pins, is_old, old_pins
 from torchfix_codemods.rules.installs._pythons import dotted, old_pythons
 from torchfix_codemods.rules.installs._requirements import FAMILY, applies, brings_torch
 from torchfix_codemods.rules.installs._swept import swept
@@ -57,16 +57,17 @@ class _File:
     def __init__(self, file: TextFile, project: Project, wanted: Torch) -> None:
         self.file = file
         try:
-            finders = (old_pins, old_indexes, old_pythons)
-            pins, indexes, self.pythons = (file.fact(each, project, wanted) for each in finders)
+            finders = (old_pins, forced_pins, old_indexes, old_pythons)
+            pins, forced, indexes, self.pythons = (file.fact(f, project, wanted) for f in finders)
         except SourceError:  # The file is named when it is checked itself.
-            pins, indexes, self.pythons = [], [], []
-        self.builds = [*pins, *indexes]
+            pins, forced, indexes, self.pythons = [], [], [], []
+        self.builds = [*pins, *forced, *indexes]
         self.has_index = bool(indexes)
-        self.reported = {each.pin.text: each.pin for each in pins if each.pin}
-        blocking = (blocking_clauses(r, wanted.first(r.name)) for r in self.reported.values())
+        self.reported = {each.pin.text: each.pin for each in self.builds if each.pin}
+        blocking = (blocking_clauses(e.pin, wanted.first(e.pin.name)) for e in pins if e.pin)
         # A raised cap still admits what is installed today.
-        self.only_caps = not indexes and all(c.operator[0] == "<" for cs in blocking for c in cs)
+        are_caps = all(clause.operator[0] == "<" for clauses in blocking for clause in clauses)
+        self.only_caps = are_caps and not indexes and not forced
         edits = (e for each in self.builds if isinstance(each.fix, Fix) for e in each.fix.edits)
         edited = (edit[0] for edit in edits if isinstance(edit[0], Span))
         self.places = frozenset([*(each.place for each in self.builds), *edited])
@@ -125,7 +126,7 @@ class Moves:
 
     def _add_pins(self, file: TextFile, job: Job) -> None:
         paths = list(dict.fromkeys([file.path, *(r.origin for r in job.requirements if r.origin)]))
-        old = list(filter(self._is_old, job.requirements))
+        old = [found for found in job.requirements if self._is_old(found, file)]
         members = {r.origin or file.path for r in old if self._is_reported(r, file)}
         if any(map(brings_torch, job.requirements)):
             members |= {path for path in paths if self._files[path].has_index}
@@ -153,7 +154,7 @@ class Moves:
     ) -> set[Path]:
         """The files whose old pins or indexes one install on an old Python uses."""
         used = [r for r in requirements if applies(r, [python.version])]
-        paths = {r.origin or file.path for r in used if self._is_old(r)}
+        paths = {r.origin or file.path for r in used if self._is_old(r, file)}
         paths |= {r.origin for r in used if r.origin and r.origin in moving and brings_torch(r)}
         if self._files[file.path].has_index and any(map(brings_torch, used)):
             paths.add(file.path)
@@ -167,9 +168,11 @@ class Moves:
         for part in parts[:1]:
             self.needs[part].update(map(Part, caps))
 
-    def _is_old(self, found: Requirement) -> bool:
+    def _is_old(self, found: Requirement, file: TextFile) -> bool:
         wanted = self._wanted
-        return found.name in FAMILY and is_old(found, wanted) and applies(found, wanted.pythons)
+        if found.name not in FAMILY:
+            return _beside.forced(found, file, wanted) is not None
+        return is_old(found, wanted) and applies(found, wanted.pythons)
 
     def _is_reported(self, found: Requirement, file: TextFile) -> bool:
         return found.text in self._files[found.origin or file.path].reported
@@ -177,6 +180,8 @@ class Moves:
     def _obstacles(
         self, file: TextFile, job: Job, old: list[Requirement], paths: list[Path]
     ) -> Iterator[Obstacle]:
+        if why := self._wanted.verdicts.why_blocked(file.path):
+            yield Obstacle("a requirement", file.path, why=why)
         bound = file.fact(_beside.bound_to_torch, job, self._wanted)
         if bound and (bound[0].origin or file.path) in paths:
             yield _staying(bound[0], file, bound[1])
@@ -188,7 +193,7 @@ class Moves:
         yield from filter(None, (self._in_text(file, job, path) for path in paths))
         for found in job.requirements:
             if (found.origin or file.path) in paths and re.search(self._old_cuda, found.name):
-                yield _staying(found, file)
+                yield from () if found in old else [_staying(found, file)]
 
     def _in_text(self, file: TextFile, job: Job, path: Path) -> Obstacle | None:
         own = self._files[path]

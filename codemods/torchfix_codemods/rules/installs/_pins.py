@@ -10,21 +10,20 @@ from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with, tests_the_floor
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
-from torchfix_codemods.rules.installs._beside import bound_to_torch, floor_above
+from torchfix_codemods.releases.verdicts import Raise
+from torchfix_codemods.rules.installs._beside import bound_to_torch, forced, is_resolved
 from torchfix_codemods.rules.installs._blockers import blocker
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._requirements import (
     FAMILY,
     ON_PURPOSE,
     applies,
-    brings_torch,
     is_dropped_build,
     is_on_purpose,
     wheel_of,
 )
 
 CHANNEL_ENDED = "PyTorch's conda channel ended with 2.5; install it with pip, or check conda-forge"
-_RELOCK = "install into a fresh environment afterwards, and update any lock file"
 _UPDATES = {
     "uv.lock": ("uv lock", "--upgrade-package "),
     "poetry.lock": ("poetry update --lock", ""),
@@ -94,7 +93,7 @@ def blockers(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     jobs = [] if re.search(ON_PURPOSE, file.path.name) else jobs_in(file, project)
     outdated = []
     for found in (r for job in jobs for r in job.requirements if r.name in BLOCKERS):
-        if found.written.is_here and not is_on_purpose(found):
+        if found.written.is_here and not (is_on_purpose(found) or is_resolved(found, file, wanted)):
             version = found.specifier.search(r"\d.*")
             is_elsewhere = not found.written.is_verbatim(file.text) and found.dialect == "pip"
             place = version if is_elsewhere and version and version.is_here else found.written
@@ -102,20 +101,33 @@ def blockers(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     return list(filter(None, outdated))
 
 
-def below_a_floor(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
-    """Pins of what torch needs. Beside an old pin of torch, that pin's finding names them."""
-    outdated, fix = [], NoFix("raise it as far as the other dependencies allow")
-    for job in jobs_in(file, project):
-        if any(r.name in FAMILY and is_old(r, wanted) for r in job.requirements):
-            continue
-        with_torch = (found for _, found in job.installs if any(map(brings_torch, found)))
-        for found in (r for together in with_torch for r in together if r.written.is_here):
-            floor = floor_above(found, wanted)
-            if floor and found.role != "build" and not is_on_purpose(found):
-                needs = f"torch {wanted} needs {found.name} {floor} or newer"
-                message = f"`{found.text}` holds torch back: {needs}"
-                outdated.append(Outdated("TOR603", found.written.span, message, fix))
+def forced_pins(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    """Those of other packages, which the resolver found in the way."""
+    outdated = []
+    for job in jobs_in(file, project) if wanted.verdicts.raises else ():
+        for found in (each for each in job.requirements if each.written.is_here):
+            if raised := forced(found, file, wanted):
+                message = f"`{found.text}` cannot be used with torch {wanted}: {raised.why}"
+                fix, name = _forced_fix(file, job, found, raised, wanted), f"`{found.text}`"
+                outdated.append(
+                    Outdated("TOR603", found.written.span, message, fix, name, pin=found)
+                )
     return outdated
+
+
+def _forced_fix(
+    file: TextFile, job: Job, found: Requirement, raised: Raise, wanted: Torch
+) -> Fix | NoFix:
+    new, note = raised.version, f"raised `{found.text}` to {raised.version}, as {raised.why}"
+    if not new:
+        line = rf"(?m)^{re.escape(found.written.text)}(?: *;.*)?(?: +#.*)?(?:\n|\Z)"
+        whole = kind_of(file) == "requirements" and Located.whole(file.text).search(line)
+        note = "removed the pins of CUDA libraries that the old torch brought"
+        return bump(file, [(whole, "")], note) if whole else NoFix("remove it")
+    if job.is_locked or len(found.alternatives() or []) != 1:
+        return NoFix(f"raise it to {new}")
+    clauses = (clause for clause in found.clauses() if clause.stops_before(new))
+    return bump(file, [change for each in clauses for change in _raised(each, new, wanted)], note)
 
 
 def old_lock(file: TextFile, _: Project, wanted: Torch) -> list[Outdated]:
@@ -175,7 +187,7 @@ def _pin(
     if obstacle := _obstacle(file, job, requirement, wanted):
         return pin._replace(fix=NoFix(obstacle))
     changes = [change for clause in clauses for change in _raised(clause, new, wanted)]
-    return pin._replace(fix=bump(file, changes, _RELOCK))
+    return pin._replace(fix=bump(file, changes))
 
 
 def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> str | None:
@@ -200,6 +212,8 @@ def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> st
         return f"the new release may have no `+{label}` build; choose one"
     if any(re.search(r"\d\.?dev|\da0", clause.version.text) for clause in clauses):
         return "it is a nightly build; choose a release, and the index that has it"
+    if why := wanted.verdicts.why_blocked(file.path):
+        return f"no versions of the other packages install with the new one: {why}"
     if bound := file.fact(bound_to_torch, job, wanted):
         if not bound[0].origin or bound[0].origin == file.path:
             return f"{bound[1]}; change them together"

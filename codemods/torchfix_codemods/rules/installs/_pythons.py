@@ -8,7 +8,7 @@ from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job, Python
 from torchfix_codemods.jobs.reading import bump, is_ci, jobs_in, kind_of, lines_with
 from torchfix_codemods.releases.table import RELEASES, Torch
-from torchfix_codemods.rules.installs._beside import lacks_wheels
+from torchfix_codemods.rules.installs._beside import forced
 from torchfix_codemods.rules.installs._images import names_torch, why_old
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, reported_pins
@@ -49,7 +49,7 @@ def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
     for place, ((job, python), *_) in users.items():
         fix = _fix(file, job, python, legs[job.extent], frozenset(users), wanted)
         message, severity = _describe(file, project, job, python, wanted)
-        lacking = (file.fact(_too_old, each, python.version, oldest) for each, _ in users[place])
+        lacking = (file.fact(_too_old, each, python.version, wanted) for each, _ in users[place])
         too_old = list({(r.text, r.origin): r for found in lacking for r in found}.values())
         name = f"Python {dotted(python.version)}"
         outdated.append(
@@ -113,16 +113,16 @@ def _takes_an_older_torch(job: Job, python: Python, wanted: Torch) -> bool:
     return not last or all(c.admits(last) for r in torches for c in (r.alternatives() or [[]])[0])
 
 
-def _too_old(_: TextFile, job: Job, python: Release, new: Release) -> list[Requirement]:
+def _too_old(file: TextFile, job: Job, python: Release, wanted: Torch) -> list[Requirement]:
     """The requirements that have no wheels for the new Python."""
-    row = next(row for row in RELEASES.values() if new in row.pythons)
+    row = next(row for row in RELEASES.values() if wanted.pythons[0] in row.pythons)
     return [
         found
         for found in job.requirements
         if applies(found, [python])
         if (found.name in FAMILY and blocking_clauses(found, row.first(found.name)))
         or "-cp{}{}-cp".format(*python) in found.source
-        or lacks_wheels(found, new)
+        or forced(found, file, wanted)
     ]
 
 
@@ -171,6 +171,9 @@ def _fix(
         return NoFix(f"the matrix has older Pythons too; drop those, and change this to {new}")
     if python.obstacle:
         return NoFix(python.obstacle)
+    paths = dict.fromkeys([file.path, *(r.origin for r in job.requirements if r.origin)])
+    if why := next(filter(None, map(wanted.verdicts.why_blocked, paths)), None):
+        return NoFix(f"the requirements do not install with torch {wanted}: {why}")
     if not _admits_new(python, wanted):
         return NoFix(f"the rest of the range rules out {new}; rewrite it by hand")
     if job.is_locked:
@@ -182,6 +185,5 @@ def _fix(
     line = file.lines[file.position(python.place.span.start)[0] - 1]
     if re.search(pattern, line.partition(" #")[2]):
         return NoFix("the comment beside it names that version; change both, unless it is meant")
-    note = f"check that the other dependencies have releases for Python {new}"
     written = new + python.ending if "." in python.place.text else new.replace(".", "")
-    return bump(file, [(python.place, written)], note)
+    return bump(file, [(python.place, written)])

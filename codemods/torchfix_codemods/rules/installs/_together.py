@@ -19,11 +19,13 @@ from torchfix_codemods.jobs.installed_by import all_jobs, whole_jobs
 from torchfix_codemods.jobs.kinds import GUIDES
 from torchfix_codemods.jobs.reading import kind_of, parsed_jobs
 from torchfix_codemods.releases.table import Torch, target_of
+from torchfix_codemods.releases.verdicts import REMADE_LOCKS
 from torchfix_codemods.rules.installs._moves import Moves, Obstacle, Part, part_of
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import old_pins
 from torchfix_codemods.rules.installs._pythons import old_pythons
 
+_NOT_RESOLVED = "other pins may have to move too; `torchfix upgrade` can resolve them"
 _Finder = Callable[[TextFile, Project, Torch], list[Outdated]]
 
 
@@ -91,8 +93,11 @@ def _in_its_set(fix: Fix, part: Part, file: TextFile, context: Context) -> Fix |
     if hold := moves.holds.get(part):
         return _told(hold, file, context.project)
     parts = {(p.path, code) for p in (part, *moves.needs[part]) for code in moves.codes[p]}
-    stale = file.fact(_lock_of)
+    is_resolved, stale = "verdicts" in context.settings.evidence, file.fact(_lock_of)
+    if is_resolved and stale in REMADE_LOCKS:
+        stale = None
     return fix._replace(
+        note=fix.note or (None if is_resolved else _NOT_RESOLVED),
         together=[Together(_name(context), tuple(sorted(parts)))],
         warning=f"`{stale}` no longer matches; make it again." if stale else None,
     )

@@ -1,4 +1,4 @@
-"""A pin of torchvision, torchaudio or a package that torch needs holds torch back.
+"""A pin of torchvision, torchaudio or another package holds torch back.
 
 Up to torchvision 0.29.0 and torchaudio 2.10, each release asks for one exact torch. So a pin or
 cap on either keeps an unpinned torch old, and conflicts with a raised one. torchaudio 2.11.0
@@ -7,12 +7,10 @@ installs beside torch 2.15, but its import refuses the default wheel's CUDA vers
 The fix moves to torchvision 0.29.2 or torchaudio 2.11.1, which work with torch 2.15 and 2.16. It
 is unsafe, and is left out in the same cases as that of TOR602.
 
-torch also asks for recent versions of a few packages, such as sympy and typing-extensions. With an
-older pin of one, pip quietly picks an older torch. That is reported, and not fixed.
+A version of a package such as vllm, torchrec or torch-xla that needs an older torch is reported,
+with the first release that takes the target. A pin of torch beside it gets no fix.
 
-So is a blocker: a version of a package such as vllm, xformers, torchrec or torch-xla that needs an
-older torch. The finding names the first release that takes the target, if there is one. A pin of
-torch beside it gets no fix.
+[`upgrade`](upgrading.md#what-it-resolves) also raises the other pins that are in the way.
 """
 
 from collections.abc import Iterator
@@ -21,15 +19,13 @@ from torchfix.api import Context, Report, TextFile, TextRule
 from torchfix_codemods.jobs.kinds import FILES
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import COMPANIONS
-from torchfix_codemods.rules.installs._floors import FLOORS
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.installs import _pins, _together
 
-    finders = (_pins.old_pins, _pins.below_a_floor, _pins.blockers)
-    return _together.reports("TOR603", file, context, *finders)
+    return _together.reports("TOR603", file, context, _pins.old_pins, _pins.blockers)
 
 
-_NAMES = tuple(f"(?i){name.replace('-', '.')}" for name in (*COMPANIONS, *FLOORS, *BLOCKERS))
+_NAMES = tuple(f"(?i){name.replace('-', '.')}" for name in (*COMPANIONS, *BLOCKERS))
 rule = TextRule("TOR603", "old-companion-pin", __doc__, FILES, (_NAMES,), check)

@@ -1,0 +1,25 @@
+"""What a resolver said of a project's requirements. The rules take it as evidence."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+REMADE_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock")  # By `upgrade`, with their own tools.
+
+
+class Raise(NamedTuple):
+    path: Path
+    name: str
+    version: str  # The lowest that installs. Empty if the pin has to go.
+    why: str
+
+
+class Verdicts(NamedTuple):
+    raises: tuple[Raise, ...] = ()
+    blocked: tuple[tuple[Path, str], ...] = ()  # The files that cannot install, each with why.
+    checked: frozenset[tuple[Path, str]] = frozenset()  # The requirements that it could judge.
+
+    def why_blocked(self, path: Path) -> str | None:
+        return dict(self.blocked).get(path)
+
+    def raise_of(self, path: Path, name: str) -> Raise | None:
+        return next((each for each in self.raises if (each.path, each.name) == (path, name)), None)

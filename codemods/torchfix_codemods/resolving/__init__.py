@@ -1,0 +1,1 @@
+"""Asking uv what installs beside the target, and building that environment."""

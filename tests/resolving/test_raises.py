@@ -1,0 +1,203 @@
+"""Which pins `upgrade` raises, and what it holds."""
+
+import os
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import contents, torchfix, write
+from local_index import BUILD_SYSTEM, wheel
+from torchfix_codemods.resolving import locks
+from torchfix_codemods.resolving.uv import Uv
+
+LINK = "-c constraints-torch.txt\n"
+
+
+def listed(folder, name="requirements.txt"):
+    lines = (folder / name).read_text().removesuffix(LINK).splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ("numpy==1.19.2", "numpy==1.23.2", "numpy==1.19.2 has no wheel for Python 3.11"),
+        ("numpy>=1.19,<1.20", "numpy>=1.19,<1.24", "has no wheel"),
+        ("numpy~=1.19.2  # Why.", "numpy~=1.23.2  # Why.", "has no wheel"),
+        ("sympy==1.9", "sympy==1.13", "torch==2.15.0 depends on sympy>=1.13"),
+        ("trainer==2.7", "trainer==2.8", "2.7 depends on torch<2"),
+        ("models==4.15", "models==4.16", "4.15 depends on tokens<0.11"),
+        ("table==0.8", "table==0.8", ""),
+    ],
+)
+@pytest.mark.parametrize("torch", ["torch==1.13.1", "torch==2.15.0", "torch"])
+def test_a_pin_goes_to_the_lowest_version_that_installs(upgrade, tmp_path, torch, old, new, why):
+    result = upgrade(f"{torch}\n{old}\n")
+    assert listed(tmp_path) == [torch.replace("1.13.1", "2.15.0"), new]
+    assert (result.status, why in result.out) == (0, True)
+
+
+def test_all_are_raised_at_once_and_a_second_run_changes_nothing(upgrade, tmp_path):
+    upgrade("torch==1.13.1\ntorchvision==0.14.1\nnumpy==1.19.2\nsympy==1.9\nmodels==4.15\nhub\n")
+    raised = ["torchvision==0.29.2", "numpy==1.23.2", "sympy==1.13", "models==4.16"]
+    assert listed(tmp_path) == ["torch==2.15.0", *raised, "hub"]
+    before = contents(tmp_path)
+    assert torchfix(tmp_path, "upgrade", "--allow-dirty").status == 0
+    assert contents(tmp_path) == before
+
+
+def test_the_preview_has_the_raises_and_writes_nothing(upgrade, tmp_path):
+    assert "+numpy==1.23.2" in upgrade("torch==1.13.1\nnumpy==1.19.2\n", "--diff").out
+    assert listed(tmp_path) == ["torch==1.13.1", "numpy==1.19.2"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old"),
+    [
+        ("setup.py", 'setup(install_requires=["torch>=1.13", "numpy==1.19.2"])\n'),
+        ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "*"\nnumpy = "~1.19.2"\n'),
+        ("pyproject.toml", '[project.optional-dependencies]\nx = ["torch", "numpy==1.19.2"]\n'),
+        ("Dockerfile", "FROM python:3.11\nRUN pip install torch\nRUN pip install numpy==1.19.2\n"),
+        ("requirements.txt", "numpy==1.19.2\n"),
+    ],
+)
+def test_each_kind_of_file(upgrade, tmp_path, name, old):
+    assert upgrade({name: old}).status == 0
+    assert (tmp_path / name).read_text().removesuffix(LINK) == old.replace("1.19.2", "1.23.2")
+
+
+def test_a_pin_in_an_included_file_moves_with_the_python(upgrade, tmp_path):
+    image = "FROM python:3.8\nRUN pip install -r requirements.txt\n"
+    files = {"requirements.txt": "torch\n-r more.txt\n", "more.txt": "numpy==1.19.2\n"}
+    assert upgrade(files | {"Dockerfile": image}).status == 0
+    assert listed(tmp_path, "more.txt") == ["numpy==1.23.2"]
+    assert (tmp_path / "Dockerfile").read_text() == image.replace("3.8", "3.11")
+
+
+def test_it_stays_while_the_python_of_a_job_cannot_move(upgrade, tmp_path):
+    image = "FROM python:3.8-buster\nRUN pip install -r requirements.txt\n"
+    assert upgrade({"requirements.txt": "torch\nnumpy==1.19.2\n", "Dockerfile": image}).status == 1
+    assert listed(tmp_path) == ["torch", "numpy==1.19.2"]
+    assert not (tmp_path / "constraints-torch.txt").exists()
+
+
+def test_a_set_that_cannot_install_is_not_written(upgrade, tmp_path):
+    old = {
+        "requirements.txt": "torch==1.13.1\nnumpy==1.19.2\nabandoned\n",
+        ".python-version": "3.8",
+    }
+    result = upgrade(old)
+    assert {name: (tmp_path / name).read_text() for name in old} == old
+    assert result.status == 1
+    assert "requirements.txt cannot be installed: " in result.out
+    assert "depends on torch<2" in result.out or "depend on torch<2" in result.out
+
+
+def test_the_old_cuda_libraries_of_a_frozen_list_go(upgrade, tmp_path):
+    assert upgrade("nvidia-cublas-cu11==11.10\ntorch==1.13.1\n").status == 0
+    assert listed(tmp_path) == ["torch==2.15.0"]
+
+
+@pytest.mark.parametrize(
+    ("requirement", "said"),
+    [
+        ("config", "only a build, as with `--venv DIR`, can check grammar"),
+        ("gym==0.21", "can check gym"),
+        ("stranded==1.0", "there is no wheel for Python 3.11 of stranded"),
+        ("private==1.0", "no index has private"),
+    ],
+)
+def test_what_cannot_be_judged_is_named_and_not_built(upgrade, tmp_path, requirement, said):
+    result = upgrade(f"torch==1.13.1\n{requirement}\n")
+    assert (result.status, said in result.out) == (1, True)
+    assert listed(tmp_path) == ["torch==2.15.0", requirement]
+    assert not Path(os.environ["BUILD_LOG"]).exists()
+
+
+def test_the_rest_is_held_as_of_the_last_commit(upgrade, tmp_path):
+    result = upgrade("torch\nmodels\ntable\n")
+    held = ["hub==0.4", "models==4.16", "sympy==1.13", "table==0.8", "tokens==0.13"]
+    assert listed(tmp_path, "constraints-torch.txt") == [*held, "torch==2.15.0"]
+    assert (tmp_path / "requirements.txt").read_text().endswith(f"table\n{LINK}")
+    assert "requirements.txt alone installs 2.16.0" in result.out
+
+
+def test_a_lock_comes_before_the_date(upgrade, tmp_path):
+    lock = '[[package]]\nname = "hub"\nversion = "0.9"\n'
+    upgrade({"requirements.txt": "torch\nhub\n", "poetry.lock": lock})
+    assert "hub==0.9" in listed(tmp_path, "constraints-torch.txt")
+
+
+def test_so_does_the_current_environment(upgrade, tmp_path, tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("current")
+    for name, version in (("torch", "1.13.1+cpu"), ("hub", "0.9")):
+        info = f"lib/python3.8/site-packages/{name}-{version}.dist-info/METADATA"
+        write(home, {info: f"Name: {name}\nVersion: {version}\n"})
+    monkeypatch.setenv("VIRTUAL_ENV", str(home))
+    upgrade("torch\nhub\n")
+    assert "hub==0.9" in listed(tmp_path, "constraints-torch.txt")
+
+
+def test_a_list_that_an_image_copies_gets_no_link(upgrade, tmp_path):
+    result = upgrade({"requirements.txt": "torch\n", "Dockerfile": "COPY requirements.txt .\n"})
+    assert (tmp_path / "requirements.txt").read_text() == "torch\n"
+    assert "pip install -r requirements.txt -c constraints-torch.txt" in result.out
+
+
+def test_a_library_gets_no_constraints(upgrade, tmp_path):
+    assert upgrade({"requirements.txt": "torch>=1.13\nhub\n", "setup.py": ""}).status == 0
+    assert not (tmp_path / "constraints-torch.txt").exists()
+
+
+def test_a_uv_lock_is_made_again(upgrade, tmp_path):
+    project = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
+    write(tmp_path, {"pyproject.toml": project + 'dependencies = ["torch==1.13.1", "table"]\n'})
+    assert Uv(tmp_path).run("lock", "--upgrade-package", "table==0.8").returncode == 0
+    assert upgrade({}).status == 0
+    lock = (tmp_path / "uv.lock").read_text()
+    assert 'name = "torch"\nversion = "2.15.0"' in lock
+    assert 'name = "table"\nversion = "0.8"' in lock
+
+
+def test_without_its_tool_the_command_is_given(upgrade, monkeypatch):
+    monkeypatch.setattr(locks, "shutil", SimpleNamespace(which=lambda _: None))
+    files = {"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "1.13.1"\n' + BUILD_SYSTEM}
+    result = upgrade(files | {"poetry.lock": '[[package]]\nname = "torch"\nversion = "1.13.1"\n'})
+    assert (result.status, "run `poetry update --lock torch`" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize("way", ["pip", "file"])
+def test_the_users_own_index_is_asked(upgrade, tmp_path_factory, monkeypatch, way):
+    own = write(tmp_path_factory.mktemp("own"), dict([wheel("private", "1.0")]))
+    monkeypatch.setenv("PIP_FIND_LINKS", str(own) if way == "pip" else "")
+    option = f"-f {own.as_uri()}\n" if way == "file" else ""
+    assert upgrade(f"{option}torch==1.13.1\nprivate==1.0\n").status == 0
+
+
+def test_offline_the_code_is_fixed_and_the_page_says_so(upgrade, tmp_path):
+    result = upgrade("torch==1.13.1\nnumpy==1.19.2\n", "--offline")
+    assert listed(tmp_path) == ["torch==2.15.0", "numpy==1.19.2"]
+    assert "Environment: not checked" in result.out
+    assert "resolver" not in result.out
+
+
+def test_so_too_with_no_index_in_reach(upgrade, tmp_path, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(
+            "UV_DEFAULT_INDEX", f"http://me:secret@127.0.0.1:{deaf.getsockname()[1]}"
+        )
+        monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+        result = upgrade("torch==1.13.1\n")
+    assert listed(tmp_path) == ["torch==2.15.0"]
+    assert "Environment: not checked requirements.txt was not checked" in result.out
+    assert "secret" not in result.out + result.err
+
+
+def test_a_check_and_a_fix_never_resolve(tmp_path, monkeypatch):
+    monkeypatch.setattr("torchfix_codemods.resolving.uv.Uv.run", pytest.fail)
+    write(tmp_path, {"requirements.txt": "torch==1.13.1\nnumpy==1.19.2\n"})
+    assert torchfix(tmp_path, "--fix", "--unsafe-fixes").status == 0
+    assert listed(tmp_path) == ["torch==2.15.0", "numpy==1.19.2"]
