@@ -121,13 +121,20 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     ("files", "why"),
     [
         ({"main.py": "import os\nos.environ['TORCH_COMPILE_DISABLE'] = '1'"}, "is set"),
+        ({"main.py": "import os\nos.environ.update(TORCHDYNAMO_DISABLE='1')"}, "is set"),
+        ({"main.py": "import os, resume\nos.environ.update(settings)"}, "sets variables"),
+        ({"main.py": "import resume, dotenv\ndotenv.load_dotenv()"}, "sets variables"),
         ({"profile.py": ""}, "profile.py"),
         (
-            {"requirements.txt": "torch==2.4.1", "test_it.py": "raises(pickle.UnpicklingError)"},
+            {
+                "requirements.txt": "torch==2.4.1",
+                "test_it.py": "import pytest\npytest.raises(\n    pickle.UnpicklingError)",
+            },
             "to be refused",
         ),
         ({"main.py": "import resume\ninspect.getmembers(resume, inspect.isclass)"}, "lists what"),
         ({"main.py": "import resume\nnames = [n for n in resume.__dict__]"}, "lists what"),
+        ({"main.py": "import resume as r\nnames = vars(\n    r)"}, "lists what"),
         ({"tools/triton/__init__.py": ""}, "tools/triton"),
         ({"conftest.py": "import sys\nsys.modules['torch'] = Mock()"}, "stand-in"),
         ({"test_it.py": "from unittest import mock\nmock.patch('resume.torch')"}, "stand-in"),

@@ -309,6 +309,25 @@ def test_round_trip(tmp_path, name, saved, step, file, outcome):
         assert ("# Safe" in text) == (outcome in trusted)
 
 
+@pytest.mark.parametrize(
+    ("caught", "pin", "expected"),
+    [
+        ("Exception", "2.14.1", "unsafe"),
+        ("(OSError, pickle.UnpicklingError)", "2.14.1", "unsafe"),
+        ("OSError", "2.14.1", "safe"),
+        ("Exception", "2.4.1", "safe"),  # There the load works today.
+    ],
+)
+def test_round_trip_whose_refusal_a_caller_may_rely_on(tmp_path, caught, pin, expected):
+    files = {
+        "a.py": COPY.format(HEAD, "duplicate", "net", "buffer.seek(0)", "buffer"),
+        "b.py": f"import a, pickle\ntry:\n    a.duplicate(n)\nexcept {caught}:\n    share(n)\n",
+        "requirements.txt": f"torch=={pin}",
+    }
+    [record] = records(write(tmp_path, files), "a.py")
+    assert record["fix"]["applicability"] == expected
+
+
 def test_state_that_a_class_packed_itself_is_an_unsafe_fix(tmp_path):
     source = f"""{HEAD}
 class Net:

@@ -59,12 +59,17 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
     )
 
 
-def is_swallowed(module: Module, context: Context, node: ast.AST) -> bool:
-    """Whether some file goes on after a usual error in `node`, or in what is seen to lead there."""
+def is_swallowed(module: Module, context: Context, node: ast.AST, error: str = "") -> bool:
+    """Whether some file goes on after a usual error in `node`, or in what is seen to lead there.
+
+    `error` names one more class, which is not built in.
+    """
     places, seen = [(Code(module, node), True)], set()
     for place, is_followed in places:
-        if any(_recovers(each, _FAILURES) for each in catchers_around(place.module, place.node)):
-            return True
+        for catcher in catchers_around(place.module, place.node):
+            is_named = catcher.place and place.module.uses(error, catcher.place)
+            if _recovers(catcher, {_OWN, *catcher.classes} if is_named else _FAILURES):
+                return True
         scope = place.module.tree.body_scope(place.node)
         if is_followed and scope not in seen:
             seen.add(scope)

@@ -1,6 +1,5 @@
 """A file that was inspected, judged by the classes that the project defines."""
 
-import re
 from pathlib import Path
 
 from torchfix_codemods.checkpoints.contents import Checkpoint, DeadEnd, Location, Needed
@@ -39,7 +38,7 @@ def _entry(files: Files, pickled: str, reader: Path) -> Needed:
     project, (module, _, name) = files.project, pickled.rpartition(".")
     if project.paths.is_external(module) and module not in MAIN:
         return entry_for(pickled)
-    paths = project.search(files.folder, rf"(?:class|def) {re.escape(name)}\b")
+    paths = project.files_with(files.folder, name) if name.isidentifier() else []
     paths += project.imported_files(module, reader)[-1:]
     definitions = [
         file.at(binding.node)

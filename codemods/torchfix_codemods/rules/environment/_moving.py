@@ -19,6 +19,7 @@ from torchfix.api import (
     last_name,
     string,
 )
+from torchfix_codemods.idioms.environ import computed_write
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.idioms.start_up import earlier_group, entry_path, is_main_guard
 from torchfix_codemods.jobs.launchers.shell import Start, redefined
@@ -27,7 +28,7 @@ from torchfix_codemods.jobs.launchers.unnamed import unnamed_start
 from torchfix_codemods.releases.table import PACKAGES
 from torchfix_codemods.releases.variables import NCCL_SWITCH
 from torchfix_codemods.rules.environment._env_files import ANY_HOME, how_to_load, new_home
-from torchfix_codemods.rules.environment._writes import Write, computed_write, fragile_read, writes
+from torchfix_codemods.rules.environment._writes import Write, fragile_read, writes
 
 _BY_HAND = "move it to the launcher by hand"
 _DIFFERS = "sets it differently; keep one value there, and delete it here"

@@ -19,7 +19,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.loading import LOAD
-from torchfix_codemods.idioms.patches import patches
+from torchfix_codemods.idioms.patches import patches, patching
 from torchfix_codemods.idioms.version_guards import may_depend_on_version
 from torchfix_codemods.rules.loading._lists import listed
 
@@ -43,8 +43,8 @@ def additions_in(module: Module) -> list[ast.Call]:
 def switches_in(module: Module) -> list[ast.AST]:
     """Where it lifts the restriction, by the variable or by replacing `torch.load`."""
     sites: list[ast.AST] = []
-    for name, statement, is_mock in module.fact(patches) if ".load =" in module.text else ():
-        if name in LOAD and not is_mock and "weights_only" in module.text:
+    for name, statement, is_mock in module.fact(patches) if "weights_only" in module.words else ():
+        if name in LOAD and not is_mock:
             sites.append(statement)
     for node in module.tree.all(ast.Constant) if SWITCH in module.text else ():
         match module.tree.statement(node):
@@ -54,6 +54,11 @@ def switches_in(module: Module) -> list[ast.AST]:
                 if (string(value) or "").lower() in ("1", "y", "yes", "true"):
                     sites.append(node)
     return sites
+
+
+def has_load(project: Project, path: Path) -> bool:
+    module = project.module(path) if project.has_words(path, "torch", "load") else None
+    return bool(module and module.references(*LOAD))
 
 
 def has_run(module: Module, site: ast.AST, load: ast.AST, is_imported: bool) -> bool:
@@ -93,7 +98,8 @@ def _when(module: Module, site: ast.AST, calls: int = _MAX_CALLS) -> str:
 
 def added_under(project: Project, folder: Path) -> list[Addition]:
     files = Files(project, folder)
-    paths = {path for word in (ADD, SWITCH, r"\.load =") for path in project.search(folder, word)}
+    patchers = {*patching(project, folder, "load")} & {*project.files_with(folder, "weights_only")}
+    paths = patchers.union(project.files_with(folder, (ADD, SWITCH)))
     return [each for path in sorted(paths) for each in _added_by(files, path)]
 
 
@@ -117,7 +123,7 @@ def surely_added(files: Files, load: Code) -> frozenset[str]:
     if is_at_once or len(project.program(path, limit=_MAX_PROGRAM)) > _MAX_PROGRAM:
         return own
     # What a file adds for loads of its own is no promise to the modules that it imports.
-    added = [each for each in added if not project.mentions(each.path, (r"torch\.load\(",))]
+    added = [each for each in added if not project.fact(has_load, each.path)]
     users = [each for each in project.dependents(path) if not project.is_test(each)]
     imported = {other for each in users for other in project.imported_by_text(each)}
     mains = filter(None, (files.open(each) for each in users if each not in imported))
@@ -130,7 +136,7 @@ def _added_near(project: Project, path: Path) -> list[Addition]:
     folder = project.sub_project(path)
     beyond = [each for each in project.imported_by_text(path) if not each.is_relative_to(folder)]
     beyond += [further for each in beyond for further in project.imported_by_text(each)]
-    files, adding = Files(project, folder), (p for p in beyond if project.mentions(p, (ADD,)))
+    files, adding = Files(project, folder), (p for p in beyond if project.has_words(p, ADD))
     return [*project.kept(added_under, folder), *(a for p in adding for a in _added_by(files, p))]
 
 

@@ -7,6 +7,7 @@ from typing import cast
 from torchfix.api import (
     Condition,
     Module,
+    argument,
     bind,
     executed,
     is_none,
@@ -90,8 +91,8 @@ def may_be_restricted(module: Module, use: ast.expr) -> bool:
 
 def _unpacks_false(module: Module, call: ast.Call) -> bool:
     """As in code that passes the argument only to the releases that have it."""
-    text = " ".join(ast.unparse(part) for each in unpacked(call) for part in module.sources(each))
-    return "'weights_only': False" in text or "weights_only=False" in text
+    flags = argument(module, call, "weights_only") if unpacked(call) else ()
+    return any(getattr(flag.code.node, "value", None) is False for flag in flags)
 
 
 def _restricts(module: Module, arguments: dict[str, ast.expr]) -> bool:

@@ -20,6 +20,7 @@ from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.checkpoints.source.round_trips import is_buffer, saves_read_back
 from torchfix_codemods.checkpoints.source.saves import written_by
 from torchfix_codemods.idioms.loading import LOAD, SAVE
+from torchfix_codemods.idioms.refusals import is_swallowed
 from torchfix_codemods.idioms.replaced import is_replaced
 
 _MESSAGE = "since PyTorch 2.6 `torch.load` {} the object that was just saved to this buffer"
@@ -84,8 +85,10 @@ def _doubt(call: Code, context: Context) -> str | None:
     if _is_in_setstate(module, call.node):
         return _IN_STATE
     tries = (link for link in module.tree.links_in_function(call.node) if link.field == "body")
-    if any(getattr(link.parent, "handlers", None) for link in tries):
-        return "the handler may be there for objects that are refused"
+    is_tried = any(getattr(link.parent, "handlers", None) for link in tries)
+    may_fail_today = not context.runs_before("2.6")
+    if is_tried or (may_fail_today and is_swallowed(module, context, call.node, "UnpicklingError")):
+        return "a handler may be there for objects that are refused"
     if is_replaced(context, "torch.load"):
         return "the project replaces `torch.load`, and its own may not take the argument"
     return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torchfix.api import Code, Function, Project, Unprovable, ancestry, executed, last_name
 from torchfix_codemods.checkpoints.source.classes import imported_as, is_script, module_names
 from torchfix_codemods.checkpoints.source.files import Files
-from torchfix_codemods.rules.loading._additions import run_by
+from torchfix_codemods.rules.loading._additions import has_load, run_by
 
 _NOT_EVERYWHERE = {"curses", "fcntl", "grp", "msvcrt", "pwd", "resource", "tkinter", "winreg"}
 _MAX_NEW = 20  # Files. An import that runs more is not looked through.
@@ -32,7 +32,7 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
     reached = project.program(home, as_script=True, limit=_MAX_NEW)
     # Another load's fix may add the import that closes the circle.
     may_be_circular = str(load.path) in reached or any(
-        project.mentions(each, (r"torch\.load\(",)) for each in reached
+        project.fact(has_load, Path(each)) for each in reached
     )
     if known := _same_module(project, load, home):
         return ClassImport(known, is_late=may_be_circular or not _has_one_run_of_imports(load))

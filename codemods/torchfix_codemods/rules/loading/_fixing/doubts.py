@@ -2,11 +2,13 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchfix.api import Code, Context, Function, Module, Project, bind
+from torchfix.api import Code, Context, Function, Module, Project, bind, last_name, string
 from torchfix_codemods.checkpoints.source.files import Files
+from torchfix_codemods.idioms.environ import computed_write
+from torchfix_codemods.idioms.handlers import expectations
 from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 
@@ -15,9 +17,9 @@ _IMPORTED_BY_DYNAMO = """
     shlex statistics sympy tabulate tqdm triton
 """
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO.split())})(\.py|[/\\]__init__\.py)$")
-_LISTED = r"\b(?:(?:getmembers|vars|dir)\((?:\w+\.)*|(?=\w+\.__dict__[^[]))(\w+)"
-_EXPECTS_REFUSAL = r"aises(?:Regex)?\(\s*(?:\w+\.)?UnpicklingError"
-_READ_ON_IMPORT = r"""(TORCH(?:DYNAMO|INDUCTOR|_COMPILE)\w*)["'](?:\] *=[^=]|,)"""
+_LISTERS = ("getmembers", "vars", "dir", "__dict__")
+_SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
+_READ_ON_IMPORT = ("TORCHDYNAMO", "TORCHINDUCTOR", "TORCH_COMPILE")
 
 
 def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[Entry]) -> str:
@@ -30,12 +32,11 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     if any(" import " in each.line and not each.is_late for each in imports):
         if _is_in_settings(project, load):
             return "whatever reads this file's names as settings would get the new imports too"
-        listers = project.fact(_listers, folder)
-        for name in sorted(listers.keys() & {load.path.stem, load.path.parent.name}):
-            label = project.label(Path(listers[name]))
-            return f"{label} lists what `{name}` holds, which would include the new imports"
+        for name in (load.path.stem, load.path.parent.name):
+            if label := project.fact(_lister_of, folder, name):
+                return f"{label} lists what `{name}` holds, which would include the new imports"
     if any(DYNAMO in entry.names for entry in entries):
-        if why := project.kept(_against_dynamo, folder):
+        if why := project.kept(_against_dynamo, folder) or _set_by_computed_key(project, load):
             return why
     return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
 
@@ -56,19 +57,44 @@ def _is_in_settings(project: Project, load: Code) -> bool:
     return is_at_top and bool(re.search(r"(?i)config|cfg|settings", project.label(load.path)))
 
 
-def _listers(project: Project, folder: Path) -> dict[str, str]:
-    """By its name, for each object whose members are listed, a file that does so."""
-    found = project.matches(folder, "getmembers|vars|dir|__dict__", _LISTED)
-    return {name: path for path, names in found.items() for name in names}
+def _modules_with(
+    project: Project, folder: Path, *words: str | tuple[str, ...]
+) -> Iterator[Module]:
+    return filter(None, map(project.module, project.files_with(folder, *words)))
+
+
+def _lister_of(project: Project, folder: Path, name: str) -> str:
+    """A file that goes through the members of something of this name."""
+    for module in _modules_with(project, folder, name, _LISTERS) if name.isidentifier() else ():
+        for use in module.uses_or_aliases(name):
+            match holder := module.tree.parent(use):
+                case ast.Call(function) if last_name(function) in _LISTERS:
+                    return project.label(module.path)
+                case ast.Attribute(attr="__dict__"):
+                    if not isinstance(module.tree.parent(holder), ast.Subscript):
+                        return project.label(module.path)
+    return ""
+
+
+def _set_by_computed_key(project: Project, load: Code) -> str:
+    for path in project.kept(_computing_keys, project.sub_project(load.path)):
+        if str(path) in project.fact(Project.program, load.path):
+            return f"`torch._dynamo` may be imported before {project.label(path)} sets variables"
+    return ""
+
+
+def _computing_keys(project: Project, folder: Path) -> list[Path]:
+    return [each.path for each in _modules_with(project, folder, _SETTERS) if computed_write(each)]
 
 
 def _against_dynamo(project: Project, folder: Path) -> str:
     """It imports many modules that `import torch` does not, and reads its variables only once."""
-    for found in project.matches(
-        folder, "TORCH(?:DYNAMO|INDUCTOR|_COMPILE)", _READ_ON_IMPORT
-    ).values():
-        if found:
-            return f"`torch._dynamo` may be imported before `{found[0]}` is set"
+    for module in _modules_with(project, folder, _SETTERS):
+        if any(word.startswith(_READ_ON_IMPORT) for word in module.words):
+            keywords = (keyword.arg for keyword in module.tree.all(ast.keyword))
+            for name in (*map(string, module.tree.all(ast.Constant)), *keywords):
+                if name and name.startswith(_READ_ON_IMPORT) and name.isidentifier():
+                    return f"`torch._dynamo` may be imported before `{name}` is set"
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
         path = Path(name)
         holder = path.parents[path.name == "__init__.py"]
@@ -84,13 +110,14 @@ def _is_a_gate(files: Files, load: Code) -> bool:
     call, function = module.call_of(load.node), module.tree.body_scope(load.node)
     if not call or "weights_only" not in bind(call) or not isinstance(function, Function):
         return False
-    calling = rf"{function.name}\((?<!def {function.name}.)"
-    expecting = project.search(files.folder, "UnpicklingError")
-    return any(project.mentions(path, (calling,)) for path in expecting)
+    expecting = _modules_with(project, files.folder, "UnpicklingError", function.name)
+    return any(each.uses(function.name) for each in expecting)
 
 
 def expected_refusal(files: Files) -> str:
     """What is allowed for the whole process is allowed to a test that expects a refusal, too."""
-    for path in files.project.search(files.folder, _EXPECTS_REFUSAL):
-        return f"{files.project.label(path)} expects a load to be refused, and this allows for all"
+    for module in _modules_with(files.project, files.folder, "UnpicklingError"):
+        if any(module.uses("UnpicklingError", call) for call in expectations(module)):
+            label = files.project.label(module.path)
+            return f"{label} expects a load to be refused, and this allows for all"
     return ""

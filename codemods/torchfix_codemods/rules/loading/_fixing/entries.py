@@ -205,18 +205,14 @@ class Speller:
         """Whether a star import may carry the name to or from a file with its own use for it."""
         files, path, stars = self._files, self._context.path, self._module.scopes.star_imports
         stem = path.parent.name if path.stem == "__init__" else path.stem
-        if not stars and not files.project.search(files.folder, rf"{re.escape(stem)} import \*"):
+        if not stars and not any(n.endswith(f"{stem}.*") for n in files.imports_with(stem)):
             return False
         if stars and name == meaning == "datetime":  # Many packages pass its class on.
             return True
         own = files.lookup(meaning, path)
-        binding = rf"{name}\b(?:(?<=class {name})|(?<=def {name})|(?<=[ (]{name})[,)\r\n]| *=[^=])"
-        paths = (
-            each for each in files.paths_with(name) if files.project.mentions(each, (binding,))
-        )
         return any(
             (files.lookup(each.imported, file.path) if each.imported else [file.at(each.node)])
             != own
-            for file in filter(None, map(files.open, paths))
+            for file in filter(None, map(files.open, files.paths_with(name)))
             for each in file.module.scopes.bindings(file.node, name)
         )
