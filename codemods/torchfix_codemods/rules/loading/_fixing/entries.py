@@ -203,16 +203,10 @@ class Speller:
 
     def _may_clash(self, name: str, meaning: str) -> bool:
         """Whether a star import may carry the name to or from a file with its own use for it."""
-        files, path, stars = self._files, self._context.path, self._module.scopes.star_imports
-        stem = path.parent.name if path.stem == "__init__" else path.stem
-        if not stars and not any(n.endswith(f"{stem}.*") for n in files.imports_with(stem)):
-            return False
+        neighbours, stars = self._module.neighbours, self._module.scopes.star_imports
         if stars and name == meaning == "datetime":  # Many packages pass its class on.
             return True
-        own = files.lookup(meaning, path)
-        return any(
-            (files.lookup(each.imported, file.path) if each.imported else [file.at(each.node)])
-            != own
-            for file in filter(None, map(files.open, files.paths_with(name)))
-            for each in file.module.scopes.bindings(file.node, name)
-        )
+        assert neighbours
+        starred = neighbours.starred(self._module, name)
+        is_rebound = bool(starred) and starred != neighbours.lookup(meaning)
+        return is_rebound or neighbours.would_overwrite(name, meaning)
