@@ -101,6 +101,8 @@ def fill(folder):
         *(wheel("hub", version) for version in ("0.9", "1.5")),
         *(wheel("trainer", version, ["torch"]) for version in ("2.8", "2.9")),
         wheel("table", "0.9"),
+        wheel("xformers", "0.0.35", ["torch>=2.10"]),
+        wheel("torch-tensorrt", "2.15.0", ["torch==2.15.*"]),
         wheel("gym", "0.26"),
         *(wheel("restore", f"1.{n}", ["torch"], "from torch import _six") for n in (1, 2)),
         *(wheel("restore", f"1.{n}", ["torch"]) for n in (3, 4, 5)),

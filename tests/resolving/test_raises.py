@@ -201,3 +201,21 @@ def test_a_check_and_a_fix_never_resolve(tmp_path, monkeypatch):
     write(tmp_path, {"requirements.txt": "torch==1.13.1\nnumpy==1.19.2\n"})
     assert torchfix(tmp_path, "--fix", "--unsafe-fixes").status == 0
     assert listed(tmp_path) == ["torch==2.15.0", "numpy==1.19.2"]
+
+
+def test_a_pinned_torch_is_not_said_to_move_on(upgrade, tmp_path):
+    assert "alone installs" not in upgrade("torch==1.13.1\ntable\n").out
+    assert listed(tmp_path, "constraints-torch.txt") == ["sympy==1.13", "table==0.8"]
+
+
+def test_a_package_that_takes_the_target_is_no_blocker(upgrade, tmp_path):
+    result = upgrade("torch==1.13.1\nxformers==0.0.35\ntorch-tensorrt\n")
+    assert (result.status, listed(tmp_path)[0]) == (0, "torch==2.15.0")
+    assert torchfix(tmp_path).status == 0
+
+
+def test_it_does_not_ask_for_what_it_has_added(upgrade, tmp_path):
+    files = {"a.py": "import torchaudio\n\ntorchaudio.load('a.wav')\n"}
+    files["requirements.txt"] = "torchaudio<2.1\n"
+    result = upgrade(files, "--unsafe-fixes", "--offline")
+    assert (result.status, listed(tmp_path)) == (0, ["torchaudio<2.12", "torchcodec"])

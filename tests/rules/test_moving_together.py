@@ -372,3 +372,59 @@ def test_a_script_that_installs_only_through_another_holds_the_pin(tmp_path, cal
     after, reasons = fixed(tmp_path, files)
     assert after == files
     assert any("Python 3.9 in `run.sh:1`" in reason for reason in reasons)
+
+
+@pytest.mark.parametrize(
+    ("python", "vision", "expected"),
+    [
+        ("^3.10", "0.19.1", "^3.11,!=3.14.1"),
+        (">=3.12,<4", "0.29.2", ">=3.12,<4,!=3.14.1"),
+        ("~3.11", "0.19.1", "~3.11"),
+    ],
+)
+def test_poetry_loses_the_python_that_torchvision_rules_out(tmp_path, python, vision, expected):
+    text = '[tool.poetry.dependencies]\npython = "{}"\ntorchvision = "{}"\n'
+    after, left = fixed(tmp_path, {"pyproject.toml": text.format(python, vision)})
+    assert (after["pyproject.toml"], left) == (text.format(expected, "0.29.2"), [])
+
+
+@pytest.mark.parametrize(
+    ("command", "moves"),
+    [("pip", True), ("uv pip", False), ("UV_INDEX_STRATEGY=unsafe-best-match uv pip", True)],
+)
+def test_uv_gets_no_index_that_would_hide_other_packages(tmp_path, command, moves):
+    files = {
+        "requirements.txt": f"-f {PAGE}\ntorch==2.0.1+cpu\nfilelock==3.12.4\n",
+        "Dockerfile": f"FROM python:3.11\nRUN {command} install -r requirements.txt\n",
+    }
+    after, left = fixed(tmp_path, files)
+    assert (after != files, "--index-strategy" in "".join(left)) == (moves, not moves)
+
+
+@pytest.mark.parametrize("name", ["pylock.toml", "pylock.gpu.toml"])
+def test_a_standard_lock_is_read(tmp_path, name):
+    _, left = fixed(tmp_path, {name: '[[packages]]\nname = "torch"\nversion = "2.4.0"\n'})
+    assert left == ["once the pins and Python admit it, make it again with the tool that wrote it"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "- pytorch=1.13  # Why.\n- torchvision\n- pytorch-cuda=11.7 # GPU.\n- pip:\n  - a\n",
+            "# GPU.\n- pip:\n  - torch==2.15.0  # Why.\n  - torchvision==0.29.2\n  - a\n",
+        ),
+        (
+            "- defaults::torchaudio\n- pytorch\n- cpuonly\n- numpy",
+            "- pip\n- pip:\n  - torchaudio==2.11.1\n  - torch==2.15.0\n- numpy",
+        ),
+        ("- pytorch=1.13\n- numpy=1.19\n", None),
+        ("- pytorch=1.13\n- pytorch-lightning\n", None),
+        ("- pytorch=1.13\n- pip: [a]\n", None),
+    ],
+)
+def test_a_conda_file_gets_torch_from_pip(tmp_path, old, new):
+    start = "channels: [pytorch]\ndependencies:\n- python={}\n"
+    after, left = fixed(tmp_path, {"environment.yml": start.format("3.8") + old})
+    expected = start.format("3.11") + new if new else start.format("3.8") + old
+    assert (after["environment.yml"], bool(left)) == (expected, not new)

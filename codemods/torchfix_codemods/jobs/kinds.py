@@ -34,9 +34,9 @@ _NEAR_THE_END = r"/(?=[^/]*$|\.git|requirements/)"
 
 FILES = f"{_NEAR_THE_END}(?:{_INSTALLS}|{_SETS_VARIABLES})$"
 GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
-LOCKS = r"/(?:uv|poetry|pdm|Pipfile)\.lock$"
+LOCKS = r"/(?:(?:uv|poetry|pdm|Pipfile)\.lock|pylock\.(?:[^/]*\.)?toml)$"
 # No rule reports these, but they tell which torch runs.
-OTHER_LOCKS = r"/(?:pixi\.lock|pylock\.(?:[^/]*\.)?toml|conda-lock\.ya?ml)$"
+OTHER_LOCKS = r"/(?:pixi\.lock|conda-lock\.ya?ml)$"
 # Prose, records, data and compiled languages, which a team does not edit to get another torch.
 _NOT_SWEPT = (
     "md|mdx|markdown|qmd|rmd|rst|adoc|tex|bib|txt|html?|svg|css|po|pdf|patch|diff|orig|rej|bak"

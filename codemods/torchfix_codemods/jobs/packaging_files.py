@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
-from torchfix.api import Span, TextFile, release
+from torchfix.api import Project, Span, TextFile, exists, release
 from torchfix.api.project_files import Located, Requirement, read_manifest
 from torchfix_codemods.jobs.includes import declared_in, requirements_of
 from torchfix_codemods.jobs.job import Job, Python, Workspace
@@ -43,6 +44,12 @@ def python_of(requirement: Requirement) -> Python | None:
         limits=others,
         ending=ending,
     )
+
+
+def locks_whole_range(project: Project, path: Path) -> bool:
+    """Poetry and PDM lock one version for all of a package's Pythons, where uv locks several."""
+    has_lock = any(exists(path.with_name(name)) for name in ("poetry.lock", "pdm.lock"))
+    return has_lock or project.mentions(path.with_name("pyproject.toml"), (r"\[tool\.poetry\b",))
 
 
 def manifest(file: TextFile, workspace: Workspace) -> list[Job]:

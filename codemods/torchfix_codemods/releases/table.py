@@ -36,6 +36,8 @@ torch  python    torchvision   torchaudio    macos mps nvidia builds
 _DEFAULT_TARGET = "2.15"
 COMPANIONS = ("torchvision", "torchaudio")
 PACKAGES = ("torch", "functorch", *COMPANIONS)
+# By the version of torchvision: a Python within its range that its metadata rules out.
+LEFT_OUT = {"0.29.2": "3.14.1"}
 # By the major version of CUDA.
 _CUDA_NEEDS = {
     "11": "driver 450 or newer",

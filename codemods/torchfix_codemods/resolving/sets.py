@@ -20,15 +20,15 @@ from torchfix_codemods.jobs.includes import opened, requirements_of, split_extra
 from torchfix_codemods.jobs.installed_by import all_jobs
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
-from torchfix_codemods.releases.table import COMPANIONS, Torch
-from torchfix_codemods.resolving.uv import Indexes
-from torchfix_codemods.resolving.wishes import Wish, Wishes
-from torchfix_codemods.rules.installs._requirements import (
+from torchfix_codemods.jobs.requirements import (
     ON_PURPOSE,
     applies,
     brings_torch,
     is_on_purpose,
 )
+from torchfix_codemods.releases.table import COMPANIONS, Torch
+from torchfix_codemods.resolving.uv import Indexes
+from torchfix_codemods.resolving.wishes import Wish, Wishes
 
 MAIN_LIST = "requirements.txt"
 _MANIFESTS = ("package", "requirements", "conda")

@@ -43,6 +43,7 @@ class Solver:
         self._fixed, self._holder, self._lessons = fixed, held, lessons
         self._asked = [each.name for each in wishes.wishes if not each.is_constraint]
         self._wishes = [w for w in wishes.wishes if w.name not in fixed and not w.address]
+        self._of_family = [w for w in wishes.wishes if w.name in fixed]
         self._unchecked = {w.name for w in wishes.wishes if w.address and w.name not in fixed}
         self._missing: set[str] = set()
         self._stranded: set[str] = set()
@@ -78,11 +79,12 @@ class Solver:
             is_moved = version and not wish.specifier.contains(version, prereleases=True)
             return wish.line(f"=={version}" if is_moved else wish.specifier)
 
+        every = [*self._wishes, *self._of_family]
         return self._uv.compile(
-            [*(raised(w) for w in self._wishes if not w.is_constraint), *self._family()],
+            [raised(wish) for wish in every if not wish.is_constraint],
             self._python,
             *WHEELS,
-            constraints=[raised(wish) for wish in self._wishes if wish.is_constraint],
+            constraints=[raised(wish) for wish in every if wish.is_constraint],
             excluded=solution.unchecked | solution.missing,
         )
 

@@ -17,6 +17,7 @@ from torchfix_codemods.jobs.kinds import KINDS
 from torchfix_codemods.jobs.launchers.commands import command_files
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import parsed_jobs
+from torchfix_codemods.jobs.requirements import FAMILY
 from torchfix_codemods.releases.table import PACKAGES, RELEASES
 from torchfix_codemods.rollout.evidence import Evidence
 from torchfix_codemods.rollout.launching import launches_in
@@ -24,7 +25,6 @@ from torchfix_codemods.rollout.source_facts import Kind
 from torchfix_codemods.rollout.strict_warnings import Setting, settings_in
 from torchfix_codemods.rules.installs import today
 from torchfix_codemods.rules.installs._images import names_torch, surely_has
-from torchfix_codemods.rules.installs._requirements import FAMILY
 
 _STEPS_ARE_FOR = "2.15"  # Its warnings, checkpoint formats and NCCL backend.
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")

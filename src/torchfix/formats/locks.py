@@ -1,4 +1,4 @@
-"""A package's versions in the lock file of uv, Poetry, PDM or Pipenv.
+"""A package's versions in the lock file of uv, Poetry, PDM or Pipenv, or in a `pylock.toml`.
 
 They are up to megabytes, in a layout that their tools fix, so a search replaces a parser.
 """
@@ -10,7 +10,7 @@ from torchfix.formats.requirements import Requirement, pip_requirement
 from torchfix.formats.text_file import TextFile
 from torchfix.model.versions import release
 
-LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
+LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml")
 """The names of those that can be read."""
 
 
@@ -25,7 +25,7 @@ def all_locked(file: TextFile, name: str) -> list[Requirement]:
     never = rf"""\{{ name = "{name}", marker = "sys_platform == 'never'" \}}"""
     if re.search(never, file.text.partition("[[package]]")[0]):
         return []
-    in_toml = rf'\[\[package\]\].*\s+name = "{name}".*\s+version = "'
+    in_toml = rf'\[\[packages?\]\].*\s+name = "{name}".*\s+version = "'
     in_json = rf'"{name}": *\{{[^{{}}]*?"version": *"=='
     start = in_json if file.path.name == "Pipfile.lock" else in_toml
     versions = Located.whole(file.text).findall(rf'{start}([^"\n]+)"')

@@ -84,7 +84,9 @@ class Rounds:
     def _settle(self, action: Action, events: Sequence[Event]) -> bool:
         """Fixes until the requirements are those that were resolved. True if anything changed."""
         if not (environment := self._environment):
-            return self._pass(action, events)
+            if has_changed := self._pass(action, events):
+                self._pass(engine.check, events)  # One file's fix may settle another's finding.
+            return has_changed
         evidence = self._discovery.evidence
         if is_first := not self._is_resolved:
             evidence |= environment.evidence(self._project())

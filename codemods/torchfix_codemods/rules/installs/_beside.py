@@ -6,11 +6,11 @@ from torchfix.api import Span, TextFile
 from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import lines_with
+from torchfix_codemods.jobs.requirements import FAMILY, applies
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.releases.verdicts import Raise
 from torchfix_codemods.rules.installs._blockers import blocks
 from torchfix_codemods.rules.installs._images import why_old, with_old_python
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies
 
 # Each release of these asks for one torch, or is compiled against one.
 _BUILT_FOR_ONE_TORCH = (

@@ -4,10 +4,10 @@ import re
 
 from torchfix.api import NoFix, Span, release
 from torchfix.api.project_files import Clause, Requirement
+from torchfix_codemods.jobs.requirements import applies
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._requirements import applies
 
 
 def _number(version: str) -> tuple[int, ...]:

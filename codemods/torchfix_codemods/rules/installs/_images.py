@@ -8,11 +8,11 @@ from torchfix.api import NoFix, OwnImage, Project, Release, TextFile, release
 from torchfix_codemods.jobs.job import Image, Job
 from torchfix_codemods.jobs.kinds import OTHER_WORDS
 from torchfix_codemods.jobs.reading import jobs_in, parsed_jobs
+from torchfix_codemods.jobs.requirements import brings_torch
 from torchfix_codemods.releases.blockers import BLOCKERS, SERIES
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._blockers import torch_of
 from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._requirements import brings_torch
 
 _STARTS_WITH_VERSION = r"(.*/)?(huggingface-)?pytorch(-(training|inference)(-[\w-]+)?)?"
 # Google's `pytorch-gpu.2-3.py310`, Habana's `pytorch-installer-2.5.1`, Azure's `acpt-pytorch-2.2-`.

@@ -13,17 +13,18 @@ from torchfix.api.project_files import (
     scalar,
 )
 from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.reach import project_files
 from torchfix_codemods.jobs.reading import bump, code_of, jobs_in, lines_with
-from torchfix_codemods.releases.table import Torch
-from torchfix_codemods.rules.installs._beside import old_cuda
-from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._pins import is_old, old_pins, reported_pins
-from torchfix_codemods.rules.installs._requirements import (
+from torchfix_codemods.jobs.requirements import (
     FAMILY,
     applies,
     is_dropped_build,
     is_on_purpose,
 )
+from torchfix_codemods.releases.table import Torch
+from torchfix_codemods.rules.installs._beside import old_cuda
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._pins import is_old, old_pins, reported_pins
 
 _LABEL = r"(cu\d{2,3}|rocm\d+(?:\.\d+)+)(?!\w)"
 # Not the address of one wheel, which is reported as a pin.
@@ -35,6 +36,7 @@ _PAGE = (
     r"(?P<end>(?:[\w.]+/){0,3}(?P<name>torch_\w+\.html))"
 )
 _PIN = r"(?<![\w-])torch(?:vision|audio)? *[=~<]=? *[\d$][\w.*+${}]*"
+_UV_STOPS = "uv would seek other packages only there without `--index-strategy unsafe-best-match`"
 
 
 def _labels_in(text: Located) -> list[Located]:
@@ -108,10 +110,22 @@ def old_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
             changes = [(old, wanted.builds_for("cu")[0]) for old in (label, *names)]
             fix, names = bump(file, changes, wanted.cuda_needs), []
         indexes.append(_old_index(label, fix, wanted))
+    has_uv = bool(pages) and project.fact(_uv_stops_at_one_index)
+    obstacle = obstacle or (_UV_STOPS if has_uv else None)
     for page in pages:
         fix = _to_index(file, page, obstacle, jobs, wanted)
         indexes.append(_old_index(code.group(page, "name"), fix, wanted))
     return indexes
+
+
+def _uv_stops_at_one_index(project: Project) -> bool:
+    """PyTorch's has a few versions of filelock, NumPy and others, which would hide PyPI's."""
+    paths = [*project_files(project), *project.files_named("uv.toml")]
+    uses, searches_all = (
+        any(project.mentions(path, (pattern,)) for path in paths)
+        for pattern in (r"\buv pip\b", r"unsafe-(?:best|first)-match")
+    )
+    return uses and not searches_all
 
 
 def _to_index(

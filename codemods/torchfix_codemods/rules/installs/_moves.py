@@ -14,13 +14,13 @@ from torchfix.api.project_files import Requirement, text_covers
 from torchfix_codemods.jobs.includes import opened
 from torchfix_codemods.jobs.job import Job, Python
 from torchfix_codemods.jobs.reading import kind_of
+from torchfix_codemods.jobs.requirements import FAMILY, applies, brings_torch
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _beside
 from torchfix_codemods.rules.installs._indexes import old_indexes
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import blocking_clauses, forced_pins, is_old, old_pins
 from torchfix_codemods.rules.installs._pythons import dotted, old_pythons
-from torchfix_codemods.rules.installs._requirements import FAMILY, applies, brings_torch
 from torchfix_codemods.rules.installs._swept import swept
 
 _DECLARATIONS = ("package", "python-version")

@@ -5,16 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
-from torchfix.api.project_files import LOCK_FILES, Clause, Located, Requirement, locked, unreadable
+from torchfix.api.project_files import Clause, Located, Requirement, locked, unreadable
 from torchfix_codemods.jobs.job import Job
+from torchfix_codemods.jobs.kinds import LOCKS
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with, tests_the_floor
-from torchfix_codemods.releases.blockers import BLOCKERS
-from torchfix_codemods.releases.table import Torch
-from torchfix_codemods.releases.verdicts import Raise
-from torchfix_codemods.rules.installs._beside import bound_to_torch, forced, is_resolved
-from torchfix_codemods.rules.installs._blockers import blocker
-from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._requirements import (
+from torchfix_codemods.jobs.requirements import (
     FAMILY,
     ON_PURPOSE,
     applies,
@@ -22,8 +17,14 @@ from torchfix_codemods.rules.installs._requirements import (
     is_on_purpose,
     wheel_of,
 )
+from torchfix_codemods.releases.blockers import BLOCKERS
+from torchfix_codemods.releases.table import Torch
+from torchfix_codemods.releases.verdicts import Raise
+from torchfix_codemods.rules.installs._beside import bound_to_torch, forced, is_resolved
+from torchfix_codemods.rules.installs._blockers import blocker
+from torchfix_codemods.rules.installs._conda import CHANNEL_ENDED, to_pip
+from torchfix_codemods.rules.installs._outdated import Outdated
 
-CHANNEL_ENDED = "PyTorch's conda channel ended with 2.5; install it with pip, or check conda-forge"
 _UPDATES = {
     "uv.lock": ("uv lock", "--upgrade-package "),
     "poetry.lock": ("poetry update --lock", ""),
@@ -131,12 +132,14 @@ def _forced_fix(
 
 
 def old_lock(file: TextFile, _: Project, wanted: Torch) -> list[Outdated]:
-    torch = locked(file, "torch") if file.path.name in LOCK_FILES else None
+    torch = locked(file, "torch") if re.search(LOCKS, file.path.as_posix()) else None
     if not torch or not is_old(torch, wanted):
         return []
-    start, before_each = _UPDATES[file.path.name]
-    command = start + "".join(f" {before_each}{name}" for name in FAMILY if locked(file, name))
-    version, fix = torch.specifier[2:], NoFix(f"once the pins and Python admit it, run `{command}`")
+    step = "make it again with the tool that wrote it"
+    if update := _UPDATES.get(file.path.name):
+        names = "".join(f" {update[1]}{name}" for name in FAMILY if locked(file, name))
+        step = f"run `{update[0]}{names}`"
+    version, fix = torch.specifier[2:], NoFix(f"once the pins and Python admit it, {step}")
     return [Outdated("TOR602", version.span, f"torch is locked at {version}, not {wanted}", fix)]
 
 
@@ -161,11 +164,7 @@ def is_old(requirement: Requirement, wanted: Torch) -> bool:
     wheel, first = wheel_of(requirement), wanted.first(requirement.name)
     is_frozen = requirement.dialect == "conda" and requirement.source == "pytorch"
     is_old_wheel = wheel is not None and wheel < release(first)
-    return (
-        is_old_wheel
-        or bool(blocking_clauses(requirement, first))
-        or (is_frozen and requirement.name == "torch")
-    )
+    return is_old_wheel or bool(blocking_clauses(requirement, first)) or is_frozen
 
 
 def _cap(requirement: Requirement, first: str) -> Release:
@@ -186,6 +185,9 @@ def _pin(
         return pin._replace(fix=NoFix(f"no leg of the matrix has {new}; add one"), severity="warns")
     if obstacle := _obstacle(file, job, requirement, wanted):
         return pin._replace(fix=NoFix(obstacle))
+    if requirement.dialect == "conda":
+        old = [r.name for r in job.requirements if r.name in FAMILY and is_old(r, wanted)]
+        return pin._replace(fix=to_pip(file, job, requirement.name, old, wanted))
     changes = [change for clause in clauses for change in _raised(clause, new, wanted)]
     return pin._replace(fix=bump(file, changes))
 
@@ -198,9 +200,9 @@ def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> st
         )
     if found.dialect == "conda" and found.source == "conda-forge":
         return "raise it once conda-forge has the new release, or install it with pip"
-    if found.dialect == "conda":
+    if found.dialect == "conda" and kind_of(file) != "conda":
         return CHANNEL_ENDED
-    if not clauses:
+    if not clauses and found.dialect != "conda":
         return "choose the wheel of the new release for this Python and platform"
     if len(found.alternatives() or []) > 1 or any(c.operator == "!=" for c in clauses):
         return "it rules the release out on purpose, or lists several; rewrite it by hand"

@@ -3,21 +3,22 @@
 import re
 from collections import defaultdict
 
-from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, exists
-from torchfix.api.project_files import Requirement
+from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, release
+from torchfix.api.project_files import Requirement, read_manifest
 from torchfix_codemods.jobs.job import Job, Python
+from torchfix_codemods.jobs.packaging_files import locks_whole_range
 from torchfix_codemods.jobs.reading import bump, is_ci, jobs_in, kind_of, lines_with
-from torchfix_codemods.releases.table import RELEASES, Torch
-from torchfix_codemods.rules.installs._beside import forced
-from torchfix_codemods.rules.installs._images import names_torch, why_old
-from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, reported_pins
-from torchfix_codemods.rules.installs._requirements import (
+from torchfix_codemods.jobs.requirements import (
     FAMILY,
     applies,
     brings_torch,
     is_on_purpose,
 )
+from torchfix_codemods.releases.table import LEFT_OUT, RELEASES, Torch
+from torchfix_codemods.rules.installs._beside import forced
+from torchfix_codemods.rules.installs._images import names_torch, why_old
+from torchfix_codemods.rules.installs._outdated import Outdated
+from torchfix_codemods.rules.installs._pins import blocking_clauses, is_old, reported_pins
 from torchfix_codemods.rules.installs._swept import swept
 
 
@@ -58,6 +59,24 @@ def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
     return outdated
 
 
+def gaps(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
+    """Poetry and PDM take no package that rules out a Python of the project's range."""
+    gap = LEFT_OUT.get(wanted.pin("torchvision"))
+    if not gap or file.path.name != "pyproject.toml" or not locks_whole_range(project, file.path):
+        return []
+    manifest = read_manifest(file)
+    family = [found for found in manifest.requirements if found.name in FAMILY]
+    is_new = any(found.floor() >= release(wanted.first(found.name)) for found in family)
+    if not (manifest.python and is_new and any(r.name == "torchvision" for r in family)):
+        return []
+    written, options = manifest.python.specifier, manifest.python.alternatives() or []
+    if len(options) != 1 or not all(clause.admits(gap) for clause in options[0]):
+        return []
+    message = f"the lock cannot be made: `{written}` admits Python {gap}, and torchvision does not"
+    new = f"{written},!={gap}".removeprefix("*,")
+    return [Outdated("TOR601", written.span, message, bump(file, [(written, new)]))]
+
+
 def _family(job: Job, python: Python) -> list[Requirement]:
     found = (r for r in job.requirements if r.name in FAMILY and not is_on_purpose(r))
     return [requirement for requirement in found if applies(requirement, [python.version])]
@@ -84,10 +103,7 @@ def _is_meant(file: TextFile, job: Job, project: Project, wanted: Torch) -> bool
 
 def _is_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
     """Whether it says that it supports old releases of torch, and the new Python too."""
-    # These lock one torch for the whole range of Pythons.
-    is_held = any(r.dialect == "poetry" for r in job.requirements) or any(
-        exists(file.path.with_name(name)) for name in ("poetry.lock", "pdm.lock")
-    )
+    is_held = locks_whole_range(job.workspace.project, file.path)
     has_floor = any(r.name == "torch" and r.floor() for r in _family(job, python))
     is_package = python.is_floor and kind_of(file) == "package"
     return is_package and has_floor and _admits_new(python, wanted) and not is_held

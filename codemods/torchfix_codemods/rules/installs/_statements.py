@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from torchfix.api import Declaration, OwnImage, Project, Release, SourceError, TextFile, release
 from torchfix.api.project_files import (
-    LOCK_FILES,
     Located,
     Requirement,
     all_locked,
@@ -16,14 +15,10 @@ from torchfix.api.project_files import (
 )
 from torchfix_codemods.jobs.installed_by import whole_jobs
 from torchfix_codemods.jobs.job import Image, Job
-from torchfix_codemods.jobs.kinds import FILES, OTHER_LOCKS, RECORDS
+from torchfix_codemods.jobs.kinds import FILES, LOCKS, OTHER_LOCKS, RECORDS
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import kind_of, tests_the_floor
-from torchfix_codemods.jobs.unparsed import mentions
-from torchfix_codemods.jobs.unparsed.live_text import SOURCE
-from torchfix_codemods.releases.table import RELEASES
-from torchfix_codemods.rules.installs import _images
-from torchfix_codemods.rules.installs._requirements import (
+from torchfix_codemods.jobs.requirements import (
     FAMILY,
     ON_PURPOSE,
     applies,
@@ -31,10 +26,14 @@ from torchfix_codemods.rules.installs._requirements import (
     is_on_purpose,
     wheel_of,
 )
+from torchfix_codemods.jobs.unparsed import mentions
+from torchfix_codemods.jobs.unparsed.live_text import SOURCE
+from torchfix_codemods.releases.table import RELEASES
+from torchfix_codemods.rules.installs import _images
 
 _KNOWN = ("0.4", *(f"1.{minor}" for minor in range(13)), *RELEASES)
 _BEFORE_THE_TABLE: dict[Release, Release] = {(2, 7): (1, 4), (3, 5): (1, 5), (3, 6): (1, 10)}
-_IN_OTHER_LOCKS = r"""(?:name = "torch"\s+version = "|/(?:py)?torch-)(\d+\.\d+\.\d+)"""
+_IN_OTHER_LOCKS = r"/(?:py)?torch-(\d+\.\d+\.\d+)"
 _INSTALL_COMMAND = r"\b(?:pip3?|conda|mamba) install (?:[^\n`]|(?<=\\)\n)*"
 _IN_PROSE = (
     r"(?i)(?<![\w./-])(?:py)?torch(?: version)?"
@@ -191,7 +190,7 @@ class _Reader:
 
 def _locked_versions(file: TextFile) -> list[Located] | None:
     """None unless it is a lock."""
-    if file.path.name in LOCK_FILES:
+    if re.search(LOCKS, file.path.as_posix()):
         return [found.specifier[2:] for found in all_locked(file, "torch")]
     is_lock = re.search(OTHER_LOCKS, file.path.as_posix())
     return list(Located.whole(file.text).findall(_IN_OTHER_LOCKS)) if is_lock else None

@@ -10,19 +10,20 @@ from torchfix_codemods.jobs.job import Image
 from torchfix_codemods.jobs.kinds import RECORDS
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import is_ci, kind_of, parsed_jobs, tests_the_floor
+from torchfix_codemods.jobs.requirements import (
+    FAMILY,
+    ON_PURPOSE,
+    applies,
+)
 from torchfix_codemods.jobs.unparsed import mentions
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.releases.blockers import BLOCKERS
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _images, _pins
 from torchfix_codemods.rules.installs._blockers import blocker
+from torchfix_codemods.rules.installs._conda import CHANNEL_ENDED
 from torchfix_codemods.rules.installs._indexes import indexes_in_text
 from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._requirements import (
-    FAMILY,
-    ON_PURPOSE,
-    applies,
-)
 
 _PACKAGES = (*FAMILY, *BLOCKERS)
 _NAMES = "|".join(_PACKAGES).replace("-", "[-_]")
@@ -99,7 +100,7 @@ def _old_pins(file: TextFile, text: Located, wanted: Torch, taken: mentions.Take
 def _judged(found: Requirement, place: Located, text: str, wanted: Torch) -> Outdated | None:
     if found.name in FAMILY and _pins.is_old(found, wanted) and applies(found, wanted.pythons):
         by_hand = f"raise it to {wanted.pin(found.name)} by hand, with its Python and index"
-        fix = NoFix(_pins.CHANNEL_ENDED if found.source == "pytorch" else by_hand)
+        fix = NoFix(CHANNEL_ENDED if found.source == "pytorch" else by_hand)
         return _pins.old_pin(found, place.span, fix, wanted, text)
     return blocker(found, place.span, wanted, text)
 

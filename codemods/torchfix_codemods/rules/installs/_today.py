@@ -12,9 +12,9 @@ from torchfix_codemods.jobs.includes import opened
 from torchfix_codemods.jobs.kinds import FILES, GUIDES, LOCKS, NAMES_TORCH, OTHER_LOCKS, SWEPT
 from torchfix_codemods.jobs.reach import files_serving, served_by
 from torchfix_codemods.jobs.reading import INSTALLING, parsed_jobs
+from torchfix_codemods.jobs.requirements import brings_torch
 from torchfix_codemods.jobs.unparsed.live_text import SOURCE
 from torchfix_codemods.rules.installs import _images
-from torchfix_codemods.rules.installs._requirements import brings_torch
 from torchfix_codemods.rules.installs._statements import Statement, instructions, statements
 
 _MAX_ALIKE = 200  # More files of one kind in a sub-project are data.

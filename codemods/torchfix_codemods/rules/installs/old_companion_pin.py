@@ -18,7 +18,12 @@ from collections.abc import Iterator
 from torchfix.api import Context, Report, TextFile, TextRule
 from torchfix_codemods.jobs.kinds import FILES
 from torchfix_codemods.releases.blockers import BLOCKERS
-from torchfix_codemods.releases.table import COMPANIONS
+from torchfix_codemods.releases.table import COMPANIONS, target_of
+
+_FORCED = """A pin cannot be installed beside the target, as the resolver of `upgrade` found.
+
+The fix raises it to the lowest version that can. It is unsafe, since versions are your policy.
+"""
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
@@ -27,5 +32,15 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
     return _together.reports("TOR603", file, context, _pins.old_pins, _pins.blockers)
 
 
+def _check_forced(file: TextFile, context: Context) -> Iterator[Report]:
+    if "verdicts" in context.settings.evidence and target_of(context).verdicts.raises:
+        from torchfix_codemods.rules.installs import _pins, _together
+
+        yield from _together.reports("TOR603", file, context, _pins.forced_pins)
+
+
 _NAMES = tuple(f"(?i){name.replace('-', '.')}" for name in (*COMPANIONS, *BLOCKERS))
-rule = TextRule("TOR603", "old-companion-pin", __doc__, FILES, (_NAMES,), check)
+rules = (
+    TextRule("TOR603", "old-companion-pin", __doc__, FILES, (_NAMES,), check),
+    TextRule("TOR603", "forced-pin", _FORCED, FILES, (), _check_forced),
+)

@@ -21,8 +21,7 @@ _NOTE = "check the tools that the new runner has installed"
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.jobs import reading
-    from torchfix_codemods.rules.installs import _requirements
+    from torchfix_codemods.jobs import reading, requirements
 
     wanted = target_of(context)
     new = wanted.mps if wanted.mps.isdigit() else wanted.macos
@@ -31,7 +30,7 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
         for job in reading.jobs_in(file, context.project)
         for runner in job.runners
         if (version := runner.search(_RUNNER)) and version.is_here and int(version.text) < int(new)
-        if any(_requirements.brings_torch(r) for r in job.requirements)
+        if any(requirements.brings_torch(r) for r in job.requirements)
     }
     reported = frozenset(runner.span for _, runner, _ in found.values())
     for place, (job, runner, version) in found.items():

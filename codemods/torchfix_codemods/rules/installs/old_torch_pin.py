@@ -1,9 +1,9 @@
 """A pin, cap, lock or image keeps torch below the target.
 
 The fix raises the pin, or moves the cap just past the target, and leaves floors alone. It is
-unsafe, since versions are your policy. There is none for lock files, conda packages, wheel URLs
-and image tags, where the right value cannot be known. A pin also stays while an index or a Python
-that it is installed with has no fix.
+unsafe, since versions are your policy. A conda environment gets torch from pip. There is no fix
+for lock files, wheel URLs and image tags, where the right value cannot be known. A pin also stays
+while an index or a Python that it is installed with has no fix.
 
 Old releases that are tested on purpose are left alone: in a matrix that also has the target, and
 in a file, extra or condition with `min`, `minimum`, `oldest` or `lowest` in its name, or one for
