@@ -25,11 +25,12 @@ build_editable = build_wheel
 BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 
 
-def wheel(name, version, requires=(), code="", tag="py3-none-any"):
+def wheel(name, version, requires=(), code="", tag="py3-none-any", python="3.6"):
     """Its file name and bytes."""
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     needs = "".join(f"Requires-Dist: {each}\n" for each in requires)
+    needs += f"Requires-Python: >={python}\n"
     files = {
         f"{module}/__init__.py": f"__version__ = '{version}'\n{code}",
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}",
@@ -91,7 +92,7 @@ def fill(folder):
         wheel("nvidia-cublas-cu11", "11.10"),
     ]
     new = [
-        *(wheel("torch", version, ["sympy>=1.13"]) for version in ("2.15.0", "2.16.0")),
+        *(wheel("torch", f"2.{n}.0", ["sympy>=1.13"], python="3.11") for n in (15, 16)),
         wheel("torchvision", "0.29.2", ["torch"]),
         *(wheel("sympy", version) for version in ("1.13", "1.14")),
         *(wheel("numpy", version) for version in ("1.23.2", "1.26.0", "2.4.0")),

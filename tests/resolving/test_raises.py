@@ -219,3 +219,14 @@ def test_it_does_not_ask_for_what_it_has_added(upgrade, tmp_path):
     files["requirements.txt"] = "torchaudio<2.1\n"
     result = upgrade(files, "--unsafe-fixes", "--offline")
     assert (result.status, listed(tmp_path)) == (0, ["torchaudio<2.12", "torchcodec"])
+
+
+def test_a_library_locks_the_target_only_for_the_pythons_that_have_it(upgrade, tmp_path):
+    project = '[project]\nname = "lib"\nversion = "1"\nrequires-python = ">=3.8"\n'
+    project += 'dependencies = ["torch>=1.13", "numpy<1.20"]\n'
+    write(tmp_path, {"pyproject.toml": project})
+    assert Uv(tmp_path).run("lock", "--upgrade-package", "torch==1.13.1").returncode == 0
+    result = upgrade({})
+    assert result.status == 0, result.out
+    assert (tmp_path / "pyproject.toml").read_text() == project.replace("1.20", "1.24")
+    assert 'name = "torch"\nversion = "2.15.0"' in (tmp_path / "uv.lock").read_text()

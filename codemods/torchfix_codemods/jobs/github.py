@@ -8,7 +8,7 @@ from torchfix.api import Span, TextFile
 from torchfix.api.project_files import Located, items, load_yaml, scalar, strings, table
 from torchfix_codemods.jobs import scripts
 from torchfix_codemods.jobs.expressions import Contexts, is_false, render
-from torchfix_codemods.jobs.includes import parsed
+from torchfix_codemods.jobs.includes import document_of, parsed
 from torchfix_codemods.jobs.installers import included
 from torchfix_codemods.jobs.job import Job, Workspace
 from torchfix_codemods.jobs.matrices import extent, github_legs
@@ -129,11 +129,4 @@ def _local(job: Job, uses: Located, depth: int) -> Any:
     root = next((p.parent for p in workspace.path.parents if p.name == ".github"), None)
     path = (root or workspace.project.root) / uses.text
     paths = (path, path / "action.yml", path / "action.yaml")
-    return next(filter(None, (parsed(workspace.project, p, _document) for p in paths)), None)
-
-
-def _document(file: TextFile) -> Any:
-    document = load_yaml(file.text)
-    for text in strings(document):
-        text.offsets = Located(text.text).offsets  # They count in another file.
-    return document
+    return next(filter(None, (parsed(workspace.project, p, document_of) for p in paths)), None)

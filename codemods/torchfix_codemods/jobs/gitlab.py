@@ -1,24 +1,35 @@
-"""GitLab CI's jobs, with the defaults, `extends` and references that their own file defines."""
+"""GitLab CI's jobs, with the defaults, `extends` and references of the project's own files."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from torchfix.api import TextFile
-from torchfix.api.project_files import Located, Reference, items, load_yaml, scalar, strings, table
+from torchfix.api.project_files import (
+    Located,
+    Reference,
+    as_list,
+    items,
+    load_yaml,
+    scalar,
+    strings,
+    table,
+)
 from torchfix_codemods.jobs import scripts
+from torchfix_codemods.jobs.includes import document_of, parsed
 from torchfix_codemods.jobs.job import Job, Workspace
 from torchfix_codemods.jobs.matrices import extent, gitlab_legs
 
 _MAX_NESTING = 11  # GitLab's own limit for `extends`, and one more than for scripts.
 _GLOBAL = ("image", "before_script")
-_NO_JOBS = (*_GLOBAL, "default", "variables")
+_NO_JOBS = (*_GLOBAL, "default", "variables", "include")
 
 
 def jobs(file: TextFile, workspace: Workspace) -> Iterator[Job]:
-    if not re.search(r"script[ \t]*:", file.text):
+    if not re.search(r"(?:script|include)[ \t]*:", file.text):
         return
-    document = table(load_yaml(file.text))
+    here = table(load_yaml(file.text))
+    document = _with_included(workspace, here, 0)
     defaults = {key: document.get(key) for key in _GLOBAL} | table(document, "default")
     for name, own in document.items():
         if name.startswith(".") or name in _NO_JOBS or not isinstance(own, dict):
@@ -30,11 +41,23 @@ def jobs(file: TextFile, workspace: Workspace) -> Iterator[Job]:
         variables = _inherited(table(document, "variables"), definition, "variables")
         variables |= table(definition, "variables")
         definition = inherited | definition
-        legs, span = gitlab_legs(items(definition, "parallel", "matrix")), extent(own)
+        legs, span = gitlab_legs(items(definition, "parallel", "matrix")), extent(here.get(name))
         for leg in legs:
             job = Job(workspace, span, is_leg=len(legs) > 1)
             _job(job, document, definition, variables | leg)
-            yield job
+            # A job of another file is read there too, but without this one's image.
+            if name in here or (job.python and job.python.place.is_here):
+                yield job
+
+
+def _with_included(workspace: Workspace, document: dict[str, Any], depth: int) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for entry in as_list(document.get("include")) if depth < _MAX_NESTING else ():
+        name = (scalar(entry) or scalar(entry, "local")).text.lstrip("/")
+        if re.search(r"\.ya?ml$", name) and ".." not in name:
+            other = table(parsed(workspace.project, workspace.project.root / name, document_of))
+            merged = _merged(workspace, merged, _with_included(workspace, other, depth + 1))
+    return _merged(workspace, merged, document) if merged else document
 
 
 def _inherited(offered: dict[str, Any], definition: Any, kind: str) -> dict[str, Any]:

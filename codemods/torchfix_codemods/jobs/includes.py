@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torchfix.api import Project, Release, SourceError, TextFile, is_directory, is_file
 from torchfix.api.project_files import (
@@ -12,10 +12,12 @@ from torchfix.api.project_files import (
     Located,
     Manifest,
     Requirement,
+    load_yaml,
     manifest_paths,
     normalised,
     open_text,
     read_manifest,
+    strings,
 )
 from torchfix_codemods.jobs.job import Job
 
@@ -160,3 +162,11 @@ def from_elsewhere(found: Requirement, holder: TextFile) -> Requirement:
         origin=holder.path,
         line=found.line_in(holder) if found.name.startswith("torch") else None,
     )
+
+
+def document_of(file: TextFile) -> Any:
+    """Its YAML, likewise."""
+    document = load_yaml(file.text)
+    for text in strings(document):
+        text.offsets = Located(text.text).offsets
+    return document

@@ -13,7 +13,7 @@ from torchfix.api.project_files import (
     normalised,
     pip_requirement,
 )
-from torchfix_codemods.jobs import tox
+from torchfix_codemods.jobs import runners, tox
 from torchfix_codemods.jobs.includes import (
     DEFAULT_GROUPS,
     EVERY,
@@ -89,6 +89,9 @@ def read(job: Job, words: list[Located], condition: str) -> None:
         options = _Arguments(takewhile(lambda word: word.text != "--", words[1:]), "-e")
         chosen = options.get("-e") or [job.variables.get("TOXENV", Located(""))]
         tox.run(job, list(filter(None, chosen)))
+        runners.run(job, "tox", [name.text for name in chosen if name])
+    elif program in runners.RUNNERS:
+        runners.run(job, program, [operand.text for operand in arguments.operands])
     elif program in ("poetry", "pdm", "uv") and verbs[:1] == ["export"]:
         job.exported = _selected(job, arguments, [] if program == "poetry" else ["dev"])
     elif re.fullmatch(r"pip[\d.]*|\$\{?(?i:pip)\w*\}?", program) and verbs[:1] == ["install"]:

@@ -81,6 +81,7 @@ class Job:
         self.runners: list[Located] = []
         self.indexes: list[Located] = []
         self.is_locked = False
+        self.is_guess = False  # Only a file that no reader follows says that it installs torch.
         # What holds at the command that is being read.
         self.python: Python | None = None
         self.system_python: Python | None = None

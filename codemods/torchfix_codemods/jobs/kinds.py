@@ -21,6 +21,7 @@ KINDS = {
     "requirements": _REQUIREMENTS,
     "python-version": r"\.python-version",
     "tox": r"tox\.ini",
+    "runner": r"noxfile\.py|tox\.toml|\.?readthedocs\.ya?ml",
     "shell": SHELL,
     "docker": _DOCKER,
     "make": "Makefile",

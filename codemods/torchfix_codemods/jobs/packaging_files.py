@@ -6,6 +6,7 @@ from pathlib import Path
 
 from torchfix.api import Project, Span, TextFile, exists, release
 from torchfix.api.project_files import Located, Requirement, read_manifest
+from torchfix_codemods.jobs import runners
 from torchfix_codemods.jobs.includes import declared_in, requirements_of
 from torchfix_codemods.jobs.job import Job, Python, Workspace
 
@@ -65,7 +66,7 @@ def manifest(file: TextFile, workspace: Workspace) -> list[Job]:
         job.install(declared_in(workspace.project, file.path.parent))
     elif python or (found.includes and file.suffix in (".toml", ".py", ".cfg", ".yml", ".yaml")):
         job.install(requirements_of(workspace.project, file.path))
-    return [job]
+    return [job, *(runners.jobs(file, workspace) if file.suffix == ".toml" else ())]
 
 
 def python_version(file: TextFile, workspace: Workspace) -> Iterator[Job]:

@@ -18,7 +18,7 @@ def project_files(project: Project) -> list[Path]:
 def _project_files(project: Project) -> list[Path]:
     is_project_file = re.compile(f"{FILES}|{LOCKS}").search
     # Most names are of other Python files, and the pattern is slow.
-    names = (n for n in project.names() if n[-3:] != ".py" or "setup" in n[-12:])
+    names = (n for n in project.names() if n[-3:] != ".py" or re.search("setup|noxfile", n[-12:]))
     return [Path(name) for name in names if is_project_file(name.replace(os.sep, "/"))]
 
 

@@ -11,6 +11,7 @@ from torchfix_codemods.jobs import (
     gitlab,
     other_files,
     packaging_files,
+    runners,
     scripts,
     tox,
 )
@@ -37,6 +38,7 @@ _READERS: dict[str, Callable[[TextFile, Workspace], Iterable[Job]]] = {
     "conda": packaging_files.manifest,
     "python-version": packaging_files.python_version,
     "tox": tox.environments,
+    "runner": runners.jobs,
     "shell": scripts.shell_file,
     "docker": dockerfiles.stages,
     "notebook": other_files.notebook,
@@ -65,7 +67,7 @@ def _kind(file: TextFile) -> str:
 
 def is_ci(file: TextFile) -> bool:
     """Its jobs test the code, and are not where that is deployed."""
-    return kind_of(file) in ("github", "gitlab", "tox")
+    return kind_of(file) in ("github", "gitlab", "tox", "runner")
 
 
 def tests_the_floor(file: TextFile, project: Project, version: Release) -> bool:
@@ -100,6 +102,8 @@ def _may_have_jobs(file: TextFile) -> bool:
         lists = has_word(text, "image", "pip") or "packages" in text or "requirements" in text
         return installs or (lists and bool(re.search(NAMES_TORCH, text)))
     if kind in ("github", "gitlab") and ("torch" in text or "./" in text):  # A local action.
+        return True
+    if kind in ("github", "gitlab") and has_word(text, "include", *runners.RUNNERS):
         return True
     return has_word(text, *INSTALLING) or ".sh" in text
 

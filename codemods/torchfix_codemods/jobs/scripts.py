@@ -9,10 +9,11 @@ from torchfix.api.project_files import Command, Located, shell_commands
 from torchfix_codemods.jobs import installers
 from torchfix_codemods.jobs.includes import find, opened
 from torchfix_codemods.jobs.job import Job, Workspace
+from torchfix_codemods.jobs.runners import RUNNERS
 
 _MAX_NESTING = 5
 # A command that changes a job has one of these: it installs, sets, writes, moves or runs a script.
-_MATTERS = "install|sync|export|env|create|tox|module|uv|cd|=|>|[.]sh"
+_MATTERS = "install|sync|export|env|create|tox|module|uv|cd|=|>|[.]sh|" + "|".join(RUNNERS)
 _OF_A_COMMAND = rf"{_MATTERS}|[$]|\d\.\d|pushd|popd|conda|mamba|miniforge|pyenv|develop|\bml\b"
 _PRINTS = ("echo", "printf", "cat")
 _PREFIXES = r"sudo|env|time|exec|command|export|declare|readonly|local|retry|-\w"

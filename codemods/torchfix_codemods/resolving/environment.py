@@ -154,7 +154,7 @@ class Environment:
     def write_down(self, project: Project) -> dict[Path, bytes]:
         """Makes the locks again, and gives the files that hold an application's other packages."""
         files: dict[Path, bytes] = {}
-        done = set()
+        done, may_build = set(), bool(self._request)
         for wishes, solution in self._outcomes.items():
             folder = wishes.path.parent
             if (
@@ -168,7 +168,7 @@ class Environment:
                     for lock in (
                         folder / name for name in REMADE_LOCKS if (folder / name).is_file()
                     ):
-                        self._left[lock] = locks.refresh(lock, solution, bool(self._request))
+                        self._left[lock] = locks.refresh(lock, solution, wishes.python, may_build)
                 elif wishes.path.name == MAIN_LIST and folder not in done and wishes.path.is_file():
                     done.add(folder)
                     files |= self._constraints(project, wishes, solution)

@@ -6,15 +6,17 @@ import subprocess
 from pathlib import Path
 
 from torchfix_codemods.resolving.solving import Solution
-from torchfix_codemods.resolving.uv import Uv, cause_in
+from torchfix_codemods.resolving.uv import Uv, cause_in, pins
 
 
-def refresh(lock: Path, solution: Solution, may_build: bool) -> str:
+def refresh(lock: Path, solution: Solution, python: str, may_build: bool) -> str:
     """Moves only what the solution moved. It gives what is left to do, if anything."""
     moved = {n: v for n, v in solution.versions.items() if solution.held.get(n, v) != v}
     moved |= {name: solution.versions[name] for name in solution.family}
     if lock.name == "uv.lock":
-        command = ["uv", "lock", *(f"--upgrade-package={n}=={v}" for n, v in moved.items())]
+        # A library's older Pythons keep the versions that they have.
+        upgrades = (f"{pin}; python_version >= '{python}'" for pin in pins(moved))
+        command = ["uv", "lock", *(f"--upgrade-package={each}" for each in upgrades)]
         finished = Uv(lock.parent).run(*command[1:], *([] if may_build else ["--no-build"]))
     else:
         # Both keep what is locked, wherever the new pins allow it.

@@ -46,6 +46,8 @@ def all_sets(project: Project, folder: Path, wanted: Torch) -> Iterator[Wishes]:
     for file, job in sorted(jobs, key=lambda each: kind_of(each[0]) not in _MANIFESTS):
         if not file.path.is_relative_to(folder) or job.is_locked or kind_of(file) == "record":
             continue
+        if job.is_guess:  # It may list together what is installed apart.
+            continue
         python = _python(job, wanted)
         for group, found in _together(project, file, job):
             if not re.search(ON_PURPOSE, file.path.name) and _has_torch(project, file.path, found):

@@ -18,6 +18,7 @@ from torchfix_codemods.jobs.requirements import FAMILY, applies, brings_torch
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _beside
 from torchfix_codemods.rules.installs._indexes import old_indexes
+from torchfix_codemods.rules.installs._libraries import is_library, keeps
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import blocking_clauses, forced_pins, is_old, old_pins
 from torchfix_codemods.rules.installs._pythons import dotted, old_pythons
@@ -31,7 +32,7 @@ class Part(NamedTuple):
     """What moves as one: the Python on a line, or all the pins and indexes of a file."""
 
     path: Path
-    line: int = 0  # No fix adds a line, so this also holds for what a first pass wrote.
+    line: int = 0
 
 
 class Obstacle(NamedTuple):
@@ -64,10 +65,12 @@ class _File:
         self.builds = [*pins, *forced, *indexes]
         self.has_index = bool(indexes)
         self.reported = {each.pin.text: each.pin for each in self.builds if each.pin}
-        blocking = (blocking_clauses(e.pin, wanted.first(e.pin.name)) for e in pins if e.pin)
+        blocking = [blocking_clauses(e.pin, wanted.first(e.pin.name)) for e in pins if e.pin]
+        blocking += ([c for c in e.pin.clauses() if c.operator[0] != ">"] for e in forced if e.pin)
         # A raised cap still admits what is installed today.
         are_caps = all(clause.operator[0] == "<" for clauses in blocking for clause in clauses)
-        self.only_caps = are_caps and not indexes and not forced
+        is_conda = any(each.pin and each.pin.dialect == "conda" for each in pins)
+        self.only_caps = are_caps and not (indexes or is_conda)
         edits = (e for each in self.builds if isinstance(each.fix, Fix) for e in each.fix.edits)
         edited = (edit[0] for edit in edits if isinstance(edit[0], Span))
         self.places = frozenset([*(each.place for each in self.builds), *edited])
@@ -133,6 +136,8 @@ class Moves:
         moving = {path for path in members if not self._files[path].only_caps}
         for python, requirements in job.installs:
             if python and python.version < self._wanted.pythons[0]:
+                if python.is_floor and keeps(file, job, python, self._wanted):
+                    continue
                 for path in self._installed_with(file, python, requirements, moving) & members:
                     if path in moving:
                         self._needs_python(Part(path), file, python)
@@ -209,15 +214,15 @@ class Moves:
         part = _python_part(file, python)
         pulled_in = [] if python.is_floor else [(r.origin, r) for r in requirements if r.origin]
         for package in {package for origin, _ in pulled_in for package in self._packages[origin]}:
-            for floor in self._pythons_of(package):
+            for floor in self._rising(package):
                 self._needs_python(floor, file, python)
         for origin, declared in pulled_in:
             if declared.name != "python" or origin == file.path:
                 continue
-            for floor in (floors := self._pythons_of(origin)):
+            for floor in self._rising(origin):
                 self._needs_python(floor, file, python)
             if declared.stops_before(self._wanted.oldest_python):
-                self.needs[part].update(floors)
+                self.needs[part].update(floors := self._pythons_of(origin))
                 if not floors:
                     self.holds.setdefault(part, Obstacle(f"Python `{declared.specifier}`", origin))
         own = self._files[file.path].pythons if python.place.is_here else []
@@ -229,6 +234,11 @@ class Moves:
 
     def _pythons_of(self, path: Path) -> list[Part]:
         return [part_of(self._files[path].file, each) for each in self._files[path].pythons]
+
+    def _rising(self, path: Path) -> list[Part]:
+        """The range of a library only widens, which strands no job."""
+        widens = is_library(self._project, path.parent, self._wanted)
+        return [] if widens else self._pythons_of(path)
 
     def _needs_python(self, part: Part, file: TextFile, python: Python) -> None:
         if self.codes.get(other := _python_part(file, python)):

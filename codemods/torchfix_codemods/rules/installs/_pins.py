@@ -23,6 +23,7 @@ from torchfix_codemods.releases.verdicts import Raise
 from torchfix_codemods.rules.installs._beside import bound_to_torch, forced, is_resolved
 from torchfix_codemods.rules.installs._blockers import blocker
 from torchfix_codemods.rules.installs._conda import CHANNEL_ENDED, to_pip
+from torchfix_codemods.rules.installs._libraries import is_library
 from torchfix_codemods.rules.installs._outdated import Outdated
 
 _UPDATES = {
@@ -131,7 +132,7 @@ def _forced_fix(
     return bump(file, [change for each in clauses for change in _raised(each, new, wanted)], note)
 
 
-def old_lock(file: TextFile, _: Project, wanted: Torch) -> list[Outdated]:
+def old_lock(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     torch = locked(file, "torch") if re.search(LOCKS, file.path.as_posix()) else None
     if not torch or not is_old(torch, wanted):
         return []
@@ -140,7 +141,11 @@ def old_lock(file: TextFile, _: Project, wanted: Torch) -> list[Outdated]:
         names = "".join(f" {update[1]}{name}" for name in FAMILY if locked(file, name))
         step = f"run `{update[0]}{names}`"
     version, fix = torch.specifier[2:], NoFix(f"once the pins and Python admit it, {step}")
-    return [Outdated("TOR602", version.span, f"torch is locked at {version}, not {wanted}", fix)]
+    lock = Outdated("TOR602", version.span, f"torch is locked at {version}, not {wanted}", fix)
+    # A library's users do not get its lock, which its oldest Python may hold back.
+    if file.path.stem in ("poetry", "pdm") and is_library(project, file.path.parent, wanted):
+        return [lock._replace(severity="warns")]
+    return [lock]
 
 
 def reported_pins(file: TextFile, project: Project, wanted: Torch) -> set[str]:

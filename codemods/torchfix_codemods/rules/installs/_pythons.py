@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from torchfix.api import Fix, NoFix, Project, Release, Severity, Span, TextFile, release
 from torchfix.api.project_files import Requirement, read_manifest
+from torchfix_codemods.jobs.installed_by import all_jobs
 from torchfix_codemods.jobs.job import Job, Python
 from torchfix_codemods.jobs.packaging_files import locks_whole_range
 from torchfix_codemods.jobs.reading import bump, is_ci, jobs_in, kind_of, lines_with
@@ -15,6 +16,7 @@ from torchfix_codemods.jobs.requirements import (
     is_on_purpose,
 )
 from torchfix_codemods.releases.table import LEFT_OUT, RELEASES, Torch
+from torchfix_codemods.rules.installs import _libraries
 from torchfix_codemods.rules.installs._beside import forced
 from torchfix_codemods.rules.installs._images import names_torch, why_old
 from torchfix_codemods.rules.installs._outdated import Outdated
@@ -33,6 +35,7 @@ def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
     users: dict[Span, list[tuple[Job, Python]]] = defaultdict(list)
     # Of each matrix: its Pythons that are reported, and the one that a fix writes if it has that.
     legs: dict[Span, set[Release]] = defaultdict(set)
+    kept: dict[Span, list[tuple[Job, Python]]] = defaultdict(list)
     for job, python, found in installs:
         if python.version < oldest:
             has_torch = any(brings_torch(r) and applies(r, [python.version]) for r in found)
@@ -40,13 +43,16 @@ def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
                 continue
             if file.fact(_is_meant, job, project, wanted) or _is_in_old_tag(job, python, wanted):
                 continue
-            has_new = job.extent in with_new_leg or _is_library(file, job, python, wanted)
-            if has_new and _takes_an_older_torch(job, python, wanted):
+            if _libraries.keeps(file, job, python, wanted):
+                kept[job.extent].append((job, python))
+                continue
+            if job.extent in with_new_leg and _takes_an_older_torch(job, python, wanted):
                 continue
             users[python.place.span].append((job, python))
         if job.is_leg and python.version <= oldest:
             legs[job.extent].add(python.version)
-    outdated = []
+    newest = (max(own, key=lambda each: each[1].version) for own in kept.values())
+    outdated = [*filter(None, (_of_library(file, *each, wanted) for each in newest))]
     for place, ((job, python), *_) in users.items():
         fix = _fix(file, job, python, legs[job.extent], frozenset(users), wanted)
         message, severity = _describe(file, project, job, python, wanted)
@@ -57,6 +63,22 @@ def old_pythons(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
             Outdated("TOR601", place, message, fix, name, severity, None, python, too_old)
         )
     return outdated
+
+
+def _of_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> Outdated | None:
+    new, place, project = wanted.oldest_python, python.place.span, job.workspace.project
+    if python.is_floor:
+        if _admits_new(python, wanted):
+            return None
+        message = f"the package rules out Python {new}, which torch {wanted} needs"
+        fix = _libraries.wider_range(file, python, wanted)
+        return Outdated("TOR601", place, message, fix, python=python)
+    others = (each for own in all_jobs(project).values() for each in own)
+    if _libraries.tests_new_python([*jobs_in(file, project), *others], wanted):
+        return None
+    message = f"no job tests torch {wanted}, which needs Python {new}"
+    fix = _libraries.new_leg(file, job, python, wanted)
+    return Outdated("TOR601", place, message, fix, severity="warns", python=python)
 
 
 def gaps(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
@@ -101,14 +123,6 @@ def _is_meant(file: TextFile, job: Job, project: Project, wanted: Torch) -> bool
     )
 
 
-def _is_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
-    """Whether it says that it supports old releases of torch, and the new Python too."""
-    is_held = locks_whole_range(job.workspace.project, file.path)
-    has_floor = any(r.name == "torch" and r.floor() for r in _family(job, python))
-    is_package = python.is_floor and kind_of(file) == "package"
-    return is_package and has_floor and _admits_new(python, wanted) and not is_held
-
-
 def _admits_new(python: Python, wanted: Torch) -> bool:
     return all(clause.admits(wanted.oldest_python) for clause in python.limits)
 
@@ -145,9 +159,12 @@ def _too_old(file: TextFile, job: Job, python: Release, wanted: Torch) -> list[R
 def _describe(
     file: TextFile, project: Project, job: Job, python: Python, wanted: Torch
 ) -> tuple[str, Severity | None]:
-    subject = "is allowed" if python.is_floor else "installs torch"
+    verb = "may install" if job.is_guess else "installs"
+    subject = "is allowed" if python.is_floor else f"{verb} torch"
     message = f"Python {dotted(python.version)} {subject}"
     message += f", but torch {wanted} needs {wanted.oldest_python}"
+    if job.is_guess:
+        return message, "warns"
     others = file.fact(swept, project, wanted)
     if _is_pinned(job, python, wanted) or any(x.name and x.code == "TOR602" for x in others):
         return message, None

@@ -6,9 +6,9 @@ has a wheel for it, which is 2.14.1 on Python 3.10, so the upgrade seems done an
 A version counts where torch gets installed: by name, through a requirements file or a project
 that needs it, or through a package such as torchvision. A job that installs no torch is left alone.
 
-While torch is not pinned, a CI job or a package's floor still works, and only warns. It is left
-alone in a matrix that has a newer Python too, and in a package that gives torch a floor, which says
-that old releases are supported.
+While torch is not pinned, a CI job still works, and only warns. It is left alone in a matrix that
+has a newer Python too. A [library](project-files.md#libraries) keeps its older Pythons, and its
+matrix gains a leg.
 
 The fix writes 3.11. It is unsafe, since versions are your policy. There is none where a matrix
 would get a duplicate, an image tag may not exist, or the job has the version in other places too.

@@ -1,0 +1,111 @@
+"""A library keeps its floors and its older Pythons, and gains a CI leg for the target."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from torchfix.api import Fix, NoFix, Project, ReplaceText, Span, TextFile, release
+from torchfix.api.project_files import PACKAGING_FILES, Requirement
+from torchfix_codemods.jobs.includes import EVERY, requirements_of
+from torchfix_codemods.jobs.job import Job, Python
+from torchfix_codemods.jobs.packaging_files import locks_whole_range
+from torchfix_codemods.jobs.reach import served_by
+from torchfix_codemods.jobs.reading import bump, is_ci, kind_of, lines_with
+from torchfix_codemods.jobs.requirements import FAMILY, brings_torch
+from torchfix_codemods.releases.table import Torch
+
+_PUBLISHED = r"\b(?:classifiers|long_description|homepage|project\.urls)\b"
+_IN_BRACKETS = r"\[(?:[^]{}:]*,)? *"
+
+
+def is_library(project: Project, directory: Path, wanted: Torch) -> bool:
+    """A package that goes on admitting the old torch, and so still installs on its old Pythons."""
+    return project.fact(_is_library, directory, wanted)
+
+
+def _is_library(project: Project, directory: Path, wanted: Torch) -> bool:
+    every = requirements_of(project, directory, [EVERY])
+    own = [found for found in every if found.role == "required"]
+    if not any(map(brings_torch, own)):
+        own += (found for found in every if found.role == "extra")
+    pythons = (found.specifier.text for found in every if found.name == "python")
+    if any(re.match(r"==|~=\d+\.\d+\.|~?\d", each) for each in pythons):
+        return False  # It is made for one Python.
+    if not any(map(brings_torch, own)) or any(_leaves_the_old(r, None, wanted) for r in own):
+        return False
+    if any(project.mentions(directory / name, (_PUBLISHED,)) for name in PACKAGING_FILES):
+        return True
+    # A floor says that old releases are supported, unless a lock has to move with the Python.
+    has_floor = any(found.name == "torch" and found.floor() for found in own)
+    return has_floor and not locks_whole_range(project, directory / "pyproject.toml")
+
+
+def _leaves_the_old(found: Requirement, path: Path | None, wanted: Torch) -> bool:
+    """Whether it excludes the old versions, or will once it is raised. A cap only widens."""
+    origin = found.origin or path
+    raised = wanted.verdicts.raise_of(origin, found.name) if origin else None
+    if found.name in FAMILY:
+        new = wanted.first(found.name)
+        if found.source or found.alternatives() is None or found.floor() >= release(new):
+            return True
+    elif raised and raised.version:
+        new = raised.version
+    else:
+        return False
+    return any(each.stops_before(new) and each.operator[0] != "<" for each in found.clauses())
+
+
+def keeps(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
+    """Whether it is a library's oldest Python, or one that its CI can go on testing."""
+    project = job.workspace.project
+    if python.is_floor:
+        return kind_of(file) == "package" and is_library(project, file.path.parent, wanted)
+    if not _is_test(job) or any(
+        _leaves_the_old(found, file.path, wanted) for found in job.requirements
+    ):
+        return False
+    paths = {found.origin or file.path for found in job.requirements if brings_torch(found)}
+    return any(is_library(project, served_by(project, path), wanted) for path in paths)
+
+
+def tests_new_python(jobs: Iterable[Job], wanted: Torch) -> bool:
+    installs = (each for job in jobs if _is_test(job) for each in job.installs)
+    return any(
+        python and python.version >= wanted.pythons[0] and any(map(brings_torch, found))
+        for python, found in installs
+    )
+
+
+def _is_test(job: Job) -> bool:
+    file = job.workspace.file
+    return is_ci(file) or (job.is_guess and kind_of(file) == "package")
+
+
+def wider_range(file: TextFile, python: Python, wanted: Torch) -> Fix | NoFix:
+    major, minor = wanted.pythons[0]
+    caps = [each for each in python.limits if not each.admits(wanted.oldest_python)]
+    if any(cap.operator[0] != "<" for cap in caps):
+        return NoFix("widen the range by hand")
+    changes = [(cap.version, f"{major}.{minor + 1}") for cap in caps]
+    return bump(file, changes, "the package now admits a Python that it was not tested on")
+
+
+def new_leg(file: TextFile, job: Job, newest: Python, wanted: Torch) -> Fix | NoFix:
+    """One more item of the YAML list that has the newest Python."""
+    new, (start, end) = wanted.oldest_python, newest.place.span
+    by_hand = NoFix(f"keep it, and add a {'leg' if job.is_leg else 'job'} on Python {new}")
+    # Other lines may give each Python its own settings, which the new one would lack.
+    is_alone = not lines_with(file, re.escape(newest.place.text), job.extent, [newest.place.span])
+    is_listed = job.is_leg and kind_of(file) in ("github", "gitlab") and not newest.obstacle
+    if not (is_listed and is_alone and newest.place.is_verbatim(file.text)):
+        return by_hand
+    before = file.text[file.text.rfind("\n", 0, start) + 1 : start]
+    after = file.text[end:].partition("\n")[0]
+    quote = before[-1:] if before.endswith(("'", '"')) else ""
+    if re.fullmatch(f" *- +{quote}", before) and re.fullmatch(f"{quote} *(#.*)?", after):
+        at, text = end + len(after), f"\n{before}{new}{quote}"
+    elif re.search(rf"{_IN_BRACKETS}{quote}$", before) and re.match(f"{quote} *[],]", after):
+        at, text = end + len(quote), f", {quote}{new}{quote}"
+    else:
+        return by_hand
+    return Fix([ReplaceText(Span(at, at), text)], safe=False, note=f"CI now runs on {new} too")
