@@ -71,6 +71,7 @@ def test_the_project_is_installed_with_what_its_build_asks_for(built, tmp_path):
 def test_the_tests_do_not_run_without_it(built, tmp_path):
     result = built("torch\nabandoned\n", "--test", "touch ran")
     assert (result.status, (tmp_path / "ran").exists()) == (1, False)
+    assert "--test" not in result.out
 
 
 def test_its_own_is_made_again(built, tmp_path):
@@ -89,3 +90,8 @@ def test_another_environment_is_never_touched(built, tmp_path):
 @pytest.mark.parametrize("options", [[*VENV, "--diff"], [*VENV, "--offline"], ["--with", "table"]])
 def test_options_that_do_not_go_together(upgrade, options):
     assert upgrade("torch\n", *options).status == 2
+
+
+def test_a_failure_inside_a_package_comes_with_its_versions(built):
+    result = built("torch\nsympy==1.9\n", "--test", "python -c 'import sympy; sympy.gone'")
+    assert "has no attribute 'gone' (sympy went from 1.9 to 1.13)" in result.out

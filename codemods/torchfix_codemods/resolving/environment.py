@@ -209,7 +209,9 @@ class Environment:
 
     def status(self) -> Installs:
         problems = [*dict.fromkeys(self._problems())]
-        problems += (f"{self._label(lock)}: {left}." for lock, left in self._left.items() if left)
+        problems += (
+            f"{self._label(lock)}: {left.rstrip('.')}." for lock, left in self._left.items() if left
+        )
         unreached = {w: e for w, e in self._outcomes.items() if isinstance(e, Unreachable)}
         notes = [f"{self._name(w)} was not checked: {error}." for w, error in unreached.items()]
         solved = [w for w, each in self._outcomes.items() if isinstance(each, Solution)]
@@ -220,9 +222,16 @@ class Environment:
         now = self._building.venv.versions() if self._building else {}
         if self._request and self.variables():
             summary = f"installed {len(now)} packages in {self._request.home.name}; {summary}"
-        versions = {name: (str(self._stood.get(name, "")), str(new)) for name, new in now.items()}
+        modules = self._building.venv.modules() if self._building else {}
+        versions = {
+            module: self._moved(name, now[name]) for module, name in modules.items() if name in now
+        }
         is_checked = bool(solved) and not unreached
         return Installs(summary, is_checked, problems, [*notes, *self._notes.values()], versions)
+
+    def _moved(self, name: str, now: Version) -> str:
+        old = self._stood.get(name)
+        return f"{name} went from {old} to {now}" if old and old != now else f"{name} is at {now}"
 
     def _problems(self) -> Iterator[str]:
         errors = self._building.errors if self._building else {}

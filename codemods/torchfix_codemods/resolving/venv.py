@@ -76,6 +76,15 @@ class Venv:
         found = distributions(path=site_packages(self.home))
         return {normalised(each.name): each for each in found if each.name}
 
+    def modules(self) -> dict[str, str]:
+        """The package that installs each top-level one."""
+        return {
+            file.parts[0].removesuffix(".py"): name
+            for name, package in self.packages().items()
+            for file in package.files or ()
+            if file.suffix == ".py"
+        }
+
     def needs(self, package: Distribution, extras: tuple[str, ...] = ()) -> Iterator[Requirement]:
         python = {"python_version": self._python, "python_full_version": f"{self._python}.9"}
         for line in package.requires or ():

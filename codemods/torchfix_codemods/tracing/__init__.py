@@ -23,7 +23,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "optimizer-set": {"name": str, "parameter": str},
     "nccl-group": {"bound": bool, "default": int, "selected": int | None, "later": int | None},
     "warning": {"category": str, "text": str},
-    "failure": {"error": str, "name": str, "message": str | None},
+    "failure": {"error": str, "name": str, "message": str | None, "test": str | None},
     "line": {"path": str, "line": int},
     "lines-lost": {},
     "old-python": {"version": str},
@@ -39,7 +39,8 @@ def gap_in(events: Sequence[Event]) -> str | None:
     """Why the trace may have missed the run."""
     if old := sorted({event.facts["version"] for event in events if event.kind == "old-python"}):
         return f"Python {' and '.join(old)} ran untraced, since the probe needs 3.8 or later"
-    return None if any(event.kind == "torch" for event in events) else _UNSEEN
+    # A failure shows that the probe ran, and may have come before the import.
+    return None if any(event.kind in ("torch", "failure") for event in events) else _UNSEEN
 
 
 def variables(out: Path, root: Path, lines: Path | None = None) -> dict[str, str]:

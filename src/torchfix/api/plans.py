@@ -70,7 +70,7 @@ class Installs(NamedTuple):
     is_checked: bool = False
     problems: Sequence[str] = ()  # They stand in the way.
     notes: Sequence[str] = ()
-    versions: Mapping[str, tuple[str, str]] = {}  # Of what is installed: before, if known, and now.
+    versions: Mapping[str, str] = {}  # By top-level module, how its package has moved.
 
 
 class Wait(NamedTuple):

@@ -1,23 +1,20 @@
 """The page that ends an upgrade. `pages` gives it its form."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from torchfix.formats.source_files import source_suffix
 from torchfix.model.findings import Finding
 from torchfix.model.severities import SEVERITIES
-from torchfix.model.traces import Event
 from torchfix.model.wording import abridged, count, display_name
 from torchfix.output.pages import Line
 from torchfix.output.plain import described
 from torchfix.output.summary import left_alone_line
+from torchfix.upgrading.failures import causes, explains, failed_tests
 from torchfix.upgrading.result import TestRun, Upgrade
 
 _MAX_ENTRIES = 10
 _MAX_NAMES = 4
-_MAX_MESSAGE = 200
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _EFFECTS = {"breaks": "Breaks", "changes-results": "Changes results", "warns": "Only warns"}
 
 _Placed = tuple[Path, Finding]
@@ -97,34 +94,28 @@ def _changed(upgrade: Upgrade) -> Iterator[Line]:
 def _tests(upgrade: Upgrade, library: str) -> Iterator[Line]:
     if not (tests := upgrade.tests):
         yield Line("heading", "none were run", "Tests:")
-        yield Line("detail", '`--test "COMMAND"` runs them, and fixes what they show.')
+        if not upgrade.installs.problems:
+            yield Line("detail", '`--test "COMMAND"` runs them, and fixes what they show.')
         return
     ending = f"failed with status {tests.status}" if tests.status else "passed"
+    if number := failed_tests(tests.failures):
+        ending = f"{number} failed"
     on = f"on {library} {' and '.join(tests.versions)}" if tests.versions else f"without {library}"
+    if tests.failures and not tests.versions:
+        on = f"before {library} was imported"
     yield Line("heading", f"{ending} {on}, in run {tests.number}", "Tests:")
-    if not tests.is_on(upgrade.target):
+    if tests.versions and not tests.is_on(upgrade.target):
         yield Line(
             "note",
             f"That does not verify the upgrade. Install {library} {upgrade.target} where the "
             "command runs, then repeat this with `--allow-dirty`.",
         )
-    yield from _entries(list(dict.fromkeys(map(_failure, _distinct(tests.failures)))))
+    elif not (tests.versions or tests.status):
+        yield Line("note", "That does not verify the upgrade.")
+    yield from _entries(causes(tests.failures, upgrade.installs.versions))
     if tests.status and not tests.failures:
         yield Line("detail", "No Python error was seen; the cause is in the command's output.")
     yield from _unrun(tests)
-
-
-def _distinct(failures: Sequence[Event]) -> Iterable[Event]:
-    return {(each.stack[:1], each.facts["error"]): each for each in failures}.values()
-
-
-def _failure(event: Event) -> str:
-    places = [f"{display_name(place.path)}:{place.line}" for place in event.stack]
-    where = f"{places[0]}: " if places else ""
-    message = _COLOUR.sub("", event.facts["message"] or "").partition("\n")[0].strip()
-    message = message[:_MAX_MESSAGE] + ("..." if len(message) > _MAX_MESSAGE else "")
-    inside = f" in `{event.through}`" if event.through else ""
-    return f"{where}{event.facts['error']}{inside}{': ' if message else ''}{message}"
 
 
 def _unrun(tests: TestRun) -> Iterator[Line]:
@@ -152,12 +143,10 @@ def _left(upgrade: Upgrade, listings: Sequence[str]) -> Iterator[Line]:
     )
     yield from _entries([f"{display_name(path)}: {why}" for path, why in upgrade.errors.items()])
     failures = upgrade.tests.failures if upgrade.tests else ()
-    failing = {(place.path, place.line) for failure in failures for place in failure.stack[:1]}
     files = {place.path for failure in failures for place in failure.stack}
 
     def fails(placed: _Placed) -> bool:
-        path, finding = placed
-        return any((path, line) in failing for line in range(finding.line, finding.end_line + 1))
+        return explains(*placed, failures)
 
     def urgency(placed: _Placed) -> tuple[object, ...]:
         path, finding = placed

@@ -84,7 +84,8 @@ class Rounds:
     def _settle(self, action: Action, events: Sequence[Event]) -> bool:
         """Fixes until the requirements are those that were resolved. True if anything changed."""
         if not (environment := self._environment):
-            if has_changed := self._pass(action, events):
+            has_changed = self._pass(action, events)
+            if has_changed and any(outcome.remaining for _, outcome in self._results):
                 self._pass(engine.check, events)  # One file's fix may settle another's finding.
             return has_changed
         evidence = self._discovery.evidence
@@ -136,9 +137,12 @@ class Rounds:
         self._results, written = save(keep_whole(results))
         fixed = [(target, each) for target, outcome in self._results for each in outcome.fixed]
         self._fixed += fixed
+        # A check that follows would not meet a failure to write.
+        self._unwritten |= {t.path: o.error for t, o in self._results if o.error and o.findings}
         for change in written:
             self._originals.setdefault(change.path, change.old or b"")
             self._written[change.path] = None
+            self._unwritten.pop(change.path, None)
         if written:
             done = f"Fixed {count(len(fixed), 'finding')} in {count(len(written), 'file')}."
             self._log.line(done, "bold")

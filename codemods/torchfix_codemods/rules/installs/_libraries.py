@@ -14,7 +14,8 @@ from torchfix_codemods.jobs.reading import bump, is_ci, kind_of, lines_with
 from torchfix_codemods.jobs.requirements import FAMILY, brings_torch
 from torchfix_codemods.releases.table import Torch
 
-_PUBLISHED = r"\b(?:classifiers|long_description|homepage|project\.urls)\b"
+_PUBLISHED = r"\b(?:classifiers|long_description|homepage|repository|project\.urls)\b"
+_OTHER_CI = r"/\.travis|/\.circleci/|/\.?(?:azure-pipelines|appveyor)"
 _IN_BRACKETS = r"\[(?:[^]{}:]*,)? *"
 
 
@@ -78,7 +79,8 @@ def tests_new_python(jobs: Iterable[Job], wanted: Torch) -> bool:
 
 def _is_test(job: Job) -> bool:
     file = job.workspace.file
-    return is_ci(file) or (job.is_guess and kind_of(file) == "package")
+    is_other_ci = kind_of(file) == "yaml" and re.search(_OTHER_CI, file.path.as_posix())
+    return is_ci(file) or bool(is_other_ci) or (job.is_guess and kind_of(file) == "package")
 
 
 def wider_range(file: TextFile, python: Python, wanted: Torch) -> Fix | NoFix:

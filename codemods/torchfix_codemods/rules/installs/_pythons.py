@@ -73,6 +73,8 @@ def _of_library(file: TextFile, job: Job, python: Python, wanted: Torch) -> Outd
         message = f"the package rules out Python {new}, which torch {wanted} needs"
         fix = _libraries.wider_range(file, python, wanted)
         return Outdated("TOR601", place, message, fix, python=python)
+    if re.search("doc|publish|release", file.path.name):
+        return None  # It still works, and is no place for a test.
     others = (each for own in all_jobs(project).values() for each in own)
     if _libraries.tests_new_python([*jobs_in(file, project), *others], wanted):
         return None

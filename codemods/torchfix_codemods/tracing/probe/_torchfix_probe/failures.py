@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 # `torchfix upgrade` shows the message, and deletes its trace.
 _WITH_MESSAGES = "TORCHFIX_TRACE_MESSAGES" in os.environ
-_MAX_LENGTH = 2000
+_MAX_LENGTH, _MAX_LINES = 2000, 4
+# What `torch.load` refused, or a compiler's or a worker's error. Each comes after a page of text.
+_CAUSE = (
+    r"(?m)WeightsUnpickler error:\s*.+?(?=\. |$)"
+    r"|^\S*[\d)]: (?:fatal )?error\b.*"
+    r"|(?<=\n)\w+Error: .*"
+)
 # These catch an error only to print it, or to send it to the parent process.
 _REPORTERS = (
     *("concurrent.futures.process", "multiprocessing.pool", "multiprocessing.process"),
@@ -37,39 +43,54 @@ def at_exit() -> None:
 
 def watch_reports(traceback: Any) -> None:
     def formatting(_: Any, __: Any, error: BaseException, trace: Any, **___: Any) -> None:
-        modules = (frame.f_globals.get("__name__") for frame, _line in callers())
-        if next(name for name in modules if name != "traceback") in _REPORTERS:
-            _failed(error, trace)
+        frames = (f for f, _line in callers() if f.f_globals.get("__name__") != "traceback")
+        if (reporter := next(frames)).f_globals.get("__name__") in _REPORTERS:
+            test = reporter.f_locals.get("test")  # unittest's.
+            _failed(error, trace, test.id() if test else "")
 
     watch(traceback.TracebackException, "__init__", before=formatting)
 
 
 def watch_pytest(config: Any) -> None:
-    def started(manager: Any) -> None:
-        global _is_pytest
-        _is_pytest = True
-        manager.register(_Plugin())
+    def wrapping(*_: Any, **__: Any) -> None:
+        if error := sys.exc_info()[1]:
+            _failed(error, error.__traceback__)
 
-    watch(config.PytestPluginManager, "__init__", after=started)
+    watch(config.PytestPluginManager, "__init__", after=lambda own: own.register(_Plugin()))
+    watch(config.ConftestImportFailure, "__init__", before=wrapping)  # No plugin hears of that.
 
 
 class _Plugin:
-    def pytest_exception_interact(self, call: Any) -> None:
+    def pytest_sessionstart(self) -> None:
+        global _is_pytest
+        _is_pytest = True
+
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
         error = call.excinfo.value
         error = error.__cause__ if call.when == "collect" and error.__cause__ else error
-        quietly(_failed, error, error.__traceback__)
+        quietly(_failed, error, error.__traceback__, node.nodeid)
 
 
-def _failed(error: BaseException, trace: TracebackType | None) -> None:
+def _failed(error: BaseException, trace: TracebackType | None, test: str = "") -> None:
     if not isinstance(error, Exception):
         if type(error).__name__ != "Failed":  # pytest's own, as for an error that did not come.
             return
     steps = passed(trace)
-    message = {"message": str(error).strip()[:_MAX_LENGTH]} if _WITH_MESSAGES else {}
+    message = {"message": _told(error)[:_MAX_LENGTH], "test": test} if _WITH_MESSAGES else {}
     record("failure", steps, error=type(error).__name__, name=_name(error, steps), **message)
     changed_errors.notice(error, steps)
     if isinstance(error, Warning):
         deprecations.notice(error, steps)
+
+
+def _told(error: BaseException) -> str:
+    """Its first lines, or else the first sentence and those lines that have the cause."""
+    import re
+
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    if causes := re.findall(_CAUSE, text):
+        text = "\n".join([re.split(r"[.:]\s|\n", text)[0] + ".", *dict.fromkeys(causes)])
+    return " ".join([line.strip() for line in text.splitlines() if line.strip()][:_MAX_LINES])
 
 
 def _name(error: BaseException, steps: Steps) -> str:
