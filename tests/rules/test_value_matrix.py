@@ -71,9 +71,8 @@ WAYS = {
     "import": ("from settings import V\n", "KEY=V"),
 }
 UNSEEN = {
-    "region options": ("mapping", "import"),
-    "spectrum": ("mapping", "argparse"),
-    "mask": ("mapping", "argparse", "import"),
+    "spectrum": ("argparse",),
+    "mask": ("argparse", "import"),
 }
 
 
@@ -92,6 +91,6 @@ def findings(directory, case, way, value):
 @pytest.mark.parametrize("name", CASES)
 def test_the_value_is_seen(tmp_path, name, way):
     case = CASES[name]
-    assert findings(tmp_path, case, way, case.bad) or way in UNSEEN.get(name, ())
+    assert bool(findings(tmp_path, case, way, case.bad)) != (way in UNSEEN.get(name, ()))
     if (name, way) != ("backend", "argparse"):  # The user may choose NCCL.
         assert not findings(tmp_path, case, way, case.good)

@@ -34,6 +34,13 @@ def unpacked_entries(
     return [(place, value) for key, place, value in entries if key == keyword]
 
 
+def given_as(module: Module, call: ast.Call, positional: list[str]) -> list[ast.expr]:
+    """What is written for the last of these parameters: in the call, or in its `**` arguments."""
+    if direct := bind(call, positional).get(positional[-1]):
+        return [direct]
+    return [value for _, value in unpacked_entries(module, call, positional[-1])]
+
+
 def unpacks(module: Module, call: ast.Call, parameter: str) -> bool:
     """Whether a `**` argument is a dict that is always built with this key."""
     values = (module.value(keyword.value) for keyword in call.keywords if keyword.arg is None)

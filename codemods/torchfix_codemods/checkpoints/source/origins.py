@@ -84,14 +84,19 @@ class Origins(Tracer):
         """Also under a test, which mostly asks whether there is anything to replace."""
         return end(variable.module.tree.statement(change.use)) <= start(variable.node)
 
-    def iterated(self, code: Code, loop: ast.For | ast.comprehension) -> list[Value]:
-        whole = self.of(code.at(loop.iter))
-        is_by_value = last_name(getattr(loop.iter, "func", loop)) in ("items", "values")
+    def iterated(
+        self, code: Code, loop: ast.For | ast.comprehension, source: ast.expr
+    ) -> list[Value]:
+        whole = self.of(code.at(source))
+        is_by_value = last_name(getattr(source, "func", loop)) in ("items", "values")
         if not is_by_value and any(each.is_mapping for each in whole):
             return self.keys(code)
         if _is_mixed(whole) and _has_filter(code.module, loop):
             return [Value("unknown", code)]
         return self.items(code, whole)
+
+    def filtered(self, mapping: Code) -> list[Value]:
+        return [Value("unknown", mapping)] if _is_mixed(whole := self.of(mapping)) else whole
 
     def keys(self, code: Code) -> list[Value]:
         return [_plain(code)]

@@ -24,6 +24,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.instances import always
 from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.unpacking import given_as
 
 _ISTFT = """`istft` is given a real tensor whose last dimension holds the two parts.
 
@@ -62,17 +63,21 @@ _MASKED = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "ma
 
 def check_istft(module: Module, context: Context) -> Iterator[Report]:
     for call in module.calls("torch.istft", "torch.functional.istft"):
-        spectrum = bind(call, ["input"]).get("input")
-        if not spectrum or not always(module, spectrum, _is_paired, _reshaped):
-            continue
-        is_real = _surely(module, spectrum, _is_real)
-        fix: Fix | NoFix = NoFix("pass it through `torch.view_as_complex`")
-        if view := spell(module, "torch.view_as_complex", call.func):
-            template = f"{view.code}(....contiguous())"
-            note = None if is_real else "check that this is a real tensor"
-            fix = Fix([Embed(spectrum, template), *view.edits], safe=is_real, note=note)
-        message = "since PyTorch 2.0 `istft` takes only a complex tensor"
-        yield Report(spectrum, message, fix, None if is_real else "warns")
+        for spectrum in given_as(module, call, ["input"]):
+            if always(module, spectrum, _is_paired, _reshaped):
+                yield _real_spectrum(module, call, spectrum)
+
+
+def _real_spectrum(module: Module, call: ast.Call, spectrum: ast.expr) -> Report:
+    is_real = _surely(module, spectrum, _is_real)
+    fix: Fix | NoFix = NoFix("pass it through `torch.view_as_complex`")
+    is_in_call = module.tree.contains(call, spectrum)
+    if is_in_call and (view := spell(module, "torch.view_as_complex", call.func)):
+        template = f"{view.code}(....contiguous())"
+        note = None if is_real else "check that this is a real tensor"
+        fix = Fix([Embed(spectrum, template), *view.edits], safe=not note, note=note)
+    message = "since PyTorch 2.0 `istft` takes only a complex tensor"
+    return Report(spectrum, message, fix, None if is_real else "warns")
 
 
 def _surely(module: Module, node: ast.expr, is_wanted: Callable[[Code], bool]) -> bool:
@@ -125,8 +130,9 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
         is_function = (module.resolve(use) or "").startswith("torch.")
         if not is_function and (module.resolve(use) or isinstance(use, ast.Name)):
             continue
-        mask = bind(call, ["input", "mask"] if is_function else ["mask"]).get("mask")
-        if mask and (found := always(module, mask, _is_bytes, _of_the_same_dtype)):
+        for mask in given_as(module, call, ["input", "mask"] if is_function else ["mask"]):
+            if not (found := always(module, mask, _is_bytes, _of_the_same_dtype)):
+                continue
             message = f"since PyTorch 2.1 `{last_name(use)}` takes no mask of dtype uint8"
             edit: Edit = Embed(mask, "... != 0")
             if isinstance(mask, ast.BinOp):
@@ -134,6 +140,8 @@ def check_masks(module: Module, context: Context) -> Iterator[Report]:
             fix: Fix | NoFix = Fix([edit])
             if any(isinstance(code.node, ast.UnaryOp) for code in found.route):
                 fix = NoFix("`~` flips all its bits, so make it a `bool` before that")
+            elif not module.tree.contains(call, mask):
+                fix = Fix([edit], safe=False, note="check what else reads this mapping")
             elif not is_function and (rival := own_method(module, context, last_name(use), 1)):
                 note = f"check that this is no `{last_name(use)}` of {rival}"
                 fix = Fix([edit], safe=False, note=note)
@@ -182,7 +190,9 @@ def _may_be_dtype(node: ast.expr) -> bool:
 
 def _is_device(call: ast.Call) -> bool:
     device = bind(call, ["device"]).get("device")
-    return device is not None and (bool(string(device)) or "device" in (dotted(device) or ""))
+    if device is None or _may_be_dtype(device):
+        return False
+    return bool(string(device)) or "device" in (dotted(device) or "")
 
 
 rules = (

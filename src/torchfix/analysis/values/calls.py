@@ -29,6 +29,18 @@ def returns(_: Module, function: Function) -> list[ast.Return]:
     return [node for node in executed(*function.body) if isinstance(node, ast.Return)]
 
 
+def zipped(module: Module, call: ast.expr, position: int) -> ast.expr | None:
+    """What gives the tuples of `zip` or `enumerate` their item at this position."""
+    if not isinstance(call, ast.Call) or any(isinstance(each, ast.Starred) for each in call.args):
+        return None
+    first = {"builtins.zip": 0, "builtins.enumerate": 1}.get(module.resolve(call.func) or "")
+    if first is None or not first <= position < first + len(call.args):
+        return None
+    source = call.args[position - first]
+    is_of_pairs = isinstance(source, ast.Call) and last_name(source.func) == "items"
+    return None if is_of_pairs else source
+
+
 def indirect_calls(module: Module, function: ast.expr) -> list[ast.Call]:
     """The calls that come of giving a function to `spawn`, `Process` or `partial`, made up."""
     holder = module.tree.parent(function)

@@ -32,6 +32,7 @@ class Value(NamedTuple):
     of: Code | str | None = None
     keys: tuple[object, ...] = ()  # Outermost first. None stands for any.
     without: frozenset[object] = frozenset()  # The keys whose first values were replaced since.
+    is_optional: bool = False  # An entry that a test may have left out.
 
     @property
     def module(self) -> Module:
@@ -65,6 +66,8 @@ class Value(NamedTuple):
                 return list(zip(named, parts, strict=True))
             case "written", ast.List(parts) | ast.Set(parts) | ast.Tuple(parts):
                 return list(positioned(parts))
+            case "written", ast.DictComp() as node if source := _filtered(node):
+                return [(Spread.SOME, source)]
             case "written", ast.DictComp(value=part):
                 return [(None, part)]
             case "written", ast.GeneratorExp(part) | ast.ListComp(part) | ast.SetComp(part):
@@ -91,6 +94,16 @@ class Spread(enum.Enum):
 
     ITEMS = "*"
     MAPPING = "**"
+    SOME = "if"  # Of a mapping, the entries that pass a test.
+
+
+def _filtered(node: ast.DictComp) -> ast.expr | None:
+    """`d`, in `{k: v for k, v in d.items() if ...}`."""
+    match node.generators:
+        case [ast.comprehension(ast.Tuple(pair), ast.Call(ast.Attribute(source, "items")))]:
+            is_unchanged = [*map(ast.unparse, pair)] == [*map(ast.unparse, (node.key, node.value))]
+            return source if is_unchanged else None
+    return None
 
 
 def key_of(node: ast.AST) -> object:

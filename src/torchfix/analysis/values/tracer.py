@@ -14,6 +14,7 @@ from torchfix.analysis.values import calls, objects, options, variables
 from torchfix.analysis.values.model import Spread, Value, key_of, positioned
 from torchfix.analysis.values.variables import Change
 
+Loop = ast.For | ast.comprehension
 Reach = Literal["local", "file", "imports", "program"]
 
 MAX_STEPS = 5000  # For one question. What lies beyond is unknown.
@@ -220,14 +221,22 @@ class Tracer:
                 return self.of(code.at(parent.value))
             case ast.Tuple(targets) | ast.List(targets):
                 loop = code.module.tree.parent(parent)
-                if isinstance(loop, ast.For | ast.comprehension) and _method(loop.iter) == "items":
-                    return self.iterated(code, loop) if position else self.keys(code)
-                if not any(isinstance(each, ast.Starred) for each in targets[:position]):
-                    whole = self._assigned(code.at(parent))
-                    return self.items(code, whole, position) or [Value("unknown", code)]
+                if any(isinstance(each, ast.Starred) for each in targets[:position]):
+                    return [Value("unknown", code)]
+                if isinstance(loop, Loop) and self.reach != "local":
+                    if _method(loop.iter) == "items":
+                        return self.iterated(code, loop, loop.iter) if position else self.keys(code)
+                    if source := calls.zipped(code.module, loop.iter, position):
+                        return self.iterated(code, loop, source) or [Value("unknown", code)]
+                whole = self._assigned(code.at(parent))
+                return self.items(code, whole, position) or [Value("unknown", code)]
             case ast.For() | ast.comprehension() if field == "target" and self.reach != "local":
                 is_pair = _method(parent.iter) == "items"
-                return [Value("unknown", code)] if is_pair else self.iterated(code, parent)
+                return (
+                    [Value("unknown", code)]
+                    if is_pair
+                    else self.iterated(code, parent, parent.iter)
+                )
         return [Value("unknown", code)]
 
     def typed(self, code: Code, found: list[Value], annotation: ast.expr | None) -> list[Value]:
@@ -236,14 +245,18 @@ class Tracer:
 
     # Containers
 
-    def iterated(self, code: Code, loop: ast.For | ast.comprehension) -> list[Value]:
-        match loop.iter:
+    def iterated(self, code: Code, loop: Loop, source: ast.expr) -> list[Value]:
+        match source:
             case ast.Call(ast.Attribute(mapping, "items" | "values"), []):
                 return self.items(code, self.of(code.at(mapping)))
-        whole = self.of(code.at(loop.iter))
+        whole = self.of(code.at(source))
         return (
             self.keys(code) if any(each.is_mapping for each in whole) else self.items(code, whole)
         )
+
+    def filtered(self, mapping: Code) -> list[Value]:
+        """One of which a comprehension keeps some entries."""
+        return self.of(mapping)
 
     def keys(self, code: Code) -> list[Value]:
         """Those of a mapping are not followed."""
@@ -279,10 +292,13 @@ class Tracer:
     ) -> Iterator[Value]:
         if code in within or len(within) > _STACK:
             return
-        whole = [value.dropping(without) for value in self.of(code)]
+        whole = self.filtered(code) if spread is Spread.SOME else self.of(code)
+        whole = [value.dropping(without) for value in whole]
         if spread is Spread.ITEMS and any(each.is_mapping for each in whole):
             whole = self.keys(code)
         for each in dict.fromkeys(self.entries(whole, (*within, code))):
+            if spread is Spread.SOME and each.kind == "entry":
+                each = each._replace(is_optional=True)
             is_moved = each.kind == "entry" and not is_first and isinstance(each.keys[0], int)
             yield each._replace(keys=(None, *each.keys[1:])) if is_moved else each
 
@@ -452,7 +468,10 @@ class Tracer:
 
     def _always_has(self, whole: list[Value], key: object) -> bool:
         kept = (value for value in whole if value.kind not in ("doubt", "entry"))
-        return all((key,) in (each.keys for each in self.entries([value])) for value in kept)
+        return all(
+            any(each.keys == (key,) and not each.is_optional for each in self.entries([value]))
+            for value in kept
+        )
 
     def callers(self, function: Code) -> tuple[list[Frame], bool]:
         """The calls of a function, and whether those are all."""
