@@ -74,6 +74,9 @@ PARSER = {
     "parser.add_argument('--local_rank', type=int)"
 }
 ISTFT = {"a.py": "def f(z, real, imag): return torch.istft(torch.stack([z.real, z.imag], -1), 16)"}
+SPECTRUM = {
+    "a.py": "def make(z): return torch.view_as_real(z)\ndef f(z): return torch.istft(make(z), 16)"
+}
 GRID = {
     "a.py": "from torchvision.utils import make_grid\nmake_grid(x, range=(-1, 1))",
     **pinned("1.12.1"),
@@ -85,6 +88,23 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    **{
+        f"source of a value replaced by {way}": ("TOR557", beside(SPECTRUM, f"import a\n{way}"))
+        for way in ("a.make = other", "setattr(a, 'make', other)", "mock.patch('a.make', other)")
+    },
+    "source of a value replaced by a star import": (
+        "TOR557",
+        tuple(
+            {**each, "c.py": "def make(z): pass"} for each in extended(SPECTRUM, "from c import *")
+        ),
+    ),
+    "mixed in under another name": (
+        "TOR532",
+        tuple(
+            {**each, "c.py": "from a import Base as Other"}
+            for each in beside(SAMPLER, "import c\nBoth = mix(c.Other, Sized)")
+        ),
+    ),
     "flag shortened in the file": ("TOR552", extended(PARSER, "parser.parse_args(['--loc', '1'])")),
     "constant patched in its own script": (
         "TOR550",

@@ -3,6 +3,7 @@
 import ast
 
 from torchfix.api import Context, Fix, Module, NoFix, last_name
+from torchfix_codemods.releases.rows import last_part
 
 _TESTS = ("isinstance", "issubclass", "super")
 
@@ -14,6 +15,10 @@ def minding_mixins(module: Module, context: Context, cls: ast.ClassDef, fix: Fix
         for path in dict.fromkeys([context.path, *project.files_with(project.root, name)]):
             if not (other := module if path == context.path else project.module(path)):
                 continue
+            renamed = (
+                own for own, b in other.scopes.imports if last_part(b.imported or "") == name
+            )
+            names += sorted({*renamed} - {*names})
             for use in other.uses_or_aliases(name):
                 if (other.resolve(use) or "").startswith("torch."):
                     continue

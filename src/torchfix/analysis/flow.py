@@ -1,6 +1,7 @@
 """Which bindings of a name can reach a given use."""
 
 import ast
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,9 +9,10 @@ from typing import NamedTuple, cast
 
 from torchfix.analysis.control import always_exits
 from torchfix.analysis.scopes import Binding, Scopes
-from torchfix.analysis.tree import Function, Tree, is_try, start
+from torchfix.analysis.tree import Comprehension, Function, Tree, is_try, last_name, start
 
 _Loop = ast.For | ast.AsyncFor | ast.While
+_SWALLOWS = re.compile("(?i)suppress|raises|ignor.*(err|exc)|catch(?!_warn)")
 
 
 class Reaching(NamedTuple):
@@ -91,7 +93,7 @@ class _Variable:
         found += [
             b
             for b in self._own.get(statement, ())
-            if self._is_walrus(b) and start(b.node) < start(use)
+            if self._is_walrus(b) and self._may_precede(b.node, use)
         ]
         if isinstance(statement, ast.While):
             found += self._within(statement)
@@ -122,6 +124,14 @@ class _Variable:
 
     def _is_walrus(self, binding: Binding) -> bool:
         return isinstance(self._tree.parent(binding.node), ast.NamedExpr)
+
+    def _may_precede(self, target: ast.AST, use: ast.AST) -> bool:
+        """The test of a conditional or a comprehension runs before what is written ahead of it."""
+        holders = (link.parent for link in self._tree.links(target))
+        return start(target) < start(use) or any(
+            isinstance(each, Comprehension | ast.IfExp) and self._tree.contains(each, use)
+            for each in holders
+        )
 
     def _on_entering(self, parent: ast.AST, field: str) -> Reaching:
         """What a compound statement binds before its block `field` starts."""
@@ -160,6 +170,8 @@ class _Variable:
             joined = self._join([statement.body], [statement.orelse])
         elif isinstance(statement, ast.With | ast.AsyncWith):
             joined = self._after(statement.body)
+            if any(_may_swallow(item.context_expr) for item in statement.items):
+                joined = Reaching([b for part in statement.body for b in self._within(part)], False)
             if own and not joined.certain:
                 return Reaching(joined.bindings + own, True)
         elif is_try(statement):
@@ -192,6 +204,11 @@ class _Variable:
             else:
                 certain = False
         return Reaching(found, certain)
+
+
+def _may_swallow(manager: ast.expr) -> bool:
+    """Whether the program may go on after an error has cut its block short."""
+    return bool(_SWALLOWS.search(last_name(getattr(manager, "func", manager))))
 
 
 def _unique(bindings: Iterable[Binding], certain: bool) -> Reaching:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from torchfix.analysis.module import Code, Frame, Module
 from torchfix.analysis.values import options
+from torchfix.analysis.values.globals import may_be_replaced
 from torchfix.analysis.values.model import Value
 from torchfix.analysis.values.tracer import Reach, Tracer
 
@@ -49,9 +50,11 @@ class Values:
         With the reach "program", the first two are searched for.
         """
         doubts = [value.of for value in self._found if value.kind == "doubt"]
-        if self._tracer.reach != "program" or not all(isinstance(of, str) for of in doubts):
-            return not doubts
-        return self.rivals == []
+        is_searched = self._tracer.reach == "program" and all(isinstance(of, str) for of in doubts)
+        if doubts and not (is_searched and self.rivals == []):
+            return False
+        followed = (code for each in (self._tracer, self._tracer.aside) for code in each.followed)
+        return not any(map(may_be_replaced, followed))
 
     @cached_property
     def rivals(self) -> list[Code] | None:
