@@ -1,5 +1,7 @@
 """The code that TOR501 writes: its form, its place and its imports."""
 
+from textwrap import indent
+
 import pytest
 
 from harness import FIXTURES, contents, torchfix, write
@@ -196,6 +198,7 @@ def test_an_addition_that_may_not_have_run_is_not_grown(tmp_path, addition):
 
 
 MODE = "import enum\nclass Mode(enum.Enum):\n    A = 1\n"
+TRIED = "try:\n    import kinds\nexcept ImportError:\n    pass\n"
 
 
 def saving(module):
@@ -246,7 +249,39 @@ def saving(module):
             "from p.kinds import Mode",
             "unsafe",
         ),
-        ({"kinds.py": "import resume\n" + MODE}, "resume.py", "    from kinds import Mode", "safe"),
+        ({"kinds.py": "import resume\n" + MODE}, "resume.py", "from kinds import Mode", "unsafe"),
+        ({"kinds.py": "from ._C import nms\n" + MODE}, "resume.py", "from kinds import", "unsafe"),
+        (
+            {"kinds.py": "import wandb\n" + MODE, "a.py": TRIED + READ},
+            "a.py",
+            "from kinds import Mode",
+            "unsafe",
+        ),
+        (
+            {
+                "kinds.py": MODE + "run()",
+                "a.py": "import torch\ntorch.load(p)['x']\nimport kinds\n",
+            },
+            "a.py",
+            "from kinds import Mode",
+            "unsafe",
+        ),
+        (
+            {"kinds.py": f"if new:\n{indent(MODE, ' ')}", "a.py": "import kinds\n" + READ},
+            "a.py",
+            "kinds.Mode",
+            "unsafe",
+        ),
+        *(
+            (
+                {"p/kinds.py": MODE, "p/__init__.py": package, "p/a.py": "from . import b\n" + READ}
+                | {"p/b.py": "kinds = {}", "p/logs.py": "import wandb", "c.py": READ},
+                name,
+                "kinds import Mode",
+                "unsafe",
+            )
+            for package, name in (("from . import logs", "c.py"), ("from .b import *", "p/a.py"))
+        ),
         ({"kinds.py": f"{HEAD}{MODE}{PARSED}"}, "resume.py", "    from kinds import", "unsafe"),
         ({"kinds.py": MODE, "bin/a.py": READ}, "bin/a.py", "    from kinds import", "unsafe"),
         (

@@ -13,7 +13,6 @@ from torchfix.api import (
     callers,
     definition,
     executed,
-    is_try,
     start,
     string,
 )
@@ -187,7 +186,7 @@ def _run_by(files: Files, main: Path, wanted: frozenset[Path], *imported: str) -
 def _imported_at_once(module: Module, until: ast.AST | None) -> Iterator[str]:
     tree = module.tree
     for alias, name in module.scopes.imported_by.items():
-        holder = tree.parent(tree.statement(alias))
-        is_plain = holder is tree.root or (is_try(holder) and tree.parent(holder) is tree.root)
-        if is_plain and (until is None or start(alias) < start(until)):
+        if tree.parent(tree.statement(alias)) is tree.root and (
+            until is None or start(alias) < start(until)
+        ):
             yield name

@@ -12,7 +12,7 @@ from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.rules.loading._additions import has_load, run_by
 
 _NOT_EVERYWHERE = {"curses", "fcntl", "grp", "msvcrt", "pwd", "resource", "tkinter", "winreg"}
-_MAX_NEW = 20  # Files. An import that runs more is not looked through.
+_MAX_REACHED = 20  # Files that are searched for a circle.
 _INERT = re.compile(
     r"builtins\.(dict|float|frozenset|int|len|list|range|set|str|tuple)|collections\.\w+"
     r"|dataclasses\.\w+|enum\.\w+|logging\.getLogger|os\.path\.\w+|pathlib\.\w*Path|re\.compile"
@@ -29,7 +29,7 @@ class ClassImport(NamedTuple):
 def class_import(files: Files, load: Code, home: Path) -> ClassImport:
     project, tree = files.project, load.module.tree
     is_in_function = isinstance(tree.body_scope(load.node), Function)
-    reached = project.program(home, as_script=True, limit=_MAX_NEW)
+    reached = project.program(home, as_script=True, limit=_MAX_REACHED)
     # Another load's fix may add the import that closes the circle.
     may_be_circular = str(load.path) in reached or any(
         project.fact(has_load, Path(each)) for each in reached
@@ -38,13 +38,9 @@ def class_import(files: Files, load: Code, home: Path) -> ClassImport:
         return ClassImport(known, is_late=may_be_circular or not _has_one_run_of_imports(load))
     source, is_sure = _spelled(files, load, home)
     packages = (each / "__init__.py" for each in home.parents if each.is_relative_to(project.root))
-    wanted = {
-        *map(Path, reached),
-        *(p for p in packages if project.paths.is_package(str(p.parent))),
-    }
+    wanted = {home, *(p for p in packages if project.paths.is_package(str(p.parent)))}
     new = wanted - run_by(files, load.at(tree.root), wanted, load.node)
-    may_be_inert = home in new and len(reached) <= _MAX_NEW
-    is_inert = may_be_inert and all(_only_defines(files, load, each) for each in new)
+    is_inert = home in new and all(_only_defines(files, load, each, wanted) for each in new)
     doubt = ""
     if not is_sure or (home in new and not _is_at_hand(project, load, source)):
         doubt = f"`{source}` may not be importable from here"
@@ -80,14 +76,13 @@ def _is_at_hand(project: Project, load: Code, source: str) -> bool:
     return bool(found) and found[0].is_relative_to(folder) and not namesakes
 
 
-def _only_defines(files: Files, load: Code, path: Path) -> bool:
-    """Whether importing it runs nothing, and needs no package that the load's file does not."""
+def _only_defines(files: Files, load: Code, path: Path, checked: set[Path]) -> bool:
+    """Whether it runs nothing, and imports only `checked` and the packages of the load's file."""
     if not (file := files.open(path)):
         return False
     module, project = file.module, files.project
     known = {
         *sys.stdlib_module_names - _NOT_EVERYWHERE,
-        "",
         "numpy",
         "torch",
         *(n.partition(".")[0] for n in _imports(load)),
@@ -100,7 +95,11 @@ def _only_defines(files: Files, load: Code, path: Path) -> bool:
     for node in executed(*body):
         if isinstance(node, ast.alias):
             name = module.scopes.imported_by[node]
-            if name.partition(".")[0] not in known and not project.imported_files(name, path):
+            if project.imported_files(name, path):
+                found = files.lookup(name, path)
+                if not found or not all(getattr(each, "path", None) in checked for each in found):
+                    return False
+            elif name.partition(".")[0] not in known:
                 return False
         elif not _is_inert(files, file.at(node)):
             return False
@@ -156,12 +155,18 @@ def _is_left_out_of_an_image(project: Project, path: Path, home: Path) -> bool:
 def _hides_a_variable(files: Files, home: Path) -> bool:
     """Importing a module sets the attribute of its name on its package."""
     package = files.open(home.with_name("__init__.py")) if home.stem != "__init__" else None
-    return bool(package and package.module.scopes.bindings(package.node, home.stem))
+    if not package or not (neighbours := package.module.neighbours):
+        return False
+    own = package.module.scopes.bindings(package.node, home.stem)
+    return bool(own or neighbours.starred(package.module, home.stem))
 
 
 def _imports(file: Code) -> list[str]:
     """The modules that its top names."""
-    body = file.module.tree.root.body
+    tree = file.module.tree
+    body = tree.root.body
+    if tree.body_scope(file.node) is tree.root:  # What follows the load has not run.
+        body = body[: tree.link(tree.top_statement(file.node)).position]
     plain = (alias.name for each in body if isinstance(each, ast.Import) for alias in each.names)
     taken = ("." * s.level + (s.module or "") for s in body if isinstance(s, ast.ImportFrom))
     return [*taken, *plain]

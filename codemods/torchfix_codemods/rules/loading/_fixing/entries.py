@@ -124,6 +124,8 @@ class Speller:
         if not (entry := self.already_imported(home, name)):
             source, is_late, doubt = class_import(self._files, self._load, home)
             entry = self.imported(source, name, is_late)._replace(doubt=doubt)
+        if (file := self._files.open(home)) and not _always_defines(file, name):
+            entry = entry._replace(doubt=f"`{name}` may not be defined")
         return entry._replace(names=names, is_renamed=any(n.startswith(MAIN) for n in names))
 
     def already_imported(self, home: Path, name: str) -> Entry | None:
@@ -210,3 +212,8 @@ class Speller:
         starred = neighbours.starred(self._module, name)
         is_rebound = bool(starred) and starred != neighbours.lookup(meaning)
         return is_rebound or neighbours.would_overwrite(name, meaning)
+
+
+def _always_defines(file: Code, name: str) -> bool:
+    tree, bindings = file.module.tree, file.module.scopes.bindings(file.node, name)
+    return any(tree.parent(tree.statement(each.node)) is tree.root for each in bindings)
