@@ -110,6 +110,27 @@ def test_a_namesake_in_another_sub_project(tmp_path, name, text, is_held):
     assert (record["fix"] is None) == is_held
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "is_fixed"),
+    [
+        ("run.sh", "", True),
+        ("run.sh", "(cd a && python train.py)", True),
+        ("run.sh", "cd a && python train.py &", True),
+        ("run.sh", "pushd a; popd", False),
+        ("run.sh", "if [ -n $OLD ]; then cd a; fi", False),
+        ("run.sh", "test -d a && cd a", False),
+        ("run.sh", "prepare() { cd a; }", False),
+        ("a/run.sh", "", False),  # It may be run from either directory.
+    ],
+)
+def test_a_namesake_is_told_apart_only_in_a_known_directory(tmp_path, name, before, is_fixed):
+    files = {"train.py": MAIN, "a/train.py": "", name: f"{before}\npython train.py\n"}
+    torchfix(write(tmp_path, files), "--fix")
+    setting = "TORCH_DIST_USE_NCCL2=0 " if is_fixed else ""
+    assert (tmp_path / name).read_text() == f"{before}\n{setting}python train.py\n"
+    assert ((tmp_path / "train.py").read_text() != MAIN) == is_fixed
+
+
 def test_a_package_that_runs_by_its_name_keeps_the_value(tmp_path):
     (record,) = findings(write(tmp_path, {"app/__main__.py": MAIN, "run.sh": "python -m app\n"}))
     assert not record["fix"]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _SIMPLE = ("command", "declaration_command", "unset_command", "variable_assignments")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_CHOOSERS = ("case_statement", "do_group", "function_definition", "if_statement")
 _KEYWORDS = ("!", "{", "do", "elif", "else", "if", "then", "until", "while")
 _STATEMENT = r"(command|statement|assignments?|definition|comment|list|pipeline)$"
 _MAX_CONDITION = 200
@@ -47,6 +48,7 @@ class Command(NamedTuple):
     document: Span | None = None  # The here-document that it reads.
     # A here-document, or text that does not parse: it may hold commands that we cannot edit.
     opaque: bool = False
+    may_be_skipped: bool = False  # It is in a branch, a loop or a function, or after `&&` or `||`.
 
 
 def shell_commands(script: str) -> Iterator[Command]:
@@ -167,7 +169,11 @@ def _children(script: str, node: "Node", around: Command) -> Iterator[tuple["Nod
     tests = node.children_by_field_name("condition" if kind == "if_statement" else "value")
     for position, child in enumerate(children):
         is_last = position == len(children) - 1
-        if kind == "redirected_statement" and child.type not in _REDIRECTS:
+        if kind in _CHOOSERS or (kind == "list" and position):
+            inner, around = (each._replace(may_be_skipped=True) for each in (inner, around))
+        if child.next_sibling and child.next_sibling.type == "&":
+            yield child, inner._replace(subshell=child.start_byte)
+        elif kind == "redirected_statement" and child.type not in _REDIRECTS:
             yield child, _redirected(script, node, around)
         elif kind in ("list", "pipeline", "negated_command") and is_last:
             yield child, around  # The grammar gives the last one's redirections to the whole.

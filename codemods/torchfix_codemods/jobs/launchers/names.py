@@ -109,10 +109,10 @@ class Namesakes:
             return self.ANY  # Perhaps our script, as a container or a cluster mounts it.
         is_relative = not re.search(r"[$`~]|^/", written)
         if is_relative and directory is not None and not self.is_one(tail):
-            for base in file.parents:
-                path = Path(os.path.normpath(base / directory / written)).as_posix()
-                if path in self._ending_in:
-                    return path
+            # A launcher may be run from its own directory, or from any above it.
+            paths = (Path(os.path.normpath(base / directory / written)) for base in file.parents)
+            if len(fitting := self._ending_in.keys() & map(Path.as_posix, paths)) == 1:
+                return fitting.pop()
         return tail
 
     def indirect(self, text: str, is_python: bool) -> Iterator[tuple[int, str]]:

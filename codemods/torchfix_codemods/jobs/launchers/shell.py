@@ -54,7 +54,7 @@ class _Step(NamedTuple):
     command: Command
     words: list[Word]  # From where an assignment may stand.
     program: list[str]
-    directory: str | None  # From the last `cd`; None if that is not literal.
+    directory: str | None  # From the last `cd`; None if that is not literal, or may not have run.
 
 
 class Launcher:
@@ -99,8 +99,10 @@ class Launcher:
                 or (copy and copy.text.endswith(".py"))
             )
             directory = directories.setdefault(command.subshell, directory)
-            if head in ("cd", "pushd"):
-                directory = directories[command.subshell] = _changed(directory, program[-1].raw)
+            if head in ("cd", "pushd", "popd"):
+                is_known = head != "popd" and not command.may_be_skipped
+                directory = _changed(directory, program[-1].raw) if is_known else None
+                directories[command.subshell] = directory
             elif head not in _ONLY_READ or is_passed_on:
                 yield _Step(command, words, [word.text for word in program], directory)
 
