@@ -79,6 +79,8 @@ def fill(folder):
         *compiled("tokens", "0.10"),
         wheel("models", "4.15", ["tokens<0.11", "hub"]),
         wheel("hub", "0.4"),
+        wheel("setuptools", "77.0.3"),
+        *compiled("scipy", "1.5"),
         wheel("trainer", "2.7", ["torch<2"]),
         wheel("abandoned", "1.0", ["torch<2"]),
         *compiled("stranded", "1.0"),
@@ -105,6 +107,8 @@ def fill(folder):
         wheel("xformers", "0.0.35", ["torch>=2.10"]),
         wheel("torch-tensorrt", "2.15.0", ["torch==2.15.*"]),
         wheel("gym", "0.26"),
+        wheel("setuptools", "84.0"),
+        wheel("scipy", "1.13", ["numpy>=1.26"]),
         *(wheel("restore", f"1.{n}", ["torch"], "from torch import _six") for n in (1, 2)),
         *(wheel("restore", f"1.{n}", ["torch"]) for n in (3, 4, 5)),
     ]

@@ -33,15 +33,18 @@ def targets_of(rule):
 def releases_page():
     rows = [
         f"| {row.latest} | {row.python} | {row.torchvision} | {row.torchaudio} | {row.macos} | "
+        f"{row.gpu} | {row.driver} | {row.glibc} | "
         f"{row.builds.replace(' ', ', ')} |\n"
         for row in RELEASES.values()
     ]
     return (
         f"# PyTorch releases\n\n{GENERATED}\n\n"
         f"`--target` takes {TARGETS[0]} to {TARGETS[-1]}, and the default is "
-        f"{TORCH.default_target}. The first wheel index is the build that PyPI has.\n\n"
-        "| torch | Python | torchvision | torchaudio | Oldest macOS | Wheel indexes |\n"
-        f"|---|---|---|---|---|---|\n{''.join(rows)}"
+        f"{TORCH.default_target}. The first wheel index is the build that PyPI has,\n"
+        "and the compute capability, driver and glibc are the lowest that it runs on.\n\n"
+        "| torch | Python | torchvision | torchaudio | Oldest macOS | Compute capability | "
+        "Driver | glibc | Wheel indexes |\n"
+        f"|---|---|---|---|---|---|---|---|---|\n{''.join(rows)}"
     )
 
 

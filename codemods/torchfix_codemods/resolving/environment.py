@@ -9,8 +9,9 @@ from packaging.version import Version
 
 from torchfix.api import Project, abridged
 from torchfix.api.plans import Installs
+from torchfix_codemods.releases.forced_removals import RESOLVED
 from torchfix_codemods.releases.table import COMPANIONS, RELEASES
-from torchfix_codemods.releases.verdicts import REMADE_LOCKS, Raise, Verdicts
+from torchfix_codemods.releases.verdicts import REMADE_LOCKS, Move, Raise, Verdicts
 from torchfix_codemods.resolving import constraints, locks
 from torchfix_codemods.resolving.building import Building
 from torchfix_codemods.resolving.holding import Held
@@ -53,6 +54,7 @@ class Environment:
         self._outcomes: dict[Wishes, Solution | Conflict | Unreachable] = {}
         self._installed: Wishes | None = None
         self._stood: dict[str, Version] = {}
+        self._first: dict[tuple[Path, str], Version] = {}
         self._left: dict[Path, str] = {}  # What is still to do about each lock.
         self._notes: dict[Path, str] = {}
 
@@ -140,7 +142,15 @@ class Environment:
                 if wish.path and (raised or wish.name in outcome.versions):
                     checked.add((wish.path, wish.name))
         highest = (max(each, key=lambda r: Version(r.version or "0")) for each in raises.values())
-        return Verdicts(tuple(highest), tuple(blocked.items()), frozenset(checked))
+        solved = ((w, each) for w, each in self._outcomes.items() if isinstance(each, Solution))
+        moves = tuple(move for each in solved if not each[0].group for move in self._moves(*each))
+        return Verdicts(tuple(highest), tuple(blocked.items()), frozenset(checked), moves)
+
+    def _moves(self, wishes: Wishes, solution: Solution) -> Iterator[Move]:
+        for name in sorted(solution.versions.keys() & solution.held.keys() & {*RESOLVED}):
+            # A raised pin no longer tells where it stood.
+            old = self._first.setdefault((wishes.path, name), solution.held[name])
+            yield Move(wishes.path.parent, name, str(old), str(solution.versions[name]))
 
     def _raise(self, wish: Wish, path: Path, solution: Solution) -> Raise | None:
         name = wish.name

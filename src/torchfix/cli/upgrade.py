@@ -25,6 +25,7 @@ from torchfix.run.workers import project_at
 from torchfix.upgrading.page import page
 from torchfix.upgrading.rounds import Rounds
 from torchfix_codemods import tracing
+from torchfix_codemods.releases.table import risen_needs
 from torchfix_codemods.resolving.environment import Environment, Request
 from torchfix_codemods.resolving.venv import is_ours_to_make
 from torchfix_codemods.rules import all_rules
@@ -89,6 +90,7 @@ def upgrade(
     if not allow_dirty:
         _require_clean(path, dirty)
     result = Rounds(discovery, folder, dirty or [], jobs, log, environment).run(test, tracing)
+    result = result._replace(notes=[*risen_needs(result.came_from, result.target), *result.notes])
     flags = ["--target", result.target, "--wrap-loads", "auto"]
     if any(baselines):
         flags.append("--no-baseline")

@@ -7,6 +7,7 @@ from torchfix.api.project_files import Requirement
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.reading import lines_with
 from torchfix_codemods.jobs.requirements import FAMILY, applies
+from torchfix_codemods.releases.machines import old_glibc
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.releases.verdicts import Raise
 from torchfix_codemods.rules.installs._blockers import blocks
@@ -92,6 +93,7 @@ def old_machine(job: Job, wanted: Torch) -> tuple[str, Span | None] | None:
         if (
             why_old(image, wanted)
             or image in with_python
+            or old_glibc(str(image), wanted)
             or re.search(old_cuda(wanted), str(image))
         ):
             return f"the image `{image}`", image.tag.span if image.tag.is_here else None
