@@ -104,9 +104,9 @@ def test_every_row_is_found(tmp_path):
 def with_new_release(tmp_path):
     """Runs torchfix with a copy of the codemods whose table has one more row."""
     package = shutil.copytree(REPOSITORY / "codemods", tmp_path / "codemods") / "torchfix_codemods"
-    row = "2.99.1 3.12-3.16 0.40.0 2.12.0 26 26 - cu136 rocm11.0"
+    row = "2.99.1 3.12-3.16 0.40.0 2.12.0 26 26 - 8.0 2.34 cu136 rocm11.0"
     path = package / "releases" / "table.py"
-    table = path.read_text("utf-8").replace('\n"""\n_DEFAULT', f'\n{row}\n"""\n_DEFAULT')
+    table = path.read_text("utf-8").replace('\n"""  # noqa', f'\n{row}\n"""  # noqa')
     path.write_text(table, "utf-8")
 
     def run(*arguments):
