@@ -13,6 +13,7 @@ from torchfix_codemods.resolving import locks
 from torchfix_codemods.resolving.uv import Uv
 
 LINK = "-c constraints-torch.txt\n"
+POETRY = '[tool.poetry.dependencies]\npython = "^3.8"\ntorch = "{}"\n'
 
 
 def listed(folder, name="requirements.txt"):
@@ -163,7 +164,7 @@ def test_a_uv_lock_is_made_again(upgrade, tmp_path):
 
 def test_without_its_tool_the_command_is_given(upgrade, monkeypatch):
     monkeypatch.setattr(locks, "shutil", SimpleNamespace(which=lambda _: None))
-    files = {"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "1.13.1"\n' + BUILD_SYSTEM}
+    files = {"pyproject.toml": POETRY.format("1.13.1") + BUILD_SYSTEM}
     result = upgrade(files | {"poetry.lock": '[[package]]\nname = "torch"\nversion = "1.13.1"\n'})
     assert (result.status, "run `poetry update --lock torch`" in result.out) == (1, True)
 
@@ -230,3 +231,9 @@ def test_a_library_locks_the_target_only_for_the_pythons_that_have_it(upgrade, t
     assert result.status == 0, result.out
     assert (tmp_path / "pyproject.toml").read_text() == project.replace("1.20", "1.24")
     assert 'name = "torch"\nversion = "2.15.0"' in (tmp_path / "uv.lock").read_text()
+
+
+def test_the_poetry_lock_of_a_library_holds_nothing_up(upgrade):
+    files = {"pyproject.toml": "[tool.poetry]\nclassifiers = []\n" + POETRY.format(">=1.13")}
+    result = upgrade(files | {"poetry.lock": '[[package]]\nname = "torch"\nversion = "1.13.1"\n'})
+    assert (result.status, "so its torch stays" in result.out) == (0, True)

@@ -84,6 +84,7 @@ def test_a_pin_for_its_developers_leaves_its_floor(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
+        (" [3.8]", " [3.8, 3.11]"),
         (' ["3.8", "3.10", "3.9"]', ' ["3.8", "3.10", "3.11", "3.9"]'),
         ("\n        - 3.8\n        - '3.9'  # Why.", "{}\n        - '3.11'"),
     ],
@@ -95,7 +96,7 @@ def test_its_matrix_gains_a_leg(tmp_path, old, new, command):
 
 
 @pytest.mark.parametrize(
-    "pythons", [" [3.8]", " [3.8, 3.9]\n        include: [{python: 3.9, tests: slow}]"]
+    "pythons", [" 3.8", " [3.8, 3.9]\n        include: [{python: 3.9, tests: slow}]"]
 )
 def test_or_one_is_asked_for(tmp_path, pythons):
     assert upgraded(tmp_path, {"pyproject.toml": LIBRARY, CI: workflow(pythons)}) == (0, {})

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from torchfix.api import Project, abridged
 from torchfix.api.plans import Installs
+from torchfix_codemods.jobs.includes import supports_python
 from torchfix_codemods.releases.forced_removals import RESOLVED
 from torchfix_codemods.releases.table import COMPANIONS, RELEASES
 from torchfix_codemods.releases.verdicts import REMADE_LOCKS, Move, Raise, Verdicts
@@ -164,7 +165,7 @@ class Environment:
     def write_down(self, project: Project) -> dict[Path, bytes]:
         """Makes the locks again, and gives the files that hold an application's other packages."""
         files: dict[Path, bytes] = {}
-        done, may_build = set(), bool(self._request)
+        done = set()
         for wishes, solution in self._outcomes.items():
             folder = wishes.path.parent
             if (
@@ -175,16 +176,24 @@ class Environment:
                 continue
             try:
                 if wishes.path.name == "pyproject.toml":
-                    for lock in (
-                        folder / name for name in REMADE_LOCKS if (folder / name).is_file()
-                    ):
-                        self._left[lock] = locks.refresh(lock, solution, wishes.python, may_build)
+                    self._lock_again(project, wishes, solution)
                 elif wishes.path.name == MAIN_LIST and folder not in done and wishes.path.is_file():
                     done.add(folder)
                     files |= self._constraints(project, wishes, solution)
             except (Conflict, Unreachable):
                 self._notes[wishes.path] = f"What {self._name(wishes)} installs today is not known."
         return files
+
+    def _lock_again(self, project: Project, wishes: Wishes, solution: Solution) -> None:
+        folder, (major, minor) = wishes.path.parent, self._wanted.pythons[0]
+        for lock in (folder / name for name in REMADE_LOCKS if (folder / name).is_file()):
+            if lock.stem != "uv" and supports_python(project, folder, (major, minor - 1)):
+                self._notes[lock] = (
+                    f"{self._label(lock)} has to suit the older Pythons too, so its torch stays. "
+                    f"If pyproject.toml has changed, run `{lock.stem} lock`."
+                )
+            else:
+                self._left[lock] = locks.refresh(lock, solution, wishes.python, bool(self._request))
 
     def _is_raised(self, wishes: Wishes, solution: Solution) -> bool:
         """Or a pin was held back, and nothing else may move without it."""

@@ -18,11 +18,11 @@ from torchfix_codemods.rollout.survey import Survey
 
 COLUMNS = ("1 Python", "2 Pin", "3 Tests", "4 Loads", "5 Readers", "6 Canary", "7 Rest")
 _PYTHON = ("TOR601",)
-_INSTALL = ("TOR602", "TOR603", "TOR604", "TOR605")
+_INSTALL = ("TOR602", "TOR603", "TOR604", "TOR605", "TOR608")
 _CHECKPOINTS = ("TOR501", "TOR521")
 _NCCL = tuple(f"TOR{n}" for n in (502, 505, 510, 511, 512, 513, 514, 515, 516, 518, 606, 607))
 _CLAIMED = {*_PYTHON, *_INSTALL, *_CHECKPOINTS, *_NCCL}  # Any other code is for the last step.
-_NO_HOLD = ("TOR605",)  # torch still installs there.
+_NO_HOLD = ("TOR605", "TOR608")  # They are about the machine, and keep no torch old.
 _HOLDS = {"TOR601": "Python", "TOR602": "a pin", "TOR604": "an index"}
 _SOURCE = (".py", ".ipynb")
 _WARN = ("TOR101", "TOR103", "TOR504")

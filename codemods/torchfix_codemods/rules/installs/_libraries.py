@@ -98,7 +98,7 @@ def new_leg(file: TextFile, job: Job, newest: Python, wanted: Torch) -> Fix | No
     by_hand = NoFix(f"keep it, and add a {'leg' if job.is_leg else 'job'} on Python {new}")
     # Other lines may give each Python its own settings, which the new one would lack.
     is_alone = not lines_with(file, re.escape(newest.place.text), job.extent, [newest.place.span])
-    is_listed = job.is_leg and kind_of(file) in ("github", "gitlab") and not newest.obstacle
+    is_listed = kind_of(file) in ("github", "gitlab") and not newest.obstacle
     if not (is_listed and is_alone and newest.place.is_verbatim(file.text)):
         return by_hand
     before = file.text[file.text.rfind("\n", 0, start) + 1 : start]
