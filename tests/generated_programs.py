@@ -38,6 +38,8 @@ _SHAPES = [
     "{init}(^'nccl' if path else 'gloo',^)~\nif path:~\n    {torch}.cuda.set_device(rank)",
     "{init}(^backend='nccl'^)~",
     "{init}(^)~",
+    "from base64 import (^b64encode,^ encodestring^)~\nb64encode(encodestring(net))",
+    "import random~\nrandom.sample(^net.keys(),^ 2^)~",
     "try:~\n    {torch}.fft.fft(net).sort()~\nexcept RuntimeError as error:~\n    pass",
     "try: net.imag\nexcept (^KeyError,^ RuntimeError,^): pass~",
     "try: net.imag\nexcept (^RuntimeError^) : pass~",

@@ -108,6 +108,7 @@ def test_the_old_cuda_libraries_of_a_frozen_list_go(upgrade, tmp_path):
         ("gym==0.21", "can check gym"),
         ("stranded==1.0", "there is no wheel for Python 3.11 of stranded"),
         ("private==1.0", "no index has private"),
+        ("git+file:///absent.git", "can check git+file:///absent.git"),
     ],
 )
 def test_what_cannot_be_judged_is_named_and_not_built(upgrade, tmp_path, requirement, said):
@@ -237,3 +238,8 @@ def test_the_poetry_lock_of_a_library_holds_nothing_up(upgrade):
     files = {"pyproject.toml": "[tool.poetry]\nclassifiers = []\n" + POETRY.format(">=1.13")}
     result = upgrade(files | {"poetry.lock": '[[package]]\nname = "torch"\nversion = "1.13.1"\n'})
     assert (result.status, "so its torch stays" in result.out) == (0, True)
+
+
+def test_the_value_of_an_option_is_no_package(upgrade):
+    image = "FROM python:3.11\nRUN pip install --upgrade-strategy only-if-needed torch\n"
+    assert upgrade({"Dockerfile": image}).status == 0

@@ -140,6 +140,12 @@ def test_a_job_that_installs_the_pin_moves_with_it(tmp_path, files):
     assert upgraded(tmp_path, files) == (0, {n: new[n] for n in files if new[n] != files[n]})
 
 
+def test_a_pin_in_the_commands_of_read_the_docs_is_raised(tmp_path):
+    text = 'build:\n  tools: {{python: "3.12"}}\n  commands: [pip install torch=={}]\n'
+    files = {".readthedocs.yml": text.format("2.4.0")}
+    assert upgraded(tmp_path, files) == (0, {".readthedocs.yml": text.format("2.15.0")})
+
+
 def test_or_it_is_named_and_the_pin_stays(tmp_path):
     assert upgraded(tmp_path, PIN | {"noxfile.py": NOX.format('["3.9", "3.10"]')}) == (1, {})
     *guesses, pin = found(tmp_path)

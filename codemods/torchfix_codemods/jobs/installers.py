@@ -35,6 +35,8 @@ _TAKE_A_VALUE = {
     *("--trusted-host", "--timeout", "--default-timeout", "--retries", "--proxy", "--platform"),
     *("--config-settings", "--index-strategy", "--python-version", "--categories"),
     *("--directory", "-C", "--upgrade-package", "--no-build-isolation-package"),
+    *("--upgrade-strategy", "--progress-bar", "--use-feature", "--use-deprecated", "--src"),
+    *("--root-user-action", "--exists-action", "--global-option", "--install-option", "--log"),
 }
 # Flags, and then an option with or without its value: `-qr a.txt`, `-ra.txt`.
 _JOINED = r"-[qvUIy]*([rcif])"

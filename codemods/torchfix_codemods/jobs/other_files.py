@@ -6,7 +6,7 @@ from typing import Any
 
 from torchfix.api import SourceError, Span, TextFile
 from torchfix.api.project_files import Located, Manifest, items, load_yaml, scalar
-from torchfix_codemods.jobs import scripts
+from torchfix_codemods.jobs import runners, scripts
 from torchfix_codemods.jobs.job import Job, Workspace
 
 _LISTS_PACKAGES = r"(?i)packages|requirements|^pip$"
@@ -39,6 +39,12 @@ def notebook(file: TextFile, workspace: Workspace) -> Iterator[Job]:
     for line in Located.whole(file.text).findall(_MAGIC_INSTALL):
         scripts.run(job, line.without(r'\\(?=")'))
     yield job
+
+
+def runner_file(file: TextFile, workspace: Workspace) -> list[Job]:
+    """Read the Docs may also have commands."""
+    commands = yaml_file(file, workspace) if file.suffix in (".yml", ".yaml") else []
+    return [*runners.jobs(file, workspace), *commands]
 
 
 def yaml_file(file: TextFile, workspace: Workspace) -> list[Job]:

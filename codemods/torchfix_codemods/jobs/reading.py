@@ -38,7 +38,7 @@ _READERS: dict[str, Callable[[TextFile, Workspace], Iterable[Job]]] = {
     "conda": packaging_files.manifest,
     "python-version": packaging_files.python_version,
     "tox": tox.environments,
-    "runner": runners.jobs,
+    "runner": other_files.runner_file,
     "shell": scripts.shell_file,
     "docker": dockerfiles.stages,
     "notebook": other_files.notebook,

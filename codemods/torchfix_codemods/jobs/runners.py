@@ -23,7 +23,7 @@ _ONLY_READS_CODE = r"(?i)lint|format|fmt|style|quality|clean|pre.commit"
 _LIST = r"""(?:-r|--requirement|requirements:)[\s"',=]*(?:\{\w+\}/)?([\w./-]+)"""
 _PIN = r"""(?<![\w-])torch(?:vision|audio)?[<>=~]=?[\w.,<>=*+]+"""
 _PROJECT = (
-    r"""(?:install|path:).*[\s"']\.(?![\w.])|setup\.py (?:install|develop)"""
+    r"""(?:install|path:).{0,200}[\s"']\.(?![\w.])|setup\.py (?:install|develop)"""
     r"""|(?:poetry|pdm|uv|pipenv)\W+(?:install|sync|run)|tool\.(?:tox|hatch)|env_list"""
 )
 _NAMES_PYTHONS = r"(?im)(?:python|env_?list).*(?:(?<=[\[(])\n[^\])]*)?"

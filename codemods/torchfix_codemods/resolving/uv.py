@@ -108,7 +108,7 @@ class Uv(NamedTuple):
             command = ["pip", "compile", "--quiet", "--no-header", "--python", sys.executable]
             for option, lines in {
                 "--constraints": constraints,
-                "--excludes": excluded,
+                "--excludes": (name for name in excluded if ":" not in name),  # And no address.
                 "--output-file": pins(preferred),  # uv keeps what it finds there, if it can.
                 "--": requirements,
             }.items():

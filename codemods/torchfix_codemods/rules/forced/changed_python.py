@@ -87,7 +87,7 @@ rules = (
         "TOR582",
         "formatted-enum",
         _FORMAT,
-        (r"\{\s*[\w.]*[A-Z]\w*\s*\.\s*\w",),
+        (r"\{\s*[\w.]{0,80}[A-Z]\w{0,80}\s*\.\s*\w",),
         _check_formats,
         since="2.15",
         severity="changes-results",

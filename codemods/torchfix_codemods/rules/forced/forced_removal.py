@@ -36,8 +36,10 @@ from torchfix_codemods.releases.forced_removals import REMOVALS, Removal
 from torchfix_codemods.releases.table import target_of
 
 _GUARD = r"(?i)version|^py\d|hasattr|TYPE_CHECKING"
-# A cap, or a pin in a list or a lock.
-_BELOW_82 = r'setuptools(?:[^\n#]*< *(?:7[89]|8[0-2])|(?:[ <=~"]+|"\s+version = ")(?:7[7-9]|8[01]))'
+_BELOW_82 = (
+    r"setuptools[^\n#]{0,40}< *(?:7[89]|8[0-2])"  # A cap.
+    r'|setuptools(?:[ <=~"]+|"\s+version = ")(?:7[7-9]|8[01])'  # A pin, also in a lock.
+)
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:

@@ -15,8 +15,10 @@ from torchfix_codemods.jobs.kinds import FILES
 from torchfix_codemods.releases.machines import GPUS, IMAGES, old_glibc
 from torchfix_codemods.releases.table import target_of
 
-_REQUEST = r"(?:gres|gpus?|constraint|accelerators?|instance)(?:[\w.-]*(?:type|product))?|-C|tesla"
-_ASKS_FOR = rf"""(?i)(?:{_REQUEST})(?:[ =:"'\[|-]|ml\.|gpu:|nvidia-)+({{}})(?![a-z\d])"""
+_REQUEST = (
+    r"(?i)(?:(?:gres|gpus?|constraint|accelerators?|instance)(?:[_.-]?(?:type|product))?|-C|tesla)"
+    r"""(?:[ =:"'\[|-]|ml\.|gpu:|nvidia-){1,9}"""
+)
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
@@ -35,8 +37,9 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
     # A script runs where it says. A setting may be only one of several choices.
     is_sure = reading.kind_of(file) == "shell" and not has_legacy_build
     advice = NoFix("use the `cu126` build" if has_legacy_build else "ask for a newer GPU")
-    lacking = (names for number, names in GPUS.items() if release(number) < release(wanted.gpu))
-    for gpu in re.finditer(_ASKS_FOR.format("|".join(lacking) or "(?!)"), reading.code_of(file)):
+    lacking = [names for number, names in GPUS.items() if release(number) < release(wanted.gpu)]
+    asks_for_one = rf"{_REQUEST}({'|'.join(lacking)})(?![a-z\d])"
+    for gpu in re.finditer(asks_for_one, reading.code_of(file)) if lacking else ():
         if project.files_with(reach.served_by(project, file.path), "torch"):
             message = f"the default wheel of torch {wanted} has no code for a `{gpu[1]}`"
             yield Report(Span(*gpu.span(1)), message, advice, None if is_sure else "warns")

@@ -169,7 +169,11 @@ def is_old(requirement: Requirement, wanted: Torch) -> bool:
     wheel, first = wheel_of(requirement), wanted.first(requirement.name)
     is_frozen = requirement.dialect == "conda" and requirement.source == "pytorch"
     is_old_wheel = wheel is not None and wheel < release(first)
-    return is_old_wheel or bool(blocking_clauses(requirement, first)) or is_frozen
+    return (
+        is_old_wheel
+        or bool(blocking_clauses(requirement, first))
+        or (is_frozen and requirement.name == "torch")
+    )
 
 
 def _cap(requirement: Requirement, first: str) -> Release:
