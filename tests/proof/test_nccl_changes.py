@@ -24,6 +24,8 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.fsdp._fully_shard._fsdp_collectives import DefaultReduceScatter
 from torch.testing._internal.distributed.fake_pg import FakeStore
+from functools import partial
+from inspect import signature
 import policies
 
 class Spy(DefaultReduceScatter):
@@ -33,8 +35,11 @@ class Spy(DefaultReduceScatter):
 result = []
 dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
 mesh = init_device_mesh("cpu", (2,))
+policies.fsdp.fully_shard = partial(fully_shard, mesh=mesh)
 for name in {names}:
-    net = fully_shard(torch.nn.Linear(2, 2), mesh=mesh, mp_policy=getattr(policies, name)())
+    net = policies.NET = torch.nn.Linear(2, 2)
+    shard = getattr(policies, name)
+    shard(mesh) if "mesh" in signature(shard).parameters else shard()
     net.set_custom_reduce_scatter(Spy())
     net(torch.ones(2)).sum().backward()
 """
@@ -45,7 +50,7 @@ def test_gradients_are_reduced_as_on_2_14(torches, tmp_path):
     fixture = "before/TOR510/policies.py"
     before, after = before_and_after(tmp_path, fixture, "--select", "TOR510")
     for folder in (before, after):
-        (folder / "library.py").write_text("pick_dtype = None\n")
+        (folder / "library.py").write_text("NET = pick_dtype = None\n")
     names = fixed_definitions(fixture)
     code = REDUCED_IN.format(names=names)
     half, full = ["torch.bfloat16"] * len(names), ["torch.float32"] * len(names)
