@@ -126,6 +126,7 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import os\nos.environ.update(TORCHDYNAMO_DISABLE='1')"}, "is set"),
         ({"main.py": "import os, resume\nos.environ.update(settings)"}, "sets variables"),
         ({"main.py": "import resume, dotenv\ndotenv.load_dotenv()"}, "sets variables"),
+        ({"main.py": "import os\nos.environ['TMPDIR'] = scratch"}, "`TMPDIR` is set"),
         ({"profile.py": ""}, "profile.py"),
         (
             {

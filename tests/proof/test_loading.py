@@ -5,6 +5,7 @@ import pytest
 from harness import FIXTURES
 from proof.run import ANCIENT, NEW, NEXT, OLD, RELEASES
 from proof.torches import before_and_after, fixed_definitions, shell
+from torchfix_codemods.rules.loading._fixing.doubts import READ_BY_DYNAMO
 
 pytestmark = pytest.mark.proves("TOR501")
 
@@ -214,3 +215,22 @@ def test_allowed_by_an_imported_module(torches, saved):
     )
     program += reading(saved / f"jagged-{OLD}.pt").replace("reader", "train", 1)
     assert torches.run(NEW, program, folder).value == ROWS
+
+
+READ_ON_IMPORT = """
+import os, subprocess, sys
+program = '''
+import os, torch
+read, usual = set(), type(os.environ).__getitem__
+type(os.environ).__getitem__ = lambda self, key: read.add(key) or usual(self, key)
+import torch._dynamo
+print(*read)
+'''
+result = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+"""
+
+
+def test_the_variables_that_dynamo_reads_on_import_are_known(torches, tmp_path):
+    read = torches.run(NEW, READ_ON_IMPORT, tmp_path).value
+    assert "TORCHINDUCTOR_CACHE_DIR" in read
+    assert [name for name in read if not READ_BY_DYNAMO.fullmatch(name)] == []

@@ -1,15 +1,25 @@
-"""Writes to the environment whose variables the source does not spell."""
+"""Which variables a file puts into the environment."""
 
 import ast
 from itertools import chain
 
 from torchfix.api import Module, dotted, string
+from torchfix_codemods.idioms.patches import keys_written
 
 _ONLY_READ = ("copy", "get", "items", "keys", "values")
 
 
 def is_environ(module: Module, node: ast.AST) -> bool:
     return module.resolve(node) == "os.environ"
+
+
+def spelled_writes(module: Module) -> list[str]:
+    """The names of the variables that it is seen to set."""
+    keys = [key for use in module.references("os.environ") for key in keys_written(module, use)]
+    setters = (module.call_of(use) for name in ("putenv", "setenv") for use in module.uses(name))
+    keys += (call.args[0] for call in setters if call and call.args)
+    names = (k.arg if isinstance(k, ast.keyword) else string(module.value(k)) for k in keys)
+    return [*filter(None, names)]
 
 
 def computed_write(module: Module) -> ast.expr | None:

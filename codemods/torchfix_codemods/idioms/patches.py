@@ -40,7 +40,7 @@ def patches(module: Module) -> list[Patch]:
         if (name := module.resolve(node) or _on_any_owner(module, node))
     ]
     for table, holder in _namespaces(module):
-        for key in _keys_written(module, table):
+        for key in keys_written(module, table):
             found += (Patch(name, tree.statement(key)) for name in _members(module, holder, key))
     for call in tree.all(ast.Call):
         function = dotted(call.func) or ""
@@ -122,7 +122,7 @@ def _namespaces(module: Module) -> Iterator[tuple[ast.expr, str]]:
             yield call.args[0], "" if path == "sys.modules" else path.removesuffix(".__dict__")
 
 
-def _keys_written(module: Module, table: ast.expr) -> Iterable[ast.expr | ast.keyword]:
+def keys_written(module: Module, table: ast.expr) -> Iterable[ast.expr | ast.keyword]:
     match parent := module.tree.parent(table):
         case ast.Subscript(slice=key, ctx=ast.Store()):
             return [key]
@@ -136,7 +136,7 @@ def _keys_written(module: Module, table: ast.expr) -> Iterable[ast.expr | ast.ke
             return _entries(module, mappings, keywords)
         case ast.Assign([ast.Name(name) as target]):
             reads = (read for read in module.reads(name, target) if start(read) > start(table))
-            return [key for read in reads for key in _keys_written(module, read)]
+            return [key for read in reads for key in keys_written(module, read)]
     return []
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchfix.api import Code, Context, Function, Module, Project, bind, last_name, string
+from torchfix.api import Code, Context, Function, Module, Project, bind, last_name
 from torchfix_codemods.checkpoints.source.files import Files
-from torchfix_codemods.idioms.environ import computed_write
+from torchfix_codemods.idioms.environ import computed_write, spelled_writes
 from torchfix_codemods.idioms.handlers import expectations
 from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
@@ -19,7 +19,12 @@ _IMPORTED_BY_DYNAMO = """
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO.split())})(\.py|[/\\]__init__\.py)$")
 _LISTERS = ("getmembers", "vars", "dir", "__dict__")
 _SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
-_READ_ON_IMPORT = ("TORCHDYNAMO", "TORCHINDUCTOR", "TORCH_COMPILE")
+# The variables that it reads, and `import torch` does not. The proof suite checks the list.
+READ_BY_DYNAMO = re.compile(
+    r"\w*(AOT|AUTOTUN|COMPILE|DYNAMO|FAKE_|INDUCTOR)\w*|CI|CXX|HOME|L(OG)?NAME|TE?MP|TMPDIR"
+    r"|(CUTLASS|MPMATH|PARTITIONER|SAGE|SYMPY|TRITON|UNSAFE|_PYTHON)_\w+|USER(NAME)?"
+    r"|PYTHONUSERBASE|LOG_TLPARSE|ENABLE_\w*(TMA|TEMPLATE)\w*"
+)
 
 
 def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[Entry]) -> str:
@@ -90,11 +95,8 @@ def _computing_keys(project: Project, folder: Path) -> list[Path]:
 def _against_dynamo(project: Project, folder: Path) -> str:
     """It imports many modules that `import torch` does not, and reads its variables only once."""
     for module in _modules_with(project, folder, _SETTERS):
-        if any(word.startswith(_READ_ON_IMPORT) for word in module.words):
-            keywords = (keyword.arg for keyword in module.tree.all(ast.keyword))
-            for name in (*map(string, module.tree.all(ast.Constant)), *keywords):
-                if name and name.startswith(_READ_ON_IMPORT) and name.isidentifier():
-                    return f"`torch._dynamo` may be imported before `{name}` is set"
+        for name in filter(READ_BY_DYNAMO.fullmatch, spelled_writes(module)):
+            return f"`torch._dynamo` may be imported before `{name}` is set"
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
         path = Path(name)
         holder = path.parents[path.name == "__init__.py"]
