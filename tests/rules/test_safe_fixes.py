@@ -44,7 +44,7 @@ AS_TEXT = "is_old = torch.__version__[:3] < '2.2'"
         ("TOR532", GRAPH, "==2.14.1", ["safe"]),
         ("TOR532", GRAPH, "", ["unsafe"]),
         ("TOR532", GRAPH, "==2.15.0", []),
-        ("TOR550", AS_TEXT, "==2.4.1", ["safe"]),
+        ("TOR550", AS_TEXT, "==2.4.1", ["unsafe"]),
         ("TOR550", AS_TEXT, "==2.14.1", ["unsafe"]),
         ("TOR550", AS_TEXT, ">=2.0", ["unsafe"]),
     ],

@@ -88,6 +88,7 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "method patched in": ("TOR554", beside(NEXT, "_BaseDataLoaderIter.next = lambda self: None")),
     **{
         f"source of a value replaced by {way}": ("TOR557", beside(SPECTRUM, f"import a\n{way}"))
         for way in ("a.make = other", "setattr(a, 'make', other)", "mock.patch('a.make', other)")
@@ -109,7 +110,7 @@ CASES = {
     "constant patched in its own script": (
         "TOR550",
         extended(
-            {"a.py": "V = torch.__version__[:3]\ndef new(): return V >= '2.2'", **pinned("2.4.1")},
+            {"a.py": "V = torch.__version__[:3]\ndef new(): assert V >= '2.2'", **pinned("2.4.1")},
             "from unittest import mock\nwith mock.patch('__main__.V', '1.9'): new()",
         ),
     ),
@@ -169,7 +170,7 @@ CASES = {
     "version mocked": (
         "TOR550",
         beside(
-            {"a.py": "def new(): return torch.__version__[:3] >= '2.2'", **pinned("2.4.1")},
+            {"a.py": "def new(): assert torch.__version__[:3] >= '2.2'", **pinned("2.4.1")},
             "mock.patch('torch.__version__', '2.0a0')",
         ),
     ),
@@ -302,6 +303,11 @@ def test_annotation_breaks_only_a_class_seen_to_be_scripted(tmp_path, scripted, 
             'with torch.amp.autocast("cpu", dtype=torch.bfloat16): f()',
         ),
         ("x.masked_fill(1 - m.byte(), 0)", "x.masked_fill((1 - m.byte()) != 0, 0)"),
+        (
+            "torch.utils.data.DataLoader(d, num_workers=0 if a else 2, prefetch_factor=2)",
+            "torch.utils.data.DataLoader(\n"
+            "    d, num_workers=0 if a else 2, prefetch_factor=2 if (0 if a else 2) else None\n)",
+        ),
         ("torch.lu(a)[0]", "torch.linalg.lu_factor_ex(a)[0]"),
         ("torch.range(0, n - 1)", "torch.arange(0, float(n))"),
         (
@@ -317,6 +323,23 @@ def test_annotation_breaks_only_a_class_seen_to_be_scripted(tmp_path, scripted, 
 )
 def test_what_is_written(tmp_path, old, new):
     assert fixed(tmp_path, f"import torch\n{old}\n", "--unsafe-fixes") == f"import torch\n{new}\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "source"),
+    [
+        ("TOR550", "def f(map): assert torch.__version__[:3] >= '2.2', map"),
+        ("TOR557", "torch.istft(torch.view_as_real(z).view(COMPLEX).squeeze(-1), 16)"),
+        (
+            "TOR530",
+            "torch._inductor.config.patch(benchmark_epilogue_fusion=0, "
+            "benchmark_template_fusion=0)",
+        ),
+    ],
+)
+def test_nothing_is_written(tmp_path, code, source):
+    source = f"import torch\n{source}\n"
+    assert fixed(tmp_path, source, "--unsafe-fixes", "--select", code) == source
 
 
 @pytest.mark.parametrize(("heir", "count"), [("", 1), ("class LSTM(RNN, nn.LSTM): pass\n", 0)])

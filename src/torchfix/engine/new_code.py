@@ -69,7 +69,7 @@ def _problems(module: Module, new: _New) -> Iterator[str]:
                 yield f"`{name}`, which may be unbound, or mean something else, here"
         elif is_called and hasattr(builtins, name):
             if any(b.imported != f"builtins.{name}" for b in module.scopes.visible(name, place)):
-                if not _is_beside(module, name, place):
+                if ast.dump(holder) not in map(ast.dump, _beside(module, place)):
                     yield f"`{name}`, which is redefined here"
     for place, tree in new:
         if _fields_around(module, place)[1:] and any(map(_is_text, ast.walk(tree.root))):
@@ -82,9 +82,13 @@ def _is_text(node: ast.AST) -> bool:
 
 def _is_beside(module: Module, name: str, place: ast.AST) -> bool:
     """Code that is copied from the same statement means what it meant there."""
+    return any(getattr(node, "id", None) == name for node in _beside(module, place))
+
+
+def _beside(module: Module, place: ast.AST) -> Iterator[ast.AST]:
     parts = ast.iter_child_nodes(module.tree.statement(place))
     own = (p for p in parts if not isinstance(p, ast.stmt | ast.ExceptHandler | ast.match_case))
-    return any(getattr(node, "id", None) == name for part in own for node in ast.walk(part))
+    return (node for part in own for node in ast.walk(part))
 
 
 def _rivals_to_old(

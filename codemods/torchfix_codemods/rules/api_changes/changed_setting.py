@@ -90,6 +90,8 @@ def _fix(module: Module, context: Context, node: ast.AST, row: Change) -> Fix | 
     if isinstance(node, ast.keyword):
         call = module.tree.parent(node)
         assert isinstance(call, ast.Call)
+        if new in bind(call):
+            return NoFix(f"delete it, since `{new}` is given too")
         edit = SetKeyword(call, node.value, new)
     elif (
         isinstance(node, ast.expr) and row.last in (code := module.code(node)) and "\n" not in code

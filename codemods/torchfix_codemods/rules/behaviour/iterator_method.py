@@ -31,6 +31,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.instances import always, base_in_torch, has_other_callers
 from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.replaced import is_replaced
 
 _MESSAGE = "a `DataLoader`'s iterator has no `next` method since PyTorch 1.13"
 _OTHER_LOADERS = ("mxnet", "paddle", "mindspore", "dali")
@@ -46,6 +47,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         is_shown = found.is_closed and always(module, use.value, _iterates_a_data_loader)
         rival = None if is_shown else own_method(module, context, "next")
         note = f"check that this is no `next` of {rival}" if rival else None
+        if not note and is_replaced(context, "next"):
+            note = "the project assigns a `next` of its own"
         if not note and (has_other_callers(found) or any(map(_iterates_an_own_class, found))):
             note = "check that this is always the iterator of a `DataLoader`"
         fix: Fix | NoFix = NoFix("call the built-in `next` on it")

@@ -176,8 +176,9 @@ def _reshaped(code: Code) -> ast.expr | None:
         return None
     if module.resolve(node.func.value) == "torch":
         return node.args[0] if node.func.attr in _RESHAPING and node.args else None
-    if node.func.attr == "view" and any(map(_may_be_dtype, argument_values(node))):
-        return None
+    if node.func.attr == "view" and len(given := [*argument_values(node)]) == 1:
+        if not isinstance(given[0], ast.Constant | ast.UnaryOp | ast.Starred | ast.Tuple):
+            return None  # It may be a dtype.
     moves = node.func.attr == "to" and len(node.args) + len(node.keywords) == 1
     if node.func.attr in _RESHAPING or (moves and _is_device(node)):
         return node.func.value

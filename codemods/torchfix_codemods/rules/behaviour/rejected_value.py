@@ -206,7 +206,10 @@ def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
         if not workers or isinstance(workers, ast.Constant):
             fix = Fix([remove_argument(call, factor)])
         else:
-            template = f"... if {module.code(workers)} else None"
+            test = module.code(workers)
+            if isinstance(workers, ast.IfExp | ast.NamedExpr):
+                test = f"({test})"
+            template = f"... if {test} else None"
             fix = Fix([Embed(factor, template)], needs_torch="2.0")
         yield Report(factor, _NEEDS_WORKERS, fix)
 

@@ -10,8 +10,8 @@ if tuple(map(int, torch.__version__.split(".")[:2])) < (2, 2):  # after
 
 The new test needs no import, and counts a pre-release such as `2.2.0a0` as 2.2, as the old one did.
 A comparison of `base_version` becomes one of `release`. The fix is safe if the wrong answer stops
-the program, with no handler on the way that could go on, or if the project is known to run on a
-release where the test is still right. Otherwise it may turn on code that has never run.
+the program, with no handler on the way that could go on. Otherwise it turns on code that has never
+run on the target.
 
 `torch.__version__ < "2.2"` itself is right, since that object compares as a version. A slice,
 `str()`, `split()` or `float()` of it is not, and neither is `startswith("2.1")`. A test that
@@ -28,7 +28,6 @@ from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, dot
 from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.table import RELEASES
 
 if TYPE_CHECKING:
     from torchfix_codemods.rules.behaviour._version_tests import Misreading
@@ -81,7 +80,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         )
         message = f"with PyTorch {module.target} this test compares {seen}, and so {result}"
         fix, is_fatal = _fix(module, found), _stops_the_program(module, found)
-        if isinstance(fix, Fix) and not is_fatal and not _is_right_today(module, context, found):
+        if isinstance(fix, Fix) and not is_fatal:
             fix = fix._replace(safe=False, note="check the branch that then runs")
         yield Report(found.test, message, fix, "breaks" if is_fatal else "changes-results")
 
@@ -102,16 +101,6 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
     gone = (alias for name, alias in names.items() if index.exists(name, module.target) is False)
     failing = [*map(module.tree.statement, gone), *(block[-1:] if stops(block) else [])]
     return bool(failing) and ends_the_program(module, failing[0])
-
-
-def _is_right_today(module: Module, context: Context, found: "Misreading") -> bool:
-    bounds = (each.newest for each in context.today.running if each.newest)
-    names = [".".join(map(str, newest)) for newest in bounds]
-    return bool(names) and all(
-        name in RELEASES
-        and found.test not in (each.test for each in module.fact(misreadings, name))
-        for name in names
-    )
 
 
 def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
