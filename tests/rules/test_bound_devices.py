@@ -71,6 +71,13 @@ def test_a_local_rank_is_followed_to_its_default(tmp_path, other, guard):
     assert bound(tmp_path, a=source, b=other) == code
 
 
+def test_a_rank_that_a_scheduler_gives_needs_no_guard(tmp_path):
+    source = 'def start(args):\n    args.gpu = int(os.environ["LOCAL_RANK"])\n'
+    source += f"    torch.cuda.set_device(args.gpu)\n    {INIT}"
+    other = "import a, submitit\nargs.gpu = submitit.JobEnvironment().local_rank\n"
+    assert bound(tmp_path, a=source, b=other) == 'torch.device("cuda", args.gpu)'
+
+
 @pytest.mark.parametrize(
     ("use", "code"),
     [

@@ -71,7 +71,11 @@ def _sources_of(module: Module, gpu: ast.expr) -> set[Source]:
 def _kinds(traced: Values, depth: int) -> Iterator[Kind]:
     found = traced.with_rivals() if depth < _MAX_NESTING else []
     # Beside what the program stores in it, a setting has the same type, but any sign.
-    settings = [v for v in found if _is_setting(v) and len(traced.at(v.code)) > 1]
+    settings = [
+        value
+        for value in filter(_is_setting, found)
+        if len(traced.at(value.code)) > 1 or _is_rank(value.code)
+    ]
     stored = [value for value in found if value not in settings]
     own = {kind for value in stored for kind in _kind(traced, value, depth)}
     yield from own
