@@ -74,7 +74,7 @@ def _kinds(traced: Values, depth: int) -> Iterator[Kind]:
     settings = [
         value
         for value in filter(_is_setting, found)
-        if len(traced.at(value.code)) > 1 or _is_rank(value.code)
+        if len(traced.at(value.code)) > 1 or (_is_rank(value.code) and value not in traced)
     ]
     stored = [value for value in found if value not in settings]
     own = {kind for value in stored for kind in _kind(traced, value, depth)}
