@@ -127,6 +127,7 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import os, resume\nos.environ.update(settings)"}, "sets variables"),
         ({"main.py": "import resume, dotenv\ndotenv.load_dotenv()"}, "sets variables"),
         ({"main.py": "import os\nos.environ['TMPDIR'] = scratch"}, "`TMPDIR` is set"),
+        ({"tools/__init__.py": "", "tools/profile.py": ""}, "tools/profile.py"),
         ({"profile.py": ""}, "profile.py"),
         (
             {

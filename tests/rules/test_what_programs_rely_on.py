@@ -88,6 +88,26 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "flags read from a file": (
+        "TOR552",
+        edited(PARSER, "Parser()", "Parser(fromfile_prefix_chars='@')"),
+    ),
+    "refusal handed to a pool": ("TOR550", extended(TOO_OLD, "pool.submit(need, 1).exception()")),
+    "refusal of a property": (
+        "TOR550",
+        edited(
+            {**TOO_OLD, "a.py": TOO_OLD["a.py"].replace("Runtime", "Attribute")},
+            "def",
+            "@property\ndef",
+        ),
+    ),
+    "own method named like a view": (
+        "TOR581",
+        beside(
+            {"a.py": "import random\nrandom.sample(store.items(), 2)"},
+            "class Store:\n    def items(self): return Rows()",
+        ),
+    ),
     "method patched in": ("TOR554", beside(NEXT, "_BaseDataLoaderIter.next = lambda self: None")),
     **{
         f"source of a value replaced by {way}": ("TOR557", beside(SPECTRUM, f"import a\n{way}"))
@@ -140,6 +160,8 @@ CASES = {
             "a.run.__globals__.update(others)",
             "vars(a).update(checkpoint=f)",
             "a.__dict__.update({'checkpoint': f})",
+            "wrap(torch.utils.checkpoint, 'checkpoint', use_reentrant=False)",
+            "swap('torch.utils.checkpoint',  # Why.\n  'checkpoint', f)",
             "names = vars(a)\nnames['checkpoint'] = f",
             "mock.patch.dict(a.__dict__, checkpoint=f)",
             "mock.patch.dict('a.__dict__', {'checkpoint': f})",
@@ -307,6 +329,10 @@ def test_annotation_breaks_only_a_class_seen_to_be_scripted(tmp_path, scripted, 
             "torch.utils.data.DataLoader(d, num_workers=0 if a else 2, prefetch_factor=2)",
             "torch.utils.data.DataLoader(\n"
             "    d, num_workers=0 if a else 2, prefetch_factor=2 if (0 if a else 2) else None\n)",
+        ),
+        (
+            'assert torch.__version__[:4] > "2.4"',
+            'assert tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 4)',
         ),
         ("torch.lu(a)[0]", "torch.linalg.lu_factor_ex(a)[0]"),
         ("torch.range(0, n - 1)", "torch.arange(0, float(n))"),

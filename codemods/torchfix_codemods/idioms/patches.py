@@ -8,6 +8,7 @@ from typing import NamedTuple
 from torchfix.api import Context, Module, Project, bind, dotted, last_name, start, string
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases.rows import last_part
+from torchfix_codemods.releases.table import PACKAGES
 
 UNKNOWN = "?"  # Stands for the start of a name that is computed.
 ANY = "*"  # Stands for an owner, or a member, that the source does not show.
@@ -18,6 +19,7 @@ _SETTERS = ("setattr", "patch", "vars", "__dict__", "__globals__", "modules")
 # Most files that have a word only read it. These rule out what surely sets nothing, in any layout.
 _MAY_BE_TARGET = r"\.(?:[\s\\]|#.*\n)*{0}\b(?<!self\.{0})(?![.(\[]| (?!in\b)\w|\)*\n\s*\w)"
 _MAY_BE_KEY = r"""{0}(?:["']|\s*[=#\\])(?<!\w{0}.)"""
+_MAY_BE_ARGUMENT = r""",(?:[\s\\(]|#.*\n)*["']{0}["'](?:[\s\\]|#.*\n)*[,)]"""
 _MAY_COMPUTE_KEY = (
     r"""setattr(?!\(self,|\([\w.]+, ["']\w+["'],)|__globals__|vars(?<!\wvars)(?! \w|\(self\))"""
     r"""|__dict__(?<!self\.__dict__)(?!\[["']\w+["']\]|\.items)"""
@@ -47,6 +49,8 @@ def patches(module: Module) -> list[Patch]:
         if call.args and function.endswith(("setattr", *_MOCKS)):
             is_mock = function.endswith(_MOCKS)
             found += (Patch(name, tree.statement(call), is_mock) for name in _set_by(module, call))
+        if name := _named_to_helper(module, call):
+            found.append(Patch(name, tree.statement(call), is_mock=True))
     return found
 
 
@@ -61,7 +65,8 @@ def patching(project: Project, directory: Path, ending: str) -> Iterator[Path]:
         else:
             is_key = project.mentions(path, (_MAY_BE_KEY.format(word),))
             is_possible = is_key and project.has_words(path, _SETTERS)
-            is_possible = is_possible or project.mentions(path, (_MAY_BE_TARGET.format(word),))
+            others = (_MAY_BE_TARGET.format(word), _MAY_BE_ARGUMENT.format(word))
+            is_possible = is_possible or any(project.mentions(path, (each,)) for each in others)
         if is_possible:
             yield path
 
@@ -161,6 +166,16 @@ def _set_by(module: Module, call: ast.Call) -> list[str]:
     if string(owner) or not others:
         return [*filter(None, [string(owner)])]
     return [] if _is_own(call.args[0]) else _members(module, holder or ANY, others[0])
+
+
+def _named_to_helper(module: Module, call: ast.Call) -> str | None:
+    """As in `wrap(torch.utils.checkpoint, "checkpoint")`, which may set what it is given."""
+    if len(call.args) < 2 or not (member := string(call.args[1])):
+        return None
+    holder = string(call.args[0]) or module.resolve(call.args[0]) or ""
+    callee = (module.resolve(call.func) or "").partition(".")[0]
+    is_own = callee not in ("builtins", *PACKAGES)
+    return f"{holder}.{member}" if is_own and holder.partition(".")[0] in PACKAGES else None
 
 
 def _members(module: Module, holder: str, key: ast.expr | ast.keyword) -> list[str]:

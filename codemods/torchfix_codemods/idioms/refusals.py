@@ -13,6 +13,7 @@ from torchfix.api import (
     Module,
     Project,
     callers,
+    definition,
     definitions,
     dotted,
     last_name,
@@ -47,8 +48,11 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
         return False
     if not (classes := _raised(module, statement)):
         return True
+    scope = module.tree.body_scope(statement)
+    if isinstance(scope, Function) and _may_be_absorbed(module, scope, classes):
+        return False
     others = module.neighbours.importing(*_RECOVERS) if module.neighbours else []
-    is_in_function = module.tree.body_scope(statement) is not module.tree.root
+    is_in_function = scope is not module.tree.root
     return others is not None and not any(
         part is statement or _may_lead_here(each, part, is_in_function, each is not module)
         for each in (module, *others)
@@ -57,6 +61,13 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
         for guarded in catcher.guarded
         for part in ast.walk(guarded)
     )
+
+
+def _may_be_absorbed(module: Module, function: Function, classes: set[str]) -> bool:
+    """With no handler: by `hasattr` on a property, or by whatever it is handed to, as a pool."""
+    is_looked_up = function.decorator_list or function.name.startswith("__getattr")
+    uses = (use for use in module.uses(function.name) if definition(module, use) is function)
+    return bool(is_looked_up and "AttributeError" in classes) or not all(map(module.call_of, uses))
 
 
 def is_swallowed(module: Module, context: Context, node: ast.AST, error: str = "") -> bool:

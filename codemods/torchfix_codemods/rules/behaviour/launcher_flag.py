@@ -131,6 +131,8 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
     texts = {string(node) for node in module.tree.all(ast.Constant)}
     if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
         return "a command shortens a flag, which then fits the new one too"
+    if "fromfile_prefix_chars" in module.words:
+        return "check that no file of arguments shortens a flag to `--local`"
     if project.files_with(directory_of_users(context), "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     # A parser refuses the same flag twice.

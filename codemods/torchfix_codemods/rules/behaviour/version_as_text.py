@@ -28,6 +28,7 @@ from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, dot
 from torchfix_codemods.idioms.refusals import ends_the_program, stops
 from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases import index
+from torchfix_codemods.releases.table import RELEASES
 
 if TYPE_CHECKING:
     from torchfix_codemods.rules.behaviour._version_tests import Misreading
@@ -118,6 +119,11 @@ def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
         return _BY_HAND
     if needs_patch:  # Any whole version is more than its own first two parts.
         sign = {">": ">=", "<=": "<"}[sign]
+    if (boundary := ".".join(map(str, wanted))) in RELEASES:
+        # On the release that it names, a slice such as "2.4." is already more than "2.4".
+        was_true = module.fact(evaluator, boundary).holds(found.test).content
+        if sign in (">", "<=") and was_true is (sign == ">"):
+            sign = {">": ">=", "<=": "<"}[sign]
     test, parent = found.test, module.tree.parent(found.test)
     match parent:
         case ast.UnaryOp(ast.Not()) if sign == "==" and "#" not in module.code(parent):

@@ -18,6 +18,7 @@ from torchfix.api import (
     bind,
     definitions,
 )
+from torchfix_codemods.idioms.own_methods import own_method
 
 _SAMPLE = """`random.sample` takes no set or view of a dict on Python 3.11, which torch 2.15 needs.
 
@@ -38,9 +39,12 @@ def _check_samples(module: Module, context: Context) -> Iterator[Report]:
         given = bind(call, ("population",)).get("population")
         if given and _is_unordered(module, module.value(given)):
             message = "`random.sample` needs a sequence on Python 3.11"
-            is_free = module.is_builtin("list", call)
-            fix = Fix([WrapInCall(given, ("list",))]) if is_free else NoFix("make a list of it")
-            yield Report(given, message, fix)
+            method = getattr(getattr(module.value(given), "func", None), "attr", "")
+            rival = own_method(module, context, method) if method else None
+            note = rival and f"check that this is no `{method}` of {rival}"
+            fix = Fix([WrapInCall(given, ("list",))], not rival, note)
+            made = fix if module.is_builtin("list", call) else NoFix("make a list of it")
+            yield Report(given, message, made, "warns" if rival else None)
 
 
 def _is_unordered(module: Module, node: ast.expr) -> bool:

@@ -98,10 +98,8 @@ def _against_dynamo(project: Project, folder: Path) -> str:
         for name in filter(READ_BY_DYNAMO.fullmatch, spelled_writes(module)):
             return f"`torch._dynamo` may be imported before `{name}` is set"
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
-        path = Path(name)
-        holder = path.parents[path.name == "__init__.py"]
-        if not project.paths.is_package(str(holder)):
-            return f"`torch._dynamo` may import {project.label(path)} in place of a namesake"
+        # Also inside a package, whose folder a script in it or `sys.path` may put first.
+        return f"`torch._dynamo` may import {project.label(Path(name))} in place of a namesake"
     return ""
 
 
