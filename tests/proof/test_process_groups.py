@@ -28,7 +28,6 @@ CALLS = {
         "fix_parameter": "3",
         "fix_inlined_with_its_default": "",
         "fix_attribute_set_on_each_branch": "Namespace(url=None)",
-        "fix_with_fallback": "3",
     },
     "guards": {
         "fix_upper_case_and_later_test": "3, True",
@@ -99,11 +98,11 @@ def test_guard_keeps_gloo_working(torches, tmp_path, fixture, call, gpus):
     ("fixture", "call"),
     [
         ("selected_before", "fix_index_that_may_be_negative()"),
-        ("selected_after", "fix_with_fallback(-1)"),
+        ("selected_after", "unsafe_with_fallback(-1)"),
     ],
 )
 def test_raises_nothing_new(torches, tmp_path, fixture, call):
-    before, after = before_and_after(tmp_path, f"before/TOR502/{fixture}.py")
+    before, after = before_and_after(tmp_path, f"before/TOR502/{fixture}.py", "--unsafe-fixes")
     code = program(f"import {fixture}\n{fixture}.{call}", gpus=0 if "fallback" in call else 4)
     old, new = (
         [run[:2] for run in torches.on_each(code, folder).values()] for folder in (before, after)

@@ -71,6 +71,17 @@ def test_a_local_rank_is_followed_to_its_default(tmp_path, other, guard):
     assert bound(tmp_path, a=source, b=other) == code
 
 
+@pytest.mark.parametrize(
+    ("caught", "is_gpu_first", "expected"),
+    [("ValueError", False, "unsafe"), ("Exception", False, "safe"), ("ValueError", True, "safe")],
+)
+def test_a_fallback_may_wait_for_the_error_of_the_call(tmp_path, caught, is_gpu_first, expected):
+    lines = START.splitlines()
+    source = "def setup():\n    " + "\n    ".join(lines if is_gpu_first else lines[::-1]) + "\n"
+    caller = f"import a\ntry:\n    a.setup()\nexcept {caught}:\n    alone()\n"
+    assert verdict(tmp_path, a=source, b=caller) == expected
+
+
 def test_a_rank_that_a_scheduler_gives_needs_no_guard(tmp_path):
     source = 'def start(args):\n    args.gpu = int(os.environ["LOCAL_RANK"])\n'
     source += f"    torch.cuda.set_device(args.gpu)\n    {INIT}"

@@ -6,7 +6,7 @@ Each case is a program with a safe fix, and what takes that safety away.
 import pytest
 
 from findings import records, verdicts
-from harness import fixed, write
+from harness import fixed, torchfix, write
 
 
 def with_torch(files):
@@ -88,6 +88,7 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "flag shortened with its value": ("TOR552", extended(PARSER, "parser.parse_args(['--lo=1'])")),
     "flags read from a file": (
         "TOR552",
         edited(PARSER, "Parser()", "Parser(fromfile_prefix_chars='@')"),
@@ -373,3 +374,11 @@ def test_super_in_a_mixin_is_not_its_own_base(tmp_path, heir, count):
     source = "from torch import nn\nclass RNN(nn.RNNBase):\n"
     source += f"    def forward(self, x, hx): return super().forward(x, hx=hx)\n{heir}"
     assert len(records(tmp_path, "TOR532", {"a.py": source})) == count
+
+
+@pytest.mark.parametrize(("use", "stays"), [("a.make()", False), ("build(a, name)", True)])
+def test_an_import_stays_in_a_module_that_is_handed_on(tmp_path, use, stays):
+    source = "import torch\nfrom torch.cuda.amp import GradScaler\ndef make(): GradScaler()\n"
+    write(tmp_path, {"a.py": source, "b.py": f"import a\n{use}\n"})
+    torchfix(tmp_path, "--fix", "a.py")
+    assert ("torch.cuda.amp import GradScaler" in (tmp_path / "a.py").read_text()) == stays

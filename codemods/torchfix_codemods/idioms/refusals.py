@@ -75,12 +75,28 @@ def is_swallowed(module: Module, context: Context, node: ast.AST, error: str = "
 
     `error` names one more class, which is not built in.
     """
+    return any(
+        _recovers(catcher, {_OWN, *catcher.classes})
+        if catcher.place and holder.uses(error, catcher.place)
+        else _recovers(catcher, _FAILURES)
+        for holder, catcher in _catchers_on_the_way(module, context, node)
+    )
+
+
+def has_narrow_fallback(module: Module, context: Context, node: ast.AST) -> bool:
+    """Whether some file goes on after certain errors in `node`, but not after others."""
+    return any(
+        not catcher.catches("Exception") and _recovers(catcher, {_OWN, *catcher.classes})
+        for _, catcher in _catchers_on_the_way(module, context, node)
+    )
+
+
+def _catchers_on_the_way(
+    module: Module, context: Context, node: ast.AST
+) -> Iterator[tuple[Module, Catcher]]:
     places, seen = [(Code(module, node), True)], set()
     for place, is_followed in places:
-        for catcher in catchers_around(place.module, place.node):
-            is_named = catcher.place and place.module.uses(error, catcher.place)
-            if _recovers(catcher, {_OWN, *catcher.classes} if is_named else _FAILURES):
-                return True
+        yield from ((place.module, each) for each in catchers_around(place.module, place.node))
         scope = place.module.tree.body_scope(place.node)
         if is_followed and scope not in seen:
             seen.add(scope)
@@ -88,7 +104,6 @@ def is_swallowed(module: Module, context: Context, node: ast.AST, error: str = "
                 places += _calls_of(place.module, scope)
             elif not isinstance(scope, ast.Lambda):
                 places += _imports_of(place.module, context.project)
-    return False
 
 
 def _calls_of(module: Module, function: Function) -> Iterator[tuple[Code, bool]]:

@@ -27,7 +27,8 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
         stem = holder.parent.name if holder.stem == "__init__" else holder.stem
         for importer in project.importers(holder):
             is_starred = any(each[-1] == "*" for each in project.names_in_imports(importer))
-            may_take = is_starred or project.has_words(importer, (name, *_LOOK_UPS))
+            takes_module = any(n.endswith(stem) for n in project.names_in_imports(importer))
+            may_take = is_starred or takes_module or project.has_words(importer, (name, *_LOOK_UPS))
             if not may_take or not (module := project.module(importer)):
                 continue
             if _takes(project, module, name, is_starred, stem if holder is path else None):
@@ -61,8 +62,8 @@ def _takes(
             return True
         if key is None and meaning.rpartition(".")[2] == stem:
             return True
-    if stem and _is_handed_on(module, stem) and _takes_from_value(module, name):
-        return True
+    if stem and _is_handed_on(module, stem):
+        return True  # Whatever gets the module may look up any name in it.
     if not shares_globals:
         return False
     tree, own = module.tree, module.scopes.bindings(module.tree.root, name)

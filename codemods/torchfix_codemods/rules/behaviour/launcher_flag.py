@@ -128,7 +128,7 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         is_usual = is_method and name == "add_argument"
         if not _made_parser(module, call) and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
-    texts = {string(node) for node in module.tree.all(ast.Constant)}
+    texts = {(string(node) or "").partition("=")[0] for node in module.tree.all(ast.Constant)}
     if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
         return "a command shortens a flag, which then fits the new one too"
     if "fromfile_prefix_chars" in module.words:

@@ -20,9 +20,11 @@ from torchfix.api import (
     bind,
     is_none,
     spell,
+    start,
     string,
 )
 from torchfix_codemods.idioms.new_variables import new_variable
+from torchfix_codemods.idioms.refusals import has_narrow_fallback
 from torchfix_codemods.rules.distributed._backends import Backend
 from torchfix_codemods.rules.distributed._device_binding import TORCH, DeviceBinder
 from torchfix_codemods.rules.distributed._gpus.choices import (
@@ -174,6 +176,8 @@ class _Fixer:
         binder = DeviceBinder(module, call, self._backend, self._relocator, self._or_none)
         device, guards, choice = binder.bind(known)
         doubt = rival(module, self._context, choice)
+        if start(choice.site) > start(call) and has_narrow_fallback(module, self._context, call):
+            doubt = doubt or "naming the GPU this early may raise an error that a handler lets pass"
         if not any(each.is_current or each.is_for_a_block for each in known):
             doubt = doubt or current_gpu_use(module, module.tree.body_scope(call))
             doubt = doubt or binder.other_placement(choice)
