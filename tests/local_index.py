@@ -91,6 +91,8 @@ def fill(folder):
         source("gym", "0.21", builds=False),
         wheel("restore", "1.0", ["torch"], "from torch import _six"),
         wheel("hopeless", "1.0", ["torch"], "from torch import _six"),
+        wheel("runner", "6.2", code="from inspect import getargspec"),
+        *compiled("patched", "1.5"),
         wheel("nvidia-cublas-cu11", "11.10"),
     ]
     new = [
@@ -107,6 +109,8 @@ def fill(folder):
         wheel("xformers", "0.0.35", ["torch>=2.10"]),
         wheel("torch-tensorrt", "2.15.0", ["torch==2.15.*"]),
         wheel("gym", "0.26"),
+        wheel("runner", "7.2"),
+        wheel("patched", "1.6.5.post0"),
         wheel("setuptools", "84.0"),
         wheel("scipy", "1.13", ["numpy>=1.26"]),
         *(wheel("restore", f"1.{n}", ["torch"], "from torch import _six") for n in (1, 2)),

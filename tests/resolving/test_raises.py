@@ -30,6 +30,7 @@ def listed(folder, name="requirements.txt"):
         ("sympy==1.9", "sympy==1.13", "torch==2.15.0 depends on sympy>=1.13"),
         ("trainer==2.7", "trainer==2.8", "2.7 depends on torch<2"),
         ("models==4.15", "models==4.16", "4.15 depends on tokens<0.11"),
+        ("patched==1.5", "patched==1.6.5.post0", "has no wheel"),
         ("table==0.8", "table==0.8", ""),
     ],
 )

@@ -56,6 +56,11 @@ def test_a_package_that_fails_at_import_moves_to_the_lowest_that_does_not(built,
     assert (result.status, installed(tmp_path)["restore"]) == (0, "1.3")
 
 
+def test_so_does_one_that_the_new_python_breaks(built, tmp_path):
+    assert built("torch\n", "--with", "runner").status == 0
+    assert installed(tmp_path)["runner"] == "7.2"
+
+
 def test_or_its_line_is_named(built):
     result = built("torch\nhopeless\n")
     assert result.status == 1

@@ -147,7 +147,7 @@ def test_raising_the_pin_in_the_same_run_makes_it_safe(tmp_path, files, argument
 
 def test_a_held_fix_says_what_to_raise(tmp_path):
     out = torchfix(write(tmp_path, {"a.py": SCALER, "requirements.txt": "torch>=2.0\n"})).out
-    held = "it needs torch 2.3, so apply it when you raise the floor in requirements.txt:1"
+    held = "it needs torch 2.3, so raise the floor in requirements.txt:1 with it"
     assert out.splitlines()[0].endswith(f". Fix held back: {held}.")
     torchfix(tmp_path, "--fix", "--unsafe-fixes")
     assert "torch.amp.GradScaler" in (tmp_path / "a.py").read_text()

@@ -1,4 +1,4 @@
-"""Filling the environment with wheels and builds, until all that needs torch can be imported."""
+"""Filling the environment with wheels and builds, until what it is for can be imported."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class Building:
     def fill(self, wishes: Wishes, project: Path | None) -> Solution:
         """It raises `Conflict` if what was built cannot be had with the rest."""
         solution = self._installed(wishes, project)
-        for name in self._needing_torch(solution):
+        for name in self._to_import(wishes, solution):
             if (key := (name, self.venv.versions()[name])) not in self._imported:
                 self._imported.add(key)
                 self._say(f"Importing {name} {key[1]}")
@@ -96,13 +96,18 @@ class Building:
         is_named = name.replace("-", "").isalnum()  # And no address.
         return is_named and wishes.uv.has_wheel(name + floors, wishes.python)
 
-    def _needing_torch(self, solution: Solution) -> list[str]:
-        """The project and what it takes from an address are its own, for its tests to try."""
+    def _to_import(self, wishes: Wishes, solution: Solution) -> list[str]:
+        """What needs torch, and what was asked for, which the new Python may break.
+
+        The project and what it takes from an address are its own, for its tests to try.
+        """
+        asked = {wish.name for wish in wishes.wishes if not wish.is_constraint} - solution.family
         return [
             name
             for name, package in sorted(self.venv.packages().items())
             if name in solution.versions or self._built.get(name, ([""],))[0][0].startswith(name)
-            if any(each.name.lower() == "torch" for each in self.venv.needs(package))
+            if name in asked
+            or any(each.name.lower() == "torch" for each in self.venv.needs(package))
         ]
 
     def _import_error(self, name: str) -> str:

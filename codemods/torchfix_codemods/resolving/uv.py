@@ -19,7 +19,8 @@ Versions = dict[str, Version]
 
 WHEELS = ("--only-binary", ":all:")
 _NO_SOLUTION = "No solution found"
-_FACT = r"\S+ (?:depends on \S+|ha(?:s|ve) no (?:usable )?wheels|requires Python\S+)"
+_LACK = "ha(?:s|ve) (?:no (?:usable )?wheels|invalid metadata)"
+_FACT = rf"\S+ (?:depends on \S+|{_LACK}|requires Python\S+)"
 _MAX_FACTS = 3
 
 

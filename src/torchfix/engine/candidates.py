@@ -141,7 +141,7 @@ def _for_release_in_use(finding: Finding, fix: Fix, context: Context) -> Candida
     find, raising = context.project.library.raised_by, []
     for each in older:
         if not (together := find and find(context, each)):
-            why = f"it needs torch {needed}, so apply it when you raise {_named(each)}"
+            why = f"it needs torch {needed}, so raise {_named(each)} with it"
             note = "; ".join(filter(None, (why, fix.note)))
             return Candidate(finding._replace(held_back=why), fix._replace(safe=False, note=note))
         raising.append(together)

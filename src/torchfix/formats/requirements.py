@@ -44,8 +44,9 @@ class Clause(NamedTuple):
         if operator in ("^", "~", "~="):
             fixed = {"^": 1 if own[0] else 2, "~": 2, "~=": len(own) - 1}[operator]
             return _padded(asked) >= _padded(own) and _starts_with(asked, own[:fixed])
-        is_post = "post" in version  # It comes after the release of its numbers.
-        return bool(_COMPARE[operator]((_padded(asked), is_post), (_padded(own), False)))
+        # A post-release comes after the release of its numbers.
+        theirs, ours = "post" in version, "post" in self.version.text
+        return bool(_COMPARE[operator]((_padded(asked), theirs), (_padded(own), ours)))
 
     def standard(self) -> list[str]:
         """The same in PEP 440's terms, without a local label."""
