@@ -88,6 +88,10 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    **{
+        f"refusal by {way}": ("TOR550", edited(TOO_OLD, "raise RuntimeError", way))
+        for way in ("raise unittest.SkipTest('old')", "sys.exit(legacy())", "raise SystemExit(0)")
+    },
     "flag shortened with its value": ("TOR552", extended(PARSER, "parser.parse_args(['--lo=1'])")),
     "flags read from a file": (
         "TOR552",

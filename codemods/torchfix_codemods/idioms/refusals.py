@@ -63,6 +63,23 @@ def ends_the_program(module: Module, statement: ast.stmt) -> bool:
     )
 
 
+def is_fatal(module: Module, statement: ast.stmt) -> bool:
+    """Whether it ends the program as a failure, so that nothing can work by way of it."""
+    return not _may_be_no_failure(module, statement) and ends_the_program(module, statement)
+
+
+def _may_be_no_failure(module: Module, statement: ast.stmt) -> bool:
+    """A test that is skipped, an iteration that ends, or an exit whose status may be 0."""
+    made = getattr(statement, "exc" if isinstance(statement, ast.Raise) else "value", None)
+    name = last_name(getattr(made, "func", made)) if made else ""
+    if isinstance(statement, ast.Expr) or name == "SystemExit":
+        given = [module.value(each) for each in getattr(made, "args", ())]
+        status = given[0] if given else None
+        is_set = isinstance(status, ast.Constant) and bool(status.value)
+        return not (is_set or isinstance(status, ast.JoinedStr | ast.UnaryOp))
+    return name.startswith(("Skip", "Stop", "Exit"))
+
+
 def _may_be_absorbed(module: Module, function: Function, classes: set[str]) -> bool:
     """With no handler: by `hasattr` on a property, or by whatever it is handed to, as a pool."""
     is_looked_up = function.decorator_list or function.name.startswith("__getattr")

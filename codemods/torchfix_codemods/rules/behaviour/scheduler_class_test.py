@@ -29,7 +29,7 @@ from torchfix.api import (
     spell,
     start,
 )
-from torchfix_codemods.idioms.refusals import ends_the_program, stops, whole_test
+from torchfix_codemods.idioms.refusals import is_fatal, stops, whole_test
 from torchfix_codemods.idioms.version_guards import evaluator
 
 _PACKAGE = "torch.optim.lr_scheduler"
@@ -60,9 +60,9 @@ def _must_pass(module: Module, test: ast.expr) -> bool:
     while isinstance(parent := module.tree.parent(test), ast.BoolOp | ast.UnaryOp):
         test, holds = parent, holds != isinstance(parent, ast.UnaryOp)
     if isinstance(parent, ast.Assert):
-        return holds and ends_the_program(module, parent)
+        return holds and is_fatal(module, parent)
     block = getattr(parent, "orelse" if holds else "body", [])
-    return isinstance(parent, ast.If) and stops(block) and ends_the_program(module, block[-1])
+    return isinstance(parent, ast.If) and stops(block) and is_fatal(module, block[-1])
 
 
 def _names(module: Module, classes: list[ast.expr]) -> list[str | None]:

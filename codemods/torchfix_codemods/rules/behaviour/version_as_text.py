@@ -25,7 +25,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from torchfix.api import Context, Fix, Module, NoFix, Replace, Report, Rule, dotted, last_name
-from torchfix_codemods.idioms.refusals import ends_the_program, stops
+from torchfix_codemods.idioms.refusals import is_fatal, stops
 from torchfix_codemods.idioms.version_guards import evaluator
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.table import RELEASES
@@ -80,10 +80,10 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             found.seen if isinstance(found.seen, int | float | tuple | list) else str(found.seen)
         )
         message = f"with PyTorch {module.target} this test compares {seen}, and so {result}"
-        fix, is_fatal = _fix(module, found), _stops_the_program(module, found)
-        if isinstance(fix, Fix) and not is_fatal:
+        fix, does_stop = _fix(module, found), _stops_the_program(module, found)
+        if isinstance(fix, Fix) and not does_stop:
             fix = fix._replace(safe=False, note="check the branch that then runs")
-        yield Report(found.test, message, fix, "breaks" if is_fatal else "changes-results")
+        yield Report(found.test, message, fix, "breaks" if does_stop else "changes-results")
 
 
 def _stops_the_program(module: Module, found: "Misreading") -> bool:
@@ -95,13 +95,13 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
     if not isinstance(outcome, bool):
         return False
     if isinstance(statement, ast.Assert):
-        return not outcome and ends_the_program(module, statement)
+        return not outcome and is_fatal(module, statement)
     block = statement.body if outcome else statement.orelse
     aliases = (a for s in block if isinstance(s, ast.Import | ast.ImportFrom) for a in s.names)
     names = {module.scopes.imported_by.get(alias, ""): alias for alias in aliases}
     gone = (alias for name, alias in names.items() if index.exists(name, module.target) is False)
     failing = [*map(module.tree.statement, gone), *(block[-1:] if stops(block) else [])]
-    return bool(failing) and ends_the_program(module, failing[0])
+    return bool(failing) and is_fatal(module, failing[0])
 
 
 def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
