@@ -114,6 +114,15 @@ def test_a_name_that_is_taken_is_imported_under_another(tmp_path):
     assert "(NestedTensor_, " in text
 
 
+def test_so_is_one_that_a_class_would_mangle(tmp_path):
+    saving = f"{HEAD}from kinds import __Mode\ntorch.save({{'x': __Mode.A}}, p)\n"
+    reading = "import torch\nclass Run:\n    def read(self): return torch.load(p)['x']\n"
+    files = {"kinds.py": MODE.replace("Mode", "__Mode"), "train.py": saving, "resume.py": reading}
+    text = fixed_text(tmp_path, files, "resume.py", "--unsafe-fixes")
+    assert "\nfrom kinds import __Mode as _Mode\n" in text
+    assert "[_Mode]" in text or "(_Mode, " in text
+
+
 def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
     main = "from util import NestedTensor\nfrom resume import *\n"
     assert "NestedTensor_" in fixed_text(tmp_path, {"resume.py": READ, "main.py": main})

@@ -126,6 +126,8 @@ class Speller:
             entry = self.imported(source, name, is_late)._replace(doubt=doubt)
         if (file := self._files.open(home)) and not _always_defines(file, name):
             entry = entry._replace(doubt=f"`{name}` may not be defined")
+        if name.startswith("__"):
+            entry = entry._replace(doubt=entry.doubt or "its import at the top may close a circle")
         return entry._replace(names=names, is_renamed=any(n.startswith(MAIN) for n in names))
 
     def already_imported(self, home: Path, name: str) -> Entry | None:
@@ -145,6 +147,8 @@ class Speller:
         module, full = self._module, f"{source}.{name}"
         if source == "builtins" and module.is_builtin(name, self._load.node):
             return Entry(name)
+        if name.startswith("__"):
+            return self.imported(source, name, is_late=False)
         is_open = source in sys.stdlib_module_names or source == "numpy"
         # These are there once their package is imported.
         is_attribute = is_open or re.fullmatch(
@@ -174,6 +178,8 @@ class Speller:
 
     def imported(self, source: str, name: str, is_late: bool) -> Entry:
         local, full = name, f"{source}.{name}"
+        if name.startswith("__"):  # In a class, Python would mangle it, even in an import.
+            local, is_late = f"_{name.lstrip('_')}", False
         while (
             not self._is_free(local)
             or self._may_clash(local, full)
