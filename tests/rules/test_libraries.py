@@ -42,6 +42,11 @@ def upgraded(directory, files):
     [
         *({"pyproject.toml": LIBRARY.replace("1.13", each)} for each in ("1.13", "2.5")),
         {"pyproject.toml": LIBRARY.replace(">=1.13", "") + "[project.urls]\n"},
+        {
+            "setup.cfg": "[metadata]\nclassifiers = A\n[options]\npython_requires = >=3.7\n",
+            "requirements.txt": "torch\n",
+            "a.py": "import torch\n",
+        },
         {"pyproject.toml": POETRY.format('classifiers = ["Typing :: Typed"]')},
         {
             "setup.py": 'setup(python_requires=">=3.6", install_requires=read())\n',

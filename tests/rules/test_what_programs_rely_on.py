@@ -386,3 +386,9 @@ def test_an_import_stays_in_a_module_that_is_handed_on(tmp_path, use, stays):
     write(tmp_path, {"a.py": source, "b.py": f"import a\n{use}\n"})
     torchfix(tmp_path, "--fix", "a.py")
     assert ("torch.cuda.amp import GradScaler" in (tmp_path / "a.py").read_text()) == stays
+
+
+@pytest.mark.parametrize(("method", "count"), [("cholesky", 0), ("other", 1)])
+def test_a_method_of_the_project_is_not_taken_for_a_tensors(tmp_path, method, count):
+    files = {"a.py": "import torch\nlazy.cholesky()\n", "b.py": f"class L:\n def {method}(s): 0\n"}
+    assert len(records(tmp_path, "TOR533", files)) == count

@@ -5,7 +5,8 @@ annotates, or `self` in a subclass. The type of an object is rarely written down
 are also found by their name alone: the old linear algebra methods of tensors, such as
 `x.cholesky()`, those of named tensors, such as `refine_names`, and members of profiler events,
 `ProcessGroup` and the classes for symbolic shapes. Members that the file defines itself, or that
-the project patches in, are left alone. Nothing is fixed.
+the project patches in, are left alone, and so is a tensor's method by name if the project has a
+method of that name. Nothing is fixed.
 """
 
 import ast
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, dotted, string
 from torchfix_codemods.idioms.instances import class_of, defines
+from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.version_guards import is_guarded
 from torchfix_codemods.releases import index
@@ -30,7 +32,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
     for name, row in on_target(module, context, _candidates).items():
         cls, _, member = name.rpartition(".")
         for use in module.uses(member):
-            if not isinstance(use, ast.Attribute) or not _may_be(module, use, name):
+            if not isinstance(use, ast.Attribute) or not _may_be(module, context, use, name):
                 continue
             if is_guarded(module, use, member, member.replace("cuda", "device")):
                 continue
@@ -46,7 +48,7 @@ def _candidates(module: Module, target: str) -> dict[str, Change]:
     return {name: row for name in names if (row := change_of(name, target))}
 
 
-def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:
+def _may_be(module: Module, context: Context, use: ast.Attribute, name: str) -> bool:
     cls = name.rpartition(".")[0]
     if module.resolve(use):  # A dotted name, which the rules on names look up.
         return False
@@ -57,7 +59,7 @@ def _may_be(module: Module, use: ast.Attribute, name: str) -> bool:
         return False
     owner = last_part(cls)
     if owner == "Tensor":
-        return _is_tensor_method(module, use)
+        return _is_tensor_method(module, context, use)
     # Kineto's events keep methods of the same names.
     return _CLUES.get(owner, "") in module.text and not (
         owner == "FunctionEvent" and module.call_of(use)
@@ -76,10 +78,12 @@ def _is_fallback(module: Module, use: ast.Attribute, cls: str) -> bool:
     return False
 
 
-def _is_tensor_method(module: Module, use: ast.Attribute) -> bool:
+def _is_tensor_method(module: Module, context: Context, use: ast.Attribute) -> bool:
     """A function of the same name, such as `backend.qr(matrix)`, is given the matrix."""
     call = module.call_of(use)
     if not call or dotted(use.value) == "self" or any(n in module.text for n in _OTHER_MATRICES):
+        return False
+    if own_method(module, context, use.attr):
         return False
     operands = [argument for argument in call.args if not isinstance(argument, ast.Constant)]
     return use.attr == "refine_names" or len(operands) == (

@@ -29,6 +29,8 @@ def _is_library(project: Project, directory: Path, wanted: Torch) -> bool:
     own = [found for found in every if found.role == "required"]
     if not any(map(brings_torch, own)):
         own += (found for found in every if found.role == "extra")
+    if not any(map(brings_torch, own)):  # Some leave torch for their users to install.
+        own += requirements_of(project, directory / "requirements.txt")
     pythons = (found.specifier.text for found in every if found.name == "python")
     if any(re.match(r"==|~=\d+\.\d+\.|~?\d", each) for each in pythons):
         return False  # It is made for one Python.
