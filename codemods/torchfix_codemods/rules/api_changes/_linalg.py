@@ -57,6 +57,8 @@ def _cholesky(site: Site) -> Fix:
     texts = (string(node) or "" for node in site.module.tree.all(ast.Constant))
     if any(text == "cholesky" or text.startswith(("cholesky:", "cholesky_")) for text in texts):
         return Fix(edits, safe=False, note="its name changes, also at the start of its errors")
+    if "out" in given:
+        return Fix(edits, safe=False, note="check that `out` has the dtype of the input")
     return Fix(edits)
 
 
