@@ -191,7 +191,7 @@ def test_a_standard_import_stays_for_a_star_importer(tmp_path, stays):
     write(tmp_path, {"b.py": "from a import *\n" + "re.sub(a, b, c)\n" * stays})
     write(tmp_path, {"requirements.txt": "torch==2.4.1\n"})
     test = 'float(re.match(r"\\d+\\.\\d+", torch.__version__).group()) >= 2.2'
-    result = fixed(tmp_path, f"import re\nimport torch\nNEW = {test}\n")
+    result = fixed(tmp_path, f"import re\nimport torch\nassert {test}\n")
     assert ("import re" in result, "re.match" in result) == (stays, False)
 
 

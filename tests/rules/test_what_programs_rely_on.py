@@ -88,6 +88,27 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "classes shared with another test": (
+        "TOR553",
+        (
+            SCHEDULER,
+            {
+                "a.py": "from torch.optim.lr_scheduler import _LRScheduler\nOLD = (_LRScheduler,)\n"
+                "def step(s): assert isinstance(s, OLD)"
+            },
+        ),
+    ),
+    "a sample has a fallback": (
+        "TOR581",
+        extended(
+            {"a.py": "import random\ndef two(): random.sample(d.keys(), 2)"},
+            catching("two()", "TypeError"),
+        ),
+    ),
+    "a version test that passes today by mistake": (
+        "TOR550",
+        edited({**TOO_OLD, **pinned("2.4.1")}, "< 2.2", "< 2.11"),
+    ),
     **{
         f"refusal by {way}": ("TOR550", edited(TOO_OLD, "raise RuntimeError", way))
         for way in ("raise unittest.SkipTest('old')", "sys.exit(legacy())", "raise SystemExit(0)")

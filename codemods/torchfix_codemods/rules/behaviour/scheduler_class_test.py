@@ -47,6 +47,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
             is_named = f"{_PACKAGE}.{_PLATEAU}" in names
             fix = _fix(module, test, old, is_named)
             if _must_pass(module, test):
+                if isinstance(fix, Fix) and not module.tree.contains(test, old):
+                    fix = fix._replace(safe=False, note="check what else tests for these classes")
                 yield Report(test, _MESSAGE, fix)
                 continue
             if isinstance(fix, Fix):

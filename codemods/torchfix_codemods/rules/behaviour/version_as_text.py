@@ -83,6 +83,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         fix, does_stop = _fix(module, found), _stops_the_program(module, found)
         if isinstance(fix, Fix) and not does_stop:
             fix = fix._replace(safe=False, note="check the branch that then runs")
+        elif isinstance(fix, Fix) and _changes_today(module, context, found):
+            fix = fix._replace(safe=False, note="it then stops the program on today's release")
         yield Report(found.test, message, fix, "breaks" if does_stop else "changes-results")
 
 
@@ -102,6 +104,17 @@ def _stops_the_program(module: Module, found: "Misreading") -> bool:
     gone = (alias for name, alias in names.items() if index.exists(name, module.target) is False)
     failing = [*map(module.tree.statement, gone), *(block[-1:] if stops(block) else [])]
     return bool(failing) and is_fatal(module, failing[0])
+
+
+def _changes_today(module: Module, context: Context, found: "Misreading") -> bool:
+    """Whether a release in use gets past the test only because it is misread there too."""
+    names = (".".join(map(str, each.newest)) for each in context.today.running if each.newest)
+    return any(
+        other.test is found.test and other.outcome != found.outcome
+        for name in names
+        if name in RELEASES
+        for other in module.fact(misreadings, name)
+    )
 
 
 def _fix(module: Module, found: "Misreading") -> Fix | NoFix:

@@ -17,8 +17,10 @@ from torchfix.api import (
     ancestry,
     bind,
     definitions,
+    last_name,
 )
 from torchfix_codemods.idioms.own_methods import own_method
+from torchfix_codemods.idioms.refusals import is_swallowed
 
 _SAMPLE = """`random.sample` takes no set or view of a dict on Python 3.11, which torch 2.15 needs.
 
@@ -42,7 +44,9 @@ def _check_samples(module: Module, context: Context) -> Iterator[Report]:
             method = getattr(getattr(module.value(given), "func", None), "attr", "")
             rival = own_method(module, context, method) if method else None
             note = rival and f"check that this is no `{method}` of {rival}"
-            fix = Fix([WrapInCall(given, ("list",))], not rival, note)
+            if is_swallowed(module, context, call):  # The Python may be new already.
+                note = "a handler may hide this error today"
+            fix = Fix([WrapInCall(given, ("list",))], not note, note)
             made = fix if module.is_builtin("list", call) else NoFix("make a list of it")
             yield Report(given, message, made, "warns" if rival else None)
 
@@ -57,9 +61,10 @@ def _is_unordered(module: Module, node: ast.expr) -> bool:
 
 
 def _check_formats(module: Module, context: Context) -> Iterator[Report]:
-    for field in module.tree.all(ast.FormattedValue):
+    for field in module.tree.near("{", ast.FormattedValue):
         member = field.value
-        if field.conversion == -1 and isinstance(member, ast.Attribute):
+        is_of_class = isinstance(member, ast.Attribute) and not last_name(member.value).islower()
+        if field.conversion == -1 and isinstance(member, ast.Attribute) and is_of_class:
             if _is_mixed_member(module, member) and _ran_on_an_older_python(context):
                 message = f"on Python 3.11 this gives the name of `{member.attr}`, not its value"
                 fix = Fix([Embed(member, "....value")], False, "it keeps what older Pythons gave")
@@ -91,7 +96,7 @@ rules = (
         "TOR582",
         "formatted-enum",
         _FORMAT,
-        (r"\{\s*[\w.]{0,80}[A-Z]\w{0,80}\s*\.\s*\w",),
+        (Uses("f", "F", "fr", "rf"),),
         _check_formats,
         since="2.15",
         severity="changes-results",
