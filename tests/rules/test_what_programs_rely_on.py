@@ -413,3 +413,9 @@ def test_an_import_stays_in_a_module_that_is_handed_on(tmp_path, use, stays):
 def test_a_method_of_the_project_is_not_taken_for_a_tensors(tmp_path, method, count):
     files = {"a.py": "import torch\nlazy.cholesky()\n", "b.py": f"class L:\n def {method}(s): 0\n"}
     assert len(records(tmp_path, "TOR533", files)) == count
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("patch")])
+def test_a_patch_is_found_as_well_among_many_files(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("torchfix_codemods.idioms.patches._MANY_FILES", 0)
+    test_fix_becomes_unsafe(tmp_path, name)

@@ -14,6 +14,7 @@ UNKNOWN = "?"  # Stands for the start of a name that is computed.
 ANY = "*"  # Stands for an owner, or a member, that the source does not show.
 _DATA = ast.Constant | ast.JoinedStr | ast.BinOp | ast.Compare | ast.Dict | ast.List | ast.Tuple
 _MAKE_DATA = ("builtins.str", "os.", "pathlib.", "torch.load")
+_MANY_FILES = 2000
 _MOCKS = ("patch", "patch.object", "patch.multiple")
 _SETTERS = ("setattr", "patch", "vars", "__dict__", "__globals__", "modules")
 # Most files that have a word only read it. These rule out what surely sets nothing, in any layout.
@@ -59,16 +60,20 @@ def patching(project: Project, directory: Path, ending: str) -> Iterator[Path]:
     word, _, member = ending.partition(".")
     if not word.isidentifier():
         return
-    for path in project.files_with(directory, word):
-        if member:
-            is_possible = project.mentions(path, (_MAY_COMPUTE_KEY,))
-        else:
-            is_key = project.mentions(path, (_MAY_BE_KEY.format(word),))
-            is_possible = is_key and project.has_words(path, _SETTERS)
-            others = (_MAY_BE_TARGET.format(word), _MAY_BE_ARGUMENT.format(word))
-            is_possible = is_possible or any(project.mentions(path, (each,)) for each in others)
-        if is_possible:
-            yield path
+    paths = project.files_with(directory, word)
+
+    def matching(pattern: str) -> set[Path]:
+        if len(paths) > _MANY_FILES:  # The cache keeps one search, but would ask of each file anew.
+            return {*project.search(directory, pattern)}
+        return {path for path in paths if project.mentions(path, (pattern,))}
+
+    if member:
+        possible = matching(_MAY_COMPUTE_KEY)
+    else:
+        keyed = matching(_MAY_BE_KEY.format(word))
+        possible = {path for path in keyed if project.has_words(path, _SETTERS)}
+        possible |= matching(_MAY_BE_TARGET.format(word)) | matching(_MAY_BE_ARGUMENT.format(word))
+    yield from (path for path in paths if path in possible)
 
 
 def is_supplied(module: Module, context: Context, name: str) -> bool:
