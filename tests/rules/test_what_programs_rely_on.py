@@ -88,6 +88,12 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "flag overridden": ("TOR552", beside(PARSER, "Parser(conflict_handler='resolve')")),
+    "flag shortened in a line": ("TOR552", extended(PARSER, "parser.parse_args('--lo 1'.split())")),
+    "override by a method": (
+        "TOR001",
+        beside(QR, OVERRIDE.format("getattr(cls, func.__name__)") + "\n    def qr(self): pass"),
+    ),
     "classes shared with another test": (
         "TOR553",
         (

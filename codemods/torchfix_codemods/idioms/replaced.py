@@ -127,6 +127,8 @@ def _overriding(project: Project, directory: Path, name: str) -> Path | None:
     for path in project.files_with(directory, last_part(name)):
         if module := project.module(path):
             texts = map(string, module.tree.all(ast.Constant)) if path in classes else ()
+            if path in classes and module.uses("__name__"):  # It may look a method up by that.
+                return path
             if last_part(name) in texts or not all(map(module.call_of, module.references(name))):
                 return path
     return None

@@ -42,7 +42,7 @@ _OLD, _NEW, _VARIABLE = "--local_rank", "--local-rank", "LOCAL_RANK"
 _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this parser lacks"
 _LAUNCH = r"(?s)distributed\.launch\b(?!.*use.env)"
 _STARTS = [_NEW[:length] for length in range(3, len(_NEW))]  # Each now fits one more flag.
-_SHORTENED = rf"(?s)python.*? (?:{'|'.join(_STARTS)})[ =]"
+_SHORTENED = rf"(?s)(?:python|torchrun).*? (?:{'|'.join(_STARTS)})[ =]"
 _PARSER = "argparse.ArgumentParser"
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
 
@@ -128,13 +128,16 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         is_usual = is_method and name == "add_argument"
         if not _made_parser(module, call) and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
-    texts = {(string(node) or "").partition("=")[0] for node in module.tree.all(ast.Constant)}
+    strings = filter(None, map(string, module.tree.all(ast.Constant)))
+    texts = {word.partition("=")[0] for text in strings for word in text.split()}
     if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
         return "a command shortens a flag, which then fits the new one too"
     if "fromfile_prefix_chars" in module.words:
         return "check that no file of arguments shortens a flag to `--local`"
     if project.files_with(directory_of_users(context), "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
+    if project.files_with(directory_of_users(context), "conflict_handler"):
+        return "a parser may override the old flag alone, which would leave the new one's default"
     # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours
     others = neighbours.in_program(name) if neighbours else []
