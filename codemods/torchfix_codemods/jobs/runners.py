@@ -57,7 +57,9 @@ def _settings(file: TextFile) -> Located:
 
 def _install(job: Job, file: TextFile) -> None:
     text, project = file.fact(_settings), job.workspace.project
-    names = [name.text for name in text.findall(_LIST)] + ["."] * bool(text.search(_PROJECT))
+    names = [name.text for name in text.findall(_LIST)]
+    if text.search(_PROJECT):
+        names.append(".")
     paths = (file.path.parent / name for name in names if not re.match(r"/|\.\.", name))
     found = [each for path in paths for each in requirements_of(project, path)]
     if file.path.name == "Makefile":  # The pins of the others are only swept, and so never move.

@@ -26,8 +26,9 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
     for holder in holders:
         stem = holder.parent.name if holder.stem == "__init__" else holder.stem
         for importer in project.importers(holder):
-            is_starred = any(each[-1] == "*" for each in project.names_in_imports(importer))
-            takes_module = any(n.endswith(stem) for n in project.names_in_imports(importer))
+            imported = project.names_in_imports(importer)
+            is_starred = any(each[-1] == "*" for each in imported)
+            takes_module = any(each.endswith(stem) for each in imported)
             may_take = is_starred or takes_module or project.has_words(importer, (name, *_LOOK_UPS))
             if not may_take or not (module := project.module(importer)):
                 continue

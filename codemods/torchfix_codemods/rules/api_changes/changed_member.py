@@ -83,12 +83,11 @@ def _is_tensor_method(module: Module, context: Context, use: ast.Attribute) -> b
     call = module.call_of(use)
     if not call or dotted(use.value) == "self" or any(n in module.text for n in _OTHER_MATRICES):
         return False
-    if own_method(module, context, use.attr):
-        return False
     operands = [argument for argument in call.args if not isinstance(argument, ast.Constant)]
-    return use.attr == "refine_names" or len(operands) == (
+    fits = use.attr == "refine_names" or len(operands) == (
         use.attr in ("triangular_solve", "align_as")
     )
+    return fits and not own_method(module, context, use.attr)
 
 
 rule = Rule("TOR533", "changed-member", __doc__, ("torch",), check)

@@ -134,9 +134,10 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         return "a command shortens a flag, which then fits the new one too"
     if "fromfile_prefix_chars" in module.words:
         return "check that no file of arguments shortens a flag to `--local`"
-    if project.files_with(directory_of_users(context), "option_strings"):
+    users = directory_of_users(context)
+    if project.files_with(users, "option_strings"):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
-    if project.files_with(directory_of_users(context), "conflict_handler"):
+    if project.files_with(users, "conflict_handler"):
         return "a parser may override the old flag alone, which would leave the new one's default"
     # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours

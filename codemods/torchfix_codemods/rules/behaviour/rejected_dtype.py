@@ -75,7 +75,7 @@ def _real_spectrum(module: Module, call: ast.Call, spectrum: ast.expr) -> Report
     if is_in_call and (view := spell(module, "torch.view_as_complex", call.func)):
         template = f"{view.code}(....contiguous())"
         note = None if is_real else "check that this is a real tensor"
-        fix = Fix([Embed(spectrum, template), *view.edits], safe=not note, note=note)
+        fix = Fix([Embed(spectrum, template), *view.edits], safe=is_real, note=note)
     message = "since PyTorch 2.0 `istft` takes only a complex tensor"
     return Report(spectrum, message, fix, None if is_real else "warns")
 

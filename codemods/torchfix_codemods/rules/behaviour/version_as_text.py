@@ -127,16 +127,11 @@ def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
     if len(wanted) == 3 and wanted[2] == 0 and sign in ("<", ">="):
         wanted = wanted[:2]
     # A patch number may be followed by more, as in "0a0" or "0+cpu".
-    needs_patch = len(wanted) == 2 and len(found.parts) == 3 and sign in (">", "<=")
+    needs_patch = len(wanted) == 2 and len(found.parts) == 3
     if not version or len(wanted) > 2 or found.parts.start > 1:
         return _BY_HAND
-    if needs_patch:  # Any whole version is more than its own first two parts.
-        sign = {">": ">=", "<=": "<"}[sign]
-    if (boundary := ".".join(map(str, wanted))) in RELEASES:
-        # On the release that it names, a slice such as "2.4." is already more than "2.4".
-        was_true = module.fact(evaluator, boundary).holds(found.test).content
-        if sign in (">", "<=") and was_true is (sign == ">"):
-            sign = {">": ">=", "<=": "<"}[sign]
+    if sign in (">", "<=") and (needs_patch or _counts_as_later(module, found, wanted)):
+        sign = {">": ">=", "<=": "<"}[sign]  # Any whole version is more than its first two parts.
     test, parent = found.test, module.tree.parent(found.test)
     match parent:
         case ast.UnaryOp(ast.Not()) if sign == "==" and "#" not in module.code(parent):
@@ -147,6 +142,13 @@ def _fix(module: Module, found: "Misreading") -> Fix | NoFix:
         code = f'tuple(map(int, {version}.split(".")[:2])) {sign} {wanted}'
     is_tight = isinstance(found.test, ast.Call) and isinstance(parent, ast.Compare | ast.BinOp)
     return Fix([Replace(test, f"({code})" if is_tight else code)])
+
+
+def _counts_as_later(module: Module, found: "Misreading", wanted: tuple[int, ...]) -> bool:
+    """On the release that the test names, a slice such as "2.4." is already more than "2.4"."""
+    if (named := ".".join(map(str, wanted))) not in RELEASES:
+        return False
+    return module.fact(evaluator, named).holds(found.test).content is (found.sign is ast.Gt)
 
 
 def _version_attribute(module: Module, found: "Misreading") -> str | None:

@@ -176,8 +176,9 @@ class _Fixer:
         binder = DeviceBinder(module, call, self._backend, self._relocator, self._or_none)
         device, guards, choice = binder.bind(known)
         doubt = rival(module, self._context, choice)
-        if start(choice.site) > start(call) and has_narrow_fallback(module, self._context, call):
-            doubt = doubt or "naming the GPU this early may raise an error that a handler lets pass"
+        is_later = start(choice.site) > start(call)
+        if not doubt and is_later and has_narrow_fallback(module, self._context, call):
+            doubt = "naming the GPU this early may raise an error that a handler lets pass"
         if not any(each.is_current or each.is_for_a_block for each in known):
             doubt = doubt or current_gpu_use(module, module.tree.body_scope(call))
             doubt = doubt or binder.other_placement(choice)

@@ -63,8 +63,7 @@ def _is_unordered(module: Module, node: ast.expr) -> bool:
 def _check_formats(module: Module, context: Context) -> Iterator[Report]:
     for field in module.tree.near("{", ast.FormattedValue):
         member = field.value
-        is_of_class = isinstance(member, ast.Attribute) and not last_name(member.value).islower()
-        if field.conversion == -1 and isinstance(member, ast.Attribute) and is_of_class:
+        if field.conversion == -1 and isinstance(member, ast.Attribute):
             if _is_mixed_member(module, member) and _ran_on_an_older_python(context):
                 message = f"on Python 3.11 this gives the name of `{member.attr}`, not its value"
                 fix = Fix([Embed(member, "....value")], False, "it keeps what older Pythons gave")
@@ -72,6 +71,8 @@ def _check_formats(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _is_mixed_member(module: Module, member: ast.Attribute) -> bool:
+    if last_name(member.value).islower():  # No class, and finding that out may parse other files.
+        return False
     owner, *others = definitions(Code(module, member.value))
     if others or not isinstance(owner, Code) or not isinstance(owner.node, ast.ClassDef):
         return False

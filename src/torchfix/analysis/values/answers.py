@@ -53,15 +53,15 @@ class Values:
         is_searched = self._tracer.reach == "program" and all(isinstance(of, str) for of in doubts)
         if doubts and not (is_searched and self.rivals == []):
             return False
-        followed = (code for each in (self._tracer, self._tracer.aside) for code in each.followed)
-        return not any(map(may_be_replaced, followed))
+        return not any(map(may_be_replaced, self._all_followed()))
+
+    def _all_followed(self) -> Iterator[Code]:
+        return (code for each in (self._tracer, self._tracer.aside) for code in each.followed)
 
     @cached_property
     def rivals(self) -> list[Code] | None:
         """What else the program assigns to names like those on the way. None if it is too much."""
-        followed = {
-            code.node for each in (self._tracer, self._tracer.aside) for code in each.followed
-        }
+        followed = {code.node for code in self._all_followed()}
         names = {v.of for v in self._found if v.kind == "doubt" and isinstance(v.of, str)}
         found: list[Code] = []
         for name in sorted(names):
