@@ -88,6 +88,10 @@ OVERRIDE = "class Mine:\n    def __torch_function__(cls, func, *_): return {}"
 MIXED = "from a import Base as Mixin\nclass Both(Mixin, Other): pass"
 
 CASES = {
+    "module of a scaler tested": (
+        "TOR101",
+        beside(SCALER, "def is_old(o): return type(o).__module__.startswith('torch.cuda')"),
+    ),
     "flag overridden": ("TOR552", beside(PARSER, "Parser(conflict_handler='resolve')")),
     "flag shortened in a line": ("TOR552", extended(PARSER, "parser.parse_args('--lo 1'.split())")),
     "override by a method": (

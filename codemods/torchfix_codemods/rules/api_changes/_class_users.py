@@ -141,10 +141,13 @@ def _calls_class_of_a_scaler(module: Module) -> bool:
 
 def _may_handle_a_scaler(project: Project, directory: Path) -> list[Path]:
     named = project.search(directory, "caler")  # A part of a word, as in `loss_scaler`.
-    return [path for path in named if project.has_words(path, ("type", "__class__", "amp"))]
+    paths = [path for path in named if project.has_words(path, ("type", "__class__", "amp"))]
+    return paths + project.files_with(directory, "__module__", "cuda")
 
 
 def _spells_its_path(module: Module, name: str) -> bool:
-    """As an allowlist for pickles does."""
-    paths = (*_paths(name), _paths(name)[1].rpartition(".")[0])
+    """As an allowlist for pickles does. A test of `__module__` needs only its start."""
+    paths = [*_paths(name), _paths(name)[1].rpartition(".")[0]]
+    if module.uses("__module__"):
+        paths += ("torch.cuda", "torch.cuda.", "torch.cuda.amp", "torch.cuda.amp.")
     return any(node.value in paths for node in module.tree.all(ast.Constant))
