@@ -138,6 +138,9 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import os\nos.environ['TMPDIR'] = scratch"}, "`TMPDIR` is set"),
         ({"tools/__init__.py": "", "tools/profile.py": ""}, "tools/profile.py"),
         ({"profile.py": ""}, "profile.py"),
+        ({"k8s/pod.yaml": "securityContext:\n  readOnlyRootFilesystem: true"}, "read-only"),
+        ({"compose.yaml": "services:\n  app:\n    read_only: true"}, "read-only"),
+        ({"serve.sh": "docker run \\\n  --read-only app"}, "read-only"),
         (
             {
                 "requirements.txt": "torch==2.4.1",

@@ -66,7 +66,18 @@ def test_tightly_written_code_is_fixed(tmp_path, before, written):
     ast.parse(result)
 
 
-def test_a_fix_that_cannot_be_made_holds_back_no_other(tmp_path):
+@pytest.mark.parametrize(
+    "odd", ["torch.range(0, -  # Mine.\n3, -1)", "import collections\n(collections  # Mine.\n.Set)"]
+)
+def test_a_comment_in_the_way_is_no_error(tmp_path, odd):
+    source = f"import torch\n{odd}\n"
+    result = torchfix(write(tmp_path, {"a.py": source}), "--fix", "--unsafe-fixes")
+    assert (result.status, (tmp_path / "a.py").read_text()) == (1, source)
+    assert "a comment is in the way" in result.out
+
+
+def test_a_fix_that_cannot_be_made_holds_back_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr("torchfix.engine.new_code._drops_a_comment", lambda *_: False)
     odd = "torch.range(0, -  # Mine.\n            3, -1)\n"
     result = torchfix(write(tmp_path, {"a.py": SET + odd + SET}), "--fix", "--unsafe-fixes")
     assert (tmp_path / "a.py").read_text() == SET_FIXED + odd + SET_FIXED

@@ -287,6 +287,26 @@ CASES = {
         "TOR552",
         (PARSER, {**PARSER, "run.sh": "$PY a.py \\\n  --lo 3\n"}),
     ),
+    "leftovers of the parser": (
+        "TOR552",
+        edited(
+            {"a.py": f"{PARSER['a.py']}\nargs, rest = parser.parse_known_args()\nrun(args)"},
+            "run(args)",
+            "run(args, rest)",
+        ),
+    ),
+    "stand-in for the loader": (
+        "TOR554",
+        beside(NEXT, "from unittest import mock\nmock.patch('torch.utils.data.DataLoader', Old)"),
+    ),
+    "scale first in what another file scripts": (
+        "TOR111",
+        beside({"a.py": "def f(x, y, a): x.mul_(2).add_(y, a)"}, "import a\ntorch.jit.script(a.f)"),
+    ),
+    "parts of what is no tensor": (
+        "TOR557",
+        beside(ISTFT, "import a\nclass Pair:\n    imag: object = 0"),
+    ),
     "stand-in for what dynamo imports": (
         "TOR501",
         beside(

@@ -114,7 +114,7 @@ def test_fix_that_would_lose_a_comment_is_refused(tmp_path, monkeypatch):
     rule = all_rules()[0]._replace(triggers=(), check=careless)
     use_rules(monkeypatch, [rule])
     result = torchfix(write(tmp_path, {"a.py": "f(  # Mine.\n)\n"}), "--fix")
-    assert "the comment `# Mine.` would be lost" in result.err
+    assert "a comment is in the way" in result.out
     assert (tmp_path / "a.py").read_text() == "f(  # Mine.\n)\n"
 
 

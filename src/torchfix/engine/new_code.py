@@ -12,6 +12,7 @@ from torchfix.analysis.scopes import Scopes
 from torchfix.analysis.tree import Tree, end
 from torchfix.model import edits
 from torchfix.model.reports import Fix, NoFix, Report
+from torchfix.rewriting.directives import prose
 
 
 def vetted(module: Module, report: Report) -> Report | None:
@@ -25,6 +26,8 @@ def vetted(module: Module, report: Report) -> Report | None:
     new: _New = [(edit.node, tree) for edit in made if (tree := _parsed(edit))]
     if problem := next(_problems(module, new), None):
         return report._replace(fix=NoFix(f"the fix needs {problem}; make it by hand"))
+    if any(_drops_a_comment(module, edit, made) for edit in made):
+        return report._replace(fix=NoFix("a comment is in the way; make the fix by hand"))
     places = dict.fromkeys([report.node, *(edit.node for edit in made)])
     rivals = [each for place in places for each in _rivals_to_old(module, place, True)]
     note = None
@@ -74,6 +77,14 @@ def _problems(module: Module, new: _New) -> Iterator[str]:
     for place, tree in new:
         if _fields_around(module, place)[1:] and any(map(_is_text, ast.walk(tree.root))):
             yield "quotes, which nested f-strings have used up"
+
+
+def _drops_a_comment(module: Module, edit: edits.SourceEdit, made: list[edits.SourceEdit]) -> bool:
+    if not isinstance(edit, edits.Replace) or "#" not in module.code(edit.node):
+        return False
+    written = "\n".join(getattr(each, "code", "") for each in made)
+    inner_lines = range(edit.node.lineno, end(edit.node)[0])
+    return any(prose(module.comments.get(line, "")) not in written for line in inner_lines)
 
 
 def _is_text(node: ast.AST) -> bool:

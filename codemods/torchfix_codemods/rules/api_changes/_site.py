@@ -66,8 +66,6 @@ class Site(NamedTuple):
         return [self.replaced_by(spelling.code), *spelling.edits]
 
     def replaced_by(self, code: str) -> Replace:
-        if "#" in self.module.code(self.node):
-            raise Unprovable("there is a comment inside the name")
         return Replace(self.node, code)
 
     def by_keyword(self, given: dict[str, ast.expr], **keywords: str) -> list[Edit]:

@@ -35,7 +35,7 @@ from torchfix.api import (
 from torchfix_codemods.idioms.instances import TENSOR, class_of
 from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.idioms.reordering import moved_to_the_end
-from torchfix_codemods.idioms.torchscript import is_scripted
+from torchfix_codemods.idioms.torchscript import files_that_script, is_scripted
 from torchfix_codemods.idioms.version_guards import is_guarded
 
 # By the method and its number of arguments, which no current form has.
@@ -70,6 +70,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 fix = fix._replace(safe=False, note=f"check that this is no `{method}` of {rival}")
             elif not is_tensor:
                 fix = fix._replace(safe=False, note="check that this object is a tensor")
+            elif _may_be_scripted(module, context, call):
+                fix = fix._replace(safe=False, note="check that no other file scripts this")
             message = f"`{method}` warns since PyTorch 1.5 if the scale comes before the tensor"
             yield Report(call, message, fix)
 
@@ -88,6 +90,15 @@ def _ends_in_the_scale(module: Module, call: ast.Call) -> bool:
     """TorchScript, here or in another file, takes `x.add_(y, 2)`, and gives no warning."""
     first, *_, last = (isinstance(module.value(each), ast.Constant) for each in call.args)
     return last and not first
+
+
+def _may_be_scripted(module: Module, context: Context, call: ast.Call) -> bool:
+    """TorchScript cannot compile an optimiser, nor top-level code."""
+    scope = module.tree.body_scope(call)
+    if scope is module.tree.root or module.uses("param_groups", scope):
+        return False
+    others = {*map(str, files_that_script(context))} - {str(context.path)}
+    return bool(others and others & context.project.program(context.path))
 
 
 def _is_tensor(module: Module, use: ast.Attribute) -> bool:

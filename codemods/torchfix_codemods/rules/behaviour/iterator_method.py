@@ -49,6 +49,8 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         note = f"check that this is no `next` of {rival}" if rival else None
         if not note and is_replaced(context, "next"):
             note = "the project assigns a `next` of its own"
+        if not note and is_replaced(context, "DataLoader"):
+            note = "check that the project's stand-in for `DataLoader` has a `__next__`"
         if not note and (has_other_callers(found) or any(map(_iterates_an_own_class, found))):
             note = "check that this is always the iterator of a `DataLoader`"
         fix: Fix | NoFix = NoFix("call the built-in `next` on it")

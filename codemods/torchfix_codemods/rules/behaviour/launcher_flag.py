@@ -12,8 +12,8 @@ moves to it has to read `LOCAL_RANK`.
 It breaks if the project starts the script with that launcher, and is otherwise only a warning. A
 script that reads `LOCAL_RANK`, itself or in what it imports, or that is written for DeepSpeed,
 which keeps the old spelling, is then left alone. The fix is unsafe if the method may be one of the
-project's own, if a file that may share the parser adds the new flag or one that it computes, or if
-a command shortens a flag to `--local` or the like.
+project's own, if a file that may share the parser adds the new flag or one that it computes, if
+code reads the arguments that the parser leaves over, or if a command shortens a flag to `--local`.
 """
 
 import ast
@@ -44,7 +44,8 @@ _LAUNCH = r"(?s)distributed\.launch\b(?!.*use.env)"
 _STARTS = [_NEW[:length] for length in range(3, len(_NEW))]  # Each now fits one more flag.
 _SHORTENED = rf"(?s)(?:python|torchrun|\.py\b).*? (?:{'|'.join(_STARTS)})[ =]"
 _PARSER = "argparse.ArgumentParser"
-_PLAIN_METHODS = ("add_argument", "error", "parse_args", "parse_known_args", "set_defaults")
+_LENIENT = "parse_known_args"
+_PLAIN_METHODS = ("add_argument", "error", "parse_args", _LENIENT, "set_defaults")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -78,7 +79,7 @@ def _is_never_parsed(module: Module, call: ast.Call) -> bool:
 
 def _is_affected(module: Module, context: Context) -> bool:
     if module.fact(_reads_variable):
-        is_lenient = module.uses("parse_known_args") and not module.uses("parse_args")
+        is_lenient = module.uses(_LENIENT) and not module.uses("parse_args")
         return not (is_lenient and _VARIABLE in module.text) and _is_launched(context)
     return "deepspeed" not in module.text.lower() or _is_launched(context)
 
@@ -139,12 +140,14 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     if project.files_with(users, "conflict_handler"):
         return "a parser may override the old flag alone, which would leave the new one's default"
-    # A parser refuses the same flag twice.
     neighbours = None if _stays_here(module, call) else module.neighbours
-    others = neighbours.in_program(name) if neighbours else []
+    others = neighbours.in_program(name, _LENIENT) if neighbours else []
     if others is None:
         return "check that no other file adds it too"
     for other in (module, *others):
+        if any(_keeps_leftovers(other, use) for use in other.uses(_LENIENT)):
+            return f"check that nothing takes the flag from what `{_LENIENT}` leaves over"
+        # A parser refuses the same flag twice.
         if any(_may_add_it(other, added) for added in map(other.call_of, other.uses(name))):
             label = project.label(other.neighbours.path) if other.neighbours else "this file"
             return f"check that {label} does not add it too"
@@ -159,6 +162,16 @@ def _stays_here(module: Module, call: ast.Call) -> bool:
     reads = (module.tree.parent(use) for use in module.uses(last_name(parser)))
     takers = [read for read in reads if getattr(read, "attr", "") in _PLAIN_METHODS]
     return "parents" not in bind(made) and not is_shared(module, made, takers)
+
+
+def _keeps_leftovers(module: Module, parsing: ast.expr) -> bool:
+    call = module.call_of(parsing)
+    match call and module.tree.parent(call):
+        case ast.Subscript(slice=ast.Constant(0)):
+            return False
+        case ast.Assign([ast.Tuple([_, ast.Name(name) as leftovers])]):
+            return bool(module.reads(name, leftovers))
+    return True
 
 
 def _may_add_it(module: Module, call: ast.Call | None) -> bool:

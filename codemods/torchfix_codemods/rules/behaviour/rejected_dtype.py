@@ -91,11 +91,22 @@ def _is_real(code: Code) -> bool:
 
 
 def _is_a_part(code: Code) -> bool:
-    """`z.real` or `torch.imag(z)`, but no `self.real`."""
+    """`z.real` or `torch.imag(z)`, unless objects of the program have such a member too."""
     read = code.node.func if isinstance(code.node, ast.Call) else code.node
     if not isinstance(read, ast.Attribute):
         return False
-    return read.attr in ("real", "imag") and last_name(read.value) != "self"
+    if read.attr not in ("real", "imag"):
+        return False
+    neighbours = code.module.neighbours
+    others = neighbours.in_program(read.attr) if neighbours else []
+    return others is not None and not any(
+        _binds_member(each, read.attr) for each in (code.module, *others)
+    )
+
+
+def _binds_member(module: Module, member: str) -> bool:
+    in_classes = (module.scopes.bindings(cls, member) for cls in module.tree.all(ast.ClassDef))
+    return any(in_classes) or any(name.endswith(f".{member}") for name, _ in module.scopes.all())
 
 
 def _is_paired(code: Code) -> bool:

@@ -11,6 +11,7 @@ from torchfix_codemods.idioms.environ import computed_write, spelled_writes
 from torchfix_codemods.idioms.handlers import expectations
 from torchfix_codemods.idioms.patches import patches
 from torchfix_codemods.idioms.replaced import is_replaced
+from torchfix_codemods.jobs.launchers.commands import documented_lines
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 
 _IMPORTED_BY_DYNAMO = (
@@ -21,6 +22,7 @@ _IMPORTED_BY_DYNAMO = (
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO)})(\.py|[/\\]__init__\.py)$")
 _LISTERS = ("getmembers", "vars", "dir", "__dict__")
 _SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
+_READ_ONLY = r"(?s)(readOnlyRootFilesystem|read_only): *true|\brun\b.* --read-only"
 # The variables that it reads, and `import torch` does not. The proof suite checks the list.
 READ_BY_DYNAMO = re.compile(
     r"\w*(AOT|AUTOTUN|COMPILE|DYNAMO|FAKE_|INDUCTOR)\w*|CI|CXX|HOME|L(OG)?NAME|TE?MP|TMPDIR"
@@ -113,6 +115,14 @@ def _against_dynamo(project: Project, folder: Path) -> str:
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
         # Also inside a package, whose folder a script in it or `sys.path` may put first.
         return f"`torch._dynamo` may import {project.label(Path(name))} in place of a namesake"
+    return project.fact(_read_only_container)
+
+
+def _read_only_container(project: Project) -> str:
+    for line in documented_lines(project, "readOnlyRootFilesystem", "read_only", "only"):
+        if re.search(_READ_ONLY, line.code):
+            label = project.label(line.path)
+            return f"`torch._dynamo` makes a cache folder, and {label} has a read-only container"
     return ""
 
 
