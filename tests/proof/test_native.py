@@ -44,12 +44,12 @@ def case(name, *marks):
     "name",
     [
         case("TOR801/fix_checks", pytest.mark.proves("TOR801")),
-        case("TOR801/fix_kernel", needs_nvcc),
+        case("TOR801/unsafe_kernel", needs_nvcc),
         case("TOR801/unsafe_runs_on_an_old_release", needs_nvcc),
         case("TOR802/fix_dispatch", pytest.mark.proves("TOR802")),
         case("TOR802/unsafe_own_macro"),
-        case("TOR805/fix_factories", pytest.mark.proves("TOR805")),
-        case("TOR806/fix_stream", pytest.mark.proves("TOR806"), needs_nvcc),
+        case("TOR805/unsafe_factories", pytest.mark.proves("TOR805")),
+        case("TOR806/unsafe_stream", pytest.mark.proves("TOR806"), needs_nvcc),
     ],
 )
 def test_it_compiles_only_after_the_fix(tmp_path, name):

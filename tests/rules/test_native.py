@@ -7,8 +7,8 @@ from harness import FIXTURES, contents, torchfix, write
 
 INCLUDE = "#include <ATen/ATen.h>\n"
 CHECK = INCLUDE + "void f(int n) {\n  AT_CHECK(n);\n}\n"
-DIVISION = INCLUDE + "int f(int n) { return THCCeilDiv(n, 2); }\n"
 DISPATCH = 'AT_DISPATCH_ALL_TYPES(x.type(), "f", g);'
+NESTED = "#define OK(a) AT_CHECK(a)\n#define BOTH(a) OK(a); OK(a)\n"
 WAYS_OF_SAVING = {
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "bom": lambda data: b"\xef\xbb\xbf" + data,
@@ -20,22 +20,16 @@ WAYS_OF_SAVING = {
 
 
 @pytest.mark.parametrize("way", WAYS_OF_SAVING)
-@pytest.mark.parametrize("case", ["TOR801/fix_kernel", "TOR801/fix_checks", "TOR802/fix_dispatch"])
+@pytest.mark.parametrize(
+    "case", ["TOR801/unsafe_kernel", "TOR801/fix_checks", "TOR802/fix_dispatch"]
+)
 def test_the_way_of_saving_changes_nothing(tmp_path, case, way):
     before, after = (
         {name: WAYS_OF_SAVING[way](data) for name, data in contents(FIXTURES / side / case).items()}
         for side in ("before", "after")
     )
-    torchfix(write(tmp_path, before), "--fix")
+    torchfix(write(tmp_path, before), "--fix", "--unsafe-fixes")
     assert contents(tmp_path) == after
-
-
-@pytest.mark.parametrize(
-    ("pin", "verdict"), [("", "unsafe"), ("torch==1.10.2", "unsafe"), ("torch==1.13.1", "safe")]
-)
-def test_a_fix_is_safe_only_if_it_compiles_today(tmp_path, pin, verdict):
-    files = {"a.cu": DIVISION, "requirements.txt": pin}
-    assert verdicts(tmp_path, "TOR801", files) == [verdict]
 
 
 @pytest.mark.parametrize(("target", "count"), [("2.12", 0), ("2.13", 1)])
@@ -80,7 +74,22 @@ def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
 @pytest.mark.parametrize(
     ("code", "verdict"),
     [
-        ("void f() { THCudaCheck(g()); }", "safe"),
+        ("void f() { THCudaCheck(g()); }", "unsafe"),
+        ("void f() { THCudaCheck(__err); }", None),
+        ("void f() { g(); AT_CHECK(a); }", "safe"),
+        ("#define OTHERWISE else\nvoid f() { if (a) AT_CHECK(b); OTHERWISE g(); }", "unsafe"),
+        ("void f() { if (a)\n#if A\n g();\n#else\n AT_CHECK(b);\n#endif\n ELSE g(); }", "unsafe"),
+        ("#define TORCH_CHECK(...)\nvoid f() { AT_CHECK(a); }", "unsafe"),
+        ('#include "generated.h"\nvoid f() { AT_CHECK(a); }', "unsafe"),
+        (f"{NESTED}void f() {{ BOTH(a); }}", "safe"),
+        (f"{NESTED}void f() {{ WHEN(a) BOTH(b); ELSE g(); }}", "unsafe"),
+        ("#define A(a) AT_CHECK(a)\n#define B(a) A(a)\n#define A(a) B(a)", "unsafe"),
+        ("#define OK(a) AT_CHECK(a)\n#define RUN(k) if (a) O##k(b); else g()", "unsafe"),
+        (f"void f(at::Tensor x) {{ {DISPATCH} }}", "safe"),
+        (f"void f(at::Tensor x) {{ EACH(at::Scalar, x) {DISPATCH} }}", "unsafe"),
+        (f"void f() {{ auto x = at::Scalar(1); {DISPATCH} }}", "unsafe"),
+        (f"#include <mesh/tensor.h>\nvoid f(Tensor x) {{ {DISPATCH} }}", "unsafe"),
+        (f"at::Tensor x;\n#define RUN(x) {DISPATCH}", "unsafe"),
         ("void f() { return THCudaCheck(g()); }", None),
         ("void f() { if (a) THError(b); else g(); }", None),
         ('void f() { THError("100%% full"); }', None),
@@ -91,8 +100,6 @@ def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
         ("#define OK(a) AT_CHECK(a)\nvoid f() { if (a) OK(b); else g(); }", "unsafe"),
         ('void f(Batch<at::Tensor> b) { AT_DISPATCH_ALL_TYPES(b.type(), "f", g); }', "unsafe"),
         ("void f() { (void) THError(a); }", None),
-        ("void f() { try { THCudaCheck(a); } catch (std::runtime_error &) {} }", "unsafe"),
-        ("void f() { THCublasCheck(a); }", "unsafe"),
         ("extern THCState /* Of torch. */ *state;", None),
         ('void g(at::Tensor x);\nvoid f() { AT_DISPATCH_ALL_TYPES(x.type(), "f", g); }', "unsafe"),
         (
@@ -100,7 +107,6 @@ def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
             'void f(Tensor x) { AT_DISPATCH_ALL_TYPES(x.type(), "f", g); }',
             "unsafe",
         ),
-        ("#define STREAM THCState_getCurrentStream(state)", "unsafe"),
         ("void f() { ON_CPU(x, AT_CHECK(a), g()); }", None),
         ("#define OK(a) AT_CHECK(a);\nvoid f() { if (a) OK(b) else g(); }", "unsafe"),
         (f"void f(at::Tensor x) {{ for (auto &x : all) {DISPATCH} }}", "unsafe"),
@@ -108,16 +114,13 @@ def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
         (f"void f(at::Tensor t) {{ auto x = t.item(); {DISPATCH} }}", "unsafe"),
         (f"struct Tensor {{ auto type() const; }};\nvoid f(Tensor x) {{ {DISPATCH} }}", "unsafe"),
         (f"void f(at::Tensor x) {{ for (auto &y : all) {DISPATCH} }}", "safe"),
-        ("#define FAIL(m) THError(m);", "unsafe"),
-        ("void f() {\n#ifdef WITH_CUDA\n  THCudaCheck(g());\n#endif\n}", "unsafe"),
         ("void f() { CHECK_EQ(a, b); }", "unsafe"),
-        ("extern THCState *state;", "safe"),
-        ('extern THCState *state;\n#include "uses.h"', "unsafe"),
+        ("extern THCState *state;", "unsafe"),
         ('void f() { AT_DISPATCH_ALL_TYPES(load().type(), "f", g); }', "unsafe"),
     ],
 )
 def test_a_fix_is_safe_only_where_the_new_form_fits(tmp_path, code, verdict):
-    files = {"a.cpp": f"{INCLUDE}{code}\n", "uses.h": "use(state);\n"}
+    files = {"a.cpp": f"{INCLUDE}{code}\n"}
     assert verdicts(tmp_path, "TOR8", files) == [verdict]
 
 
@@ -138,7 +141,7 @@ def test_a_fix_is_safe_only_where_the_new_form_fits(tmp_path, code, verdict):
     ],
 )
 def test_what_is_written(tmp_path, code, written):
-    torchfix(write(tmp_path, {"a.cpp": f"{INCLUDE}{code}\n"}), "--fix")
+    torchfix(write(tmp_path, {"a.cpp": f"{INCLUDE}{code}\n"}), "--fix", "--unsafe-fixes")
     assert written in (tmp_path / "a.cpp").read_text()
 
 
@@ -156,35 +159,21 @@ def test_what_only_looks_old_is_left(tmp_path, code):
 
 
 @pytest.mark.parametrize(
-    ("code", "other"),
-    [
-        ("void f() { THError(a); }", {"b.cpp": "void g() try { f(); } catch (runtime_error) {}"}),
-        ("#define OK(a) AT_CHECK(a)", {"b.py": "load_inline('ops', source)"}),
-    ],
+    ("body", "verdict"), [("AT_CHECK(a)", "unsafe"), ("do { AT_CHECK(a); } while (0)", "safe")]
 )
-def test_code_that_is_compiled_apart_may_rely_on_a_check(tmp_path, code, other):
-    files = {"a.h": f"{INCLUDE}{code}\n"}
-    assert verdicts(tmp_path / "alone", "TOR801", files) == ["safe"]
-    assert verdicts(tmp_path / "beside", "TOR801", files | other) == ["unsafe"]
+def test_the_users_of_a_header_are_not_all_seen(tmp_path, body, verdict):
+    assert verdicts(tmp_path, "TOR801", {"a.h": f"{INCLUDE}#define OK(a) {body}\n"}) == [verdict]
 
 
-@pytest.mark.parametrize("start", ["", 'extern "C" {\n#include <jpeglib.h>\n}\n'])
-def test_no_include_is_safe_in_a_fragment(tmp_path, start):
-    files = {
-        "a.cu": INCLUDE + 'namespace wide {\n#include "launch.cuh"\n}\n',
-        "launch.cuh": start + "void f() { THCudaCheck(g()); }\n",
-    }
+def test_a_build_may_define_the_name(tmp_path):
+    files = {"a.cpp": CHECK, "build.py": 'flags = ["-DTORCH_CHECK(...)="]\n'}
     assert verdicts(tmp_path, "TOR801", files) == ["unsafe"]
 
 
-def test_a_header_for_a_macro_may_reach_a_build_without_cuda(tmp_path):
-    start, stream = f"{INCLUDE}#include <THC/THCAtomics.cuh>\n", "at::cuda::getCurrentCUDAStream()"
-    assert verdicts(tmp_path / "call", "TOR806", {"a.h": f"{start}auto s = {stream};\n"}) == [
-        "safe"
-    ]
-    assert verdicts(tmp_path / "macro", "TOR806", {"a.h": f"{start}#define S {stream}\n"}) == [
-        "unsafe"
-    ]
+@pytest.mark.parametrize(("namespace", "found"), [("at", ["unsafe"]), ("mesh", [])])
+def test_only_pytorchs_tensor_needs_its_header(tmp_path, namespace, found):
+    files = {"a.cu": f"#include <THC/THCAtomics.cuh>\nvoid f({namespace}::Tensor x);\n"}
+    assert verdicts(tmp_path, "TOR806", files) == found
 
 
 def test_a_source_that_another_includes_has_its_macros(tmp_path):

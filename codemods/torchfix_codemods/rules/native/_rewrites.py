@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from torchfix.api import ReplaceText, Span
 from torchfix_codemods.releases.native_rewrites import Rewrite
@@ -17,10 +16,12 @@ def rewritten(source: Source, at: int, rewrite: Rewrite) -> list[ReplaceText] | 
     name, arguments = source.tokens[at], source.arguments(at) or []
     if (rewrite.takes and len(arguments) != rewrite.takes) or (rewrite.first and not arguments):
         return None
-    if rewrite.takes and any("%%" in token.text for each in arguments for token in each):
+    words = [token.text for each in arguments for token in each]
+    # `AT_CUDA_CHECK` declares an `__err` of its own.
+    if "__err" in words or (rewrite.takes and any("%%" in word for word in words)):
         return None
-    if is_a_statement(rewrite) and not name.is_in_macro:
-        if not _takes_statement(source, at, at + 2 + sum(map(len, arguments)), rewrite):
+    if rewrite.name.endswith(("_CHECK", "_INDEX", "_WARN")) and not name.macro:
+        if not _takes_statement(source, at, source.behind(at), rewrite):
             return None
     edits = [ReplaceText(name.span, rewrite.name), *including(source, rewrite.header, name)]
     if rewrite.name.endswith("Stream") and source.word(at - 3) != "cudaStream_t":
@@ -47,18 +48,6 @@ def _takes_statement(source: Source, at: int, behind: int, rewrite: Rewrite) -> 
         return source.word(at - 1) not in ("do", ",", "(")
     is_alone = source.word(at - 1) in _BEFORE_STATEMENT and source.word(behind) == ";"
     return is_alone and source.word(at - 2) != "void"
-
-
-def is_a_statement(rewrite: Rewrite) -> bool:
-    return rewrite.name.endswith(("_CHECK", "_INDEX", "_WARN"))
-
-
-def lacks_braces(source: Source) -> bool:
-    """Whether it has a body before an `else`, or after a `do`, that is not a block."""
-    pairs = pairwise(token.text for token in source.tokens)
-    return any(
-        (one != "}" and other == "else") or (one == "do" and other != "{") for one, other in pairs
-    )
 
 
 def _realigned(
@@ -92,7 +81,7 @@ def including(source: Source, header: str | None, use: Token) -> list[ReplaceTex
     if not header or any(each.header == header for each in seen):
         return []
     # Each use must choose the same place, or the header would be added several times.
-    first_code = next((t.span.start for t in source.tokens if not t.is_in_macro), len(source.text))
+    first_code = next((t.span.start for t in source.tokens if not t.macro), len(source.text))
     leading = [each for each in source.includes if each.line.end <= first_code]
     usable = [each for each in leading if {*each.token.conditions} <= {*use.conditions}] or seen
     if not usable:
@@ -107,16 +96,6 @@ def including(source: Source, header: str | None, use: Token) -> list[ReplaceTex
 def _fitness(include: Include) -> tuple[object, ...]:
     is_old, is_of_torch = include.header.startswith("<TH"), re.match(TORCH_HEADER, include.header)
     return len(include.token.conditions), is_old, bool(is_of_torch), include.line
-
-
-def widens(source: Source, header: str | None, use: Token) -> bool:
-    """Whether a build that leaves the use out, such as one without CUDA, gets the new header.
-
-    Other includes, or the file itself, may stand inside a namespace or an `extern "C"`.
-    """
-    of_torch = (each for each in source.includes if re.match(TORCH_HEADER, each.header))
-    is_placed = any(each.token.conditions == use.conditions for each in of_torch)
-    return (use.is_in_macro or not is_placed) and bool(including(source, header, use))
 
 
 def without_include(source: Source, include: Include) -> ReplaceText:

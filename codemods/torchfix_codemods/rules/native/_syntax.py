@@ -34,7 +34,7 @@ class Token(NamedTuple):
     span: Span
     node: Node
     conditions: tuple[str, ...] = ()  # Those of the `#if`s around it.
-    is_in_macro: bool = False
+    macro: str = ""  # The one whose definition it is in.
 
 
 class Include(NamedTuple):
@@ -103,7 +103,7 @@ class Source:
             self.includes.append(Include(f"<{rest[0].text[1:-1]}>", rest[0], line))
         elif kind == "define" and rest:
             self.macros[rest[0].text] = words
-            self.tokens += (token._replace(is_in_macro=True) for token in rest)
+            self.tokens += (token._replace(macro=rest[0].text) for token in rest)
             guard = [f"!defined({words.removesuffix(' 1')})"]
             if self._branches[-1:] == [guard]:
                 self._branches[-1] = ["1"]  # It only keeps a header from being read twice.
@@ -138,6 +138,10 @@ class Source:
                 found.append([])
         return None
 
+    def behind(self, name_at: int) -> int:
+        """The place of the first token after a call."""
+        return name_at + 2 + sum(map(len, self.arguments(name_at) or ()))
+
     def namespaces(self, at: int) -> list[str]:
         """Those that are written before a name, outermost first."""
         found = []
@@ -145,6 +149,9 @@ class Source:
             at -= 2
             found.append(self.word(at))
         return found[::-1]
+
+    def is_of_torch(self, at: int) -> bool:
+        return self.namespaces(at)[:1] in (["at"], ["c10"], ["torch"])
 
     def declaration(self, use: Token) -> Declaration | None:
         """That of a variable or a parameter."""
@@ -158,8 +165,6 @@ class Source:
         """Whether an expression's first name is a tensor, a list of them, or PyTorch's own."""
         name, at = start.text, start.span.start
         while (declared := self._declared(name, at)) and declared.type == "auto":
-            if ".item(" in declared.value:  # That gives a `Scalar`.
-                return False
             name, at = re.split(r"\W", declared.value)[0], declared.node.start_byte - 1
         return bool(re.fullmatch(_TENSORS, declared.type)) if declared else name in ("at", "torch")
 
@@ -167,7 +172,7 @@ class Source:
     def _declarations(self) -> dict[str, list[Declaration]]:
         found = defaultdict(list)
         for token in self.tokens:
-            if token.node.type == "identifier" and not token.is_in_macro:
+            if token.node.type == "identifier" and not token.macro:
                 if (holder := _declaring(token.node)) and holder.type in _DECLARATIONS:
                     found[token.text].append(self._described(token.node, holder))
         return found
@@ -188,7 +193,7 @@ class Source:
 
     def defines(self, name: str) -> bool:
         """Whether it has its own macro, function, type or variable of that name."""
-        named = (t.node for t in self.tokens if t.text == name and not t.is_in_macro)
+        named = (t.node for t in self.tokens if t.text == name and not t.macro)
         return name in self.macros or any(map(_is_definition, named))
 
 

@@ -12,6 +12,11 @@ from torchfix_codemods.rules.native._syntax import Source
 
 TORCH_HEADER = r"<(?:ATen|c10|torch|TH|THC|THCUNN)/"
 UNITS = (".c", ".cc", ".cpp", ".cu", ".cxx", ".hip", ".mm")  # Other files are headers.
+# PyTorch's, CUDA's and the language's own. Any other may define anything.
+_KNOWN_HEADER = (
+    rf"{TORCH_HEADER}.*|<(?:cub|thrust|pybind11|sys)/.*|<[a-z_]+>"
+    r"|<(?:cuda\w*|cublas\w*|curand\w*|device_\w+|std\w+|assert|float|limits|math|omp|string|time)\.h>"
+)
 _BUILD_FILES = ("setup.py", "CMakeLists.txt")
 
 
@@ -49,6 +54,17 @@ class Unit(NamedTuple):
             project.mentions(build, (rf"""(?:-D|\(["']){name}\b""",)) for build in builds
         )
 
+    def doubt_about(self, *names: str) -> str | None:
+        """Why these may not mean what PyTorch's headers make them mean."""
+        if unseen := sorted(h for h in self.headers if not re.fullmatch(_KNOWN_HEADER, h)):
+            return f"`{unseen[0][1:-1]}` is not seen, and may define these names otherwise"
+        folder = self.project.sub_project(self.file.path)
+        for name in names:
+            is_macro = any(name in source.macros for source in self.having(name))
+            if is_macro or self.project.search(folder, rf"-D{name}\b"):
+                return f"the project has its own `{name}`"
+        return None
+
 
 def source_of(file: TextFile) -> Source:
     return Source(file.text)
@@ -84,20 +100,11 @@ def _named_by(project: Project, path: Path) -> list[str]:
     return [include.header for include in project.recent(_source, path).includes]
 
 
-def _native_files(project: Project, directory: Path) -> list[Path]:
-    is_native, start = re.compile(NATIVE_FILES).search, os.path.join(directory, "")
-    return [Path(name) for name in project.names() if name.startswith(start) and is_native(name)]
-
-
-def catches_runtime_error(project: Project, directory: Path) -> bool:
-    texts = map(_text, project.fact(_native_files, directory))
-    return any(re.search(r"catch\s*\([^)]*runtime_error", text) for text in texts)
-
-
 def _naming(project: Project, directory: Path) -> dict[str, list[Path]]:
     """For the name of a file, the files that may include one of that name."""
     found = defaultdict(list)
-    for path in project.fact(_native_files, directory):
+    is_native, start = re.compile(NATIVE_FILES).search, os.path.join(directory, "")
+    for path in (Path(n) for n in project.names() if n.startswith(start) and is_native(n)):
         for name in re.findall(r'include\s*[<"](?:[^>"\n]*/)?([^>"\n/]+)', _text(path)):
             found[name].append(path)
     return found

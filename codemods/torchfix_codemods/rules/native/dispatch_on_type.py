@@ -5,8 +5,8 @@ AT_DISPATCH_FLOATING_TYPES(x.type(), "gelu", [&] { ... });         // before
 AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "gelu", [&] { ... });  // after
 ```
 
-A variable that holds a `type()` gains `.scalarType()`. That fix is unsafe, and so is one whose
-tensor is not seen to be one, or that is in a macro of your own.
+The fix is safe for a declared tensor, in a source whose headers are all seen and that has nothing
+else with a `type()`, such as a `Scalar`. A variable that holds a `type()` gains `.scalarType()`.
 """
 
 import re
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _DISPATCHES = r"\bAT_DISPATCH_|detail :: scalar_type"
 _MESSAGE = "since PyTorch 2.6 a dispatch macro takes a `ScalarType`, not a `type()`"
 _OWN_METHOD = r"[\w&]\s+type\s*\(\s*\)"
+# A macro or a capture can shadow any variable, so a safe fix has none of these near it.
+_RIVAL = r"(?<![.>\w])type\s*\(|Scalar\b|\bitem\s*\(|scalar_dense"
 _CALL = r"\btype\b\W*\("
 _OF_TENSOR = r".*(?<!device\(\))(?<!item\(\))(?:\.|->)type\(\)"
 
@@ -44,16 +46,13 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
             elif bodies or not name.startswith("AT_DISPATCH_"):
                 continue
             is_tensor = source.starts_at_tensor(value[0])
-            has_rival = any(re.search(_OWN_METHOD, each.text) for each in unit.having("type"))
-            if has_rival and not is_tensor:
+            texts = [each.text for each in unit.having("")]
+            if not is_tensor and any(re.search(_OWN_METHOD, text) for text in texts):
                 continue
-            if (
-                has_rival
-                or not is_tensor
-                or len(value) == 1
-                or "?" in (part.text for part in value)
-            ):
+            is_plain = len(value) > 1 and not any(t.macro or t.text == "?" for t in value)
+            if not (is_tensor and is_plain) or any(re.search(_RIVAL, text) for text in texts):
                 note = "check that it is always the `type()` of a tensor"
+            note = note or unit.doubt_about(name, "type", "scalar_type", "Tensor")
             yield Report(edits[0].span, _MESSAGE, Fix(edits, not note, note, needs_torch="1.1"))
 
 

@@ -14,8 +14,8 @@ TORCH_CHECK(x.is_cuda(), "x is on the CPU");
 ```
 
 Checks, ceiling division, allocation, streams and `THCState` are rewritten, and a header that has
-moved gets its new path. A fix is safe only if it also compiles on the release that runs today.
-`// noqa: TOR801` suppresses a finding.
+moved gets its new path. Only the renaming of `AT_CHECK` and `AT_WARN` is safe, where each is a
+statement of a block and every header is seen. `// noqa: TOR801` suppresses a finding.
 """
 
 import re

@@ -1,7 +1,7 @@
 """A source relies on what `THC/THCAtomics.cuh` brought in until PyTorch 1.11.
 
 That header still has the atomics, but no longer `at::Tensor` or the current stream. The fix adds
-the header that has them.
+the header that has them. It is unsafe, since a macro or a namespace around it may break a header.
 """
 
 import re
@@ -27,16 +27,15 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
 
     source, unit = file.fact(_units.source_of), file.fact(_units.unit_of, context.project)
     for name, (header, lacking) in _NEEDS.items() if _ATOMICS in unit.headers else ():
-        uses = (t for at, t in enumerate(source.tokens) if t.text == name and source.namespaces(at))
+        uses = (
+            t for at, t in enumerate(source.tokens) if t.text == name and source.is_of_torch(at)
+        )
         use = next((each for each in uses if _branches.is_compiled(each, context.target)), None)
         if use and all(re.fullmatch(lacking, each) for each in unit.headers):
             message = f"since PyTorch 1.11 `{_ATOMICS[1:-1]}` does not declare `{name}`"
             edits = _rewrites.including(source, header, use)
-            is_safe = not (use.conditions or _rewrites.widens(source, header, use))
-            note = None if is_safe else "check that every build has the header for it"
-            yield Report(
-                use.span, message, Fix(edits, is_safe, note, needs_torch="1.1"), since="1.11"
-            )
+            fix = Fix(edits, safe=False, note="every build needs its header", needs_torch="1.1")
+            yield Report(use.span, message, fix, since="1.11")
 
 
 rule = TextRule("TOR806", "narrowed-header", __doc__, NATIVE_FILES, ("THCAtomics",), check)

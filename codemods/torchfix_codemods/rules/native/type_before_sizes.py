@@ -15,6 +15,7 @@ from torchfix.api.project_files import NATIVE_FILES
 _FACTORIES = ("empty", "ones", "rand", "randn", "zeros")
 _TYPE = r"(?:at|torch)::(?:CPU|CUDA)\(.*\)|\w+(?:\.|->)type\(\)"
 _MESSAGE = "since PyTorch 1.0 a factory takes the sizes before the type"
+_NOTE = "it may not compile on a release that took the old order"
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
@@ -31,8 +32,8 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
             if is_type and source.starts_at_tensor(arguments[0][0]):
                 kind, sizes = (Span(each[0].span.start, each[-1].span.end) for each in arguments)
                 texts = (file.text[slice(*span)] for span in (sizes, kind))
-                fix = Fix([*map(ReplaceText, (kind, sizes), texts)], needs_torch="1.0")
-                yield Report(kind, _MESSAGE, fix)
+                edits = [*map(ReplaceText, (kind, sizes), texts)]
+                yield Report(kind, _MESSAGE, Fix(edits, safe=False, note=_NOTE, needs_torch="1.0"))
 
 
 _TRIGGERS = ("::", rf"(?:{'|'.join(_FACTORIES)})\s*\(\s*(?:/[/*]|[\w.>: -]*(?:CPU|CUDA|type)\s*\()")
