@@ -6,7 +6,7 @@ import pytest
 
 from proof.run import ANCIENT, NEW
 from torchfix.api import release
-from torchfix_codemods.releases.errors import CAUSES, cause_of
+from torchfix_codemods.releases.errors import CAUSES, diagnosis
 
 START = """
 import argparse, io, numpy, torch
@@ -27,6 +27,7 @@ class Layer(nn.TransformerEncoderLayer):
 # With the release that each fails from, and some words of its cause.
 PROGRAMS = [
     ("2.0", "attention", "nn.MultiheadAttention(4, 1)(x, x, x, attn_mask=torch.eye(2).byte())"),
+    ("2.0", "zero_grad", "weight.sum().backward(); sgd.zero_grad(); (weight.grad == 0).all()"),
     ("2.0", "causal", "nn.TransformerEncoder(Layer(4, 1), 1)(x)"),
     ("2.0", "hooks", "wrapper = Wrapper(); wrapper.zero_grad(); wrapper.step()"),
     ("2.0", "hooks", "Wrapper().state_dict()"),
@@ -64,11 +65,13 @@ except Exception as error:
 @pytest.mark.parametrize(("since", "words", "program"), PROGRAMS)
 def test_the_target_raises_the_text(torches, tmp_path, since, words, program):
     error, message = raised(torches, NEW, program, tmp_path)
-    cause = cause_of(message)
-    assert cause.since == since and words in cause.change
-    assert cause_of(f"{error}: {message}") == cause
+    said = diagnosis(NEW, message, program)
+    assert said.startswith(f"Since PyTorch {since} ") and words in said
+    assert diagnosis(NEW, f"{error}: {message}", program) == said
     before = raised(torches, ANCIENT, program, tmp_path)
-    assert bool(before and cause_of(before[1])) == (release(since) <= release(ANCIENT))
+    assert bool(before and diagnosis(NEW, before[1], program)) == (
+        release(since) <= release(ANCIENT)
+    )
 
 
 def test_every_row_is_run():

@@ -67,3 +67,15 @@ def test_a_finding_on_the_line_of_another_error_is_not_its_cause(tmp_path):
     said = page(tmp_path, {"main.py": "import torch\n\nopen('absent'), torch.symeig\n"})
     assert "main.py:3: FileNotFoundError" in said
     assert "Breaks at main.py:3: TOR001" in said
+
+
+def test_of_as_many_tests_the_known_cause_comes_first_and_the_other_claims_none(tmp_path):
+    tests = "import torch\ndef test_a():\n    zero_grad = list\n    zero_grad()\n"
+    tests += "def test_b():\n    None.grad\n"
+    tests += "def test_c(zero_grad=list):\n    zero_grad()\n    None.grad\n"
+    assert (
+        "in run 1 - 1 test at test_a.py:9: Since PyTorch 2.0 `zero_grad()` sets gradients to None, "
+        "not to zeros; expect that, or pass it `set_to_none=False`. It raised AttributeError: "
+        "'NoneType' object has no attribute 'grad' - 1 test at test_a.py:6: AttributeError: "
+        "'NoneType' object has no attribute 'grad' Changed"
+    ) in page(tmp_path, {"test_a.py": tests}, PYTEST)

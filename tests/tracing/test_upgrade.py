@@ -111,7 +111,8 @@ def test_a_failure_is_named_with_its_line_and_its_cause(tmp_path):
     }
     result = upgrade(committed(tmp_path, files), "--test", MAIN)
     assert result.returncode == 1
-    assert "solver.py:3: AttributeError: module 'torch' has no attribute 'symeig'" in result.stdout
+    assert "- solver.py:3: TOR001 `torch.symeig` was removed" in result.stdout
+    assert "It raised AttributeError: module 'torch' has no attribute 'symeig'" in result.stdout
     assert "Fails the tests at solver.py:3: TOR001 `torch.symeig` was removed" in result.stdout
 
 
@@ -125,8 +126,10 @@ def test_a_failure_is_named_with_its_line_and_its_cause(tmp_path):
 )
 def test_a_known_error_that_no_finding_explains_gets_its_cause(tmp_path, code, is_told):
     result = upgrade(committed(tmp_path, {"main.py": f"import torch\n{code}\n"}), "--test", MAIN)
-    assert "main.py:2: RuntimeError" in result.stdout
-    assert ("Since PyTorch 2.1 a mask cannot" in " ".join(result.stdout.split())) == is_told
+    assert "RuntimeError: " in result.stdout
+    assert (
+        "main.py:2: Since PyTorch 2.1 a mask cannot" in " ".join(result.stdout.split())
+    ) == is_told
 
 
 def test_an_error_that_is_caught_only_to_exit_is_the_cause(tmp_path):

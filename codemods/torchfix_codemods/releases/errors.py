@@ -6,11 +6,14 @@ An error that names what went, or itself says what to do, has no row.
 import re
 from typing import NamedTuple
 
+from torchfix_codemods.releases.table import reaches
+
 
 class Cause(NamedTuple):
     since: str
     change: str  # It goes on from "Since PyTorch 2.1". Where others raise the text too, it hedges.
     advice: str
+    code: str = ""  # A pattern for the function up to the line that fails, if the text is common.
 
 
 # By a regular expression for part of the message.
@@ -23,6 +26,12 @@ CAUSES = {
     ),
     r"has no attribute '_optimizer_\w+_hooks'": Cause(
         "2.0", "an optimiser needs its tables of hooks", "call `super().__init__` in its class"
+    ),
+    r"NoneType|'bool' object has no attribute": Cause(
+        "2.0",
+        "`zero_grad()` sets gradients to None, not to zeros",
+        "expect that, or pass it `set_to_none=False`",
+        code=r"(?s)zero_grad\(\)(?:(?!backward).)*\.grad\b[^\n]*$",
     ),
     r"only supports boolean masks|expected BoolTensor for mask": Cause(
         "2.1", "a mask cannot be of dtype uint8", "pass `mask != 0`"
@@ -68,8 +77,17 @@ CAUSES = {
         "2.14", "bfloat16 with a complex number gives `bcomplex32`", "convert to float32 first"
     ),
 }
+# As NumPy's and PyTorch's comparisons give it, and below 1e-5.
+_ROUNDING = r"relative difference[a-z ]*: \d[\d.]*e-(0[6-9]|[1-9]\d)"
 
 
-def cause_of(text: str) -> Cause | None:
-    """`text` is an error's message, with or without its class before it."""
-    return next((cause for said, cause in CAUSES.items() if re.search(said, text)), None)
+def diagnosis(target: str, error: str, code: str) -> str:
+    """The cause and what to do, or nothing. `error` is a message, with or without its class."""
+    for said, (since, change, advice, before) in CAUSES.items():
+        if re.search(said, error) and re.search(before, code) and reaches(target, since):
+            return f"Since PyTorch {since} {change}; {advice}."
+    if re.search(_ROUNDING, error):
+        return (
+            "The gap is as small as float32's rounding, which varies by CPU; widen the tolerance."
+        )
+    return ""

@@ -15,7 +15,6 @@ from torchfix.cli.options import discovery_for, option, selection_options
 from torchfix.cli.run import Run
 from torchfix.config.settings import Settings
 from torchfix.model.errors import UsageError
-from torchfix.model.versions import release
 from torchfix.model.wording import abridged, display_name
 from torchfix.output.pages import print_text
 from torchfix.output.reporter import Display
@@ -26,7 +25,7 @@ from torchfix.run.workers import project_at
 from torchfix.upgrading.page import page
 from torchfix.upgrading.rounds import Rounds
 from torchfix_codemods import tracing
-from torchfix_codemods.releases.errors import cause_of
+from torchfix_codemods.releases.errors import diagnosis
 from torchfix_codemods.releases.table import risen_needs
 from torchfix_codemods.resolving.environment import Environment, Request
 from torchfix_codemods.resolving.venv import is_ours_to_make
@@ -103,15 +102,9 @@ def upgrade(
     ]
     if [*result.came_from.values()] != [[folder]]:
         listings.insert(0, shlex.join(["torchfix", *flags, path]))
-    lines = page(result, discovery.rules.library.name, listings, partial(_change_behind, target))
+    lines = page(result, discovery.rules.library.name, listings, partial(diagnosis, target))
     print_text(lines, open_stream(sys.stdout))
     return 2 if result.errors else int(not result.is_done())
-
-
-def _change_behind(target: str, error: str) -> str:
-    if not (cause := cause_of(error)) or release(cause.since) > release(target):
-        return ""
-    return f"Since PyTorch {cause.since} {cause.change}; {cause.advice}."
 
 
 def _request(

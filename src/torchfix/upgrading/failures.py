@@ -1,5 +1,6 @@
 """The causes for which the tests failed, and the findings that agree with them."""
 
+import linecache
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,10 @@ from torchfix.model.credentials import masked
 from torchfix.model.findings import Finding
 from torchfix.model.traces import Event
 from torchfix.model.wording import abridged, count, display_name
+from torchfix.output.plain import described
+
+# From an error and the code that led to it: the cause, or nothing if it is not known.
+Diagnose = Callable[[str, str], str]
 
 _MAX_PLACES = 3
 _VARYING = r"0x[\da-f]+|\d+(?:\.\d+)?(?:e-?\d+)?"  # Shapes and values differ from test to test.
@@ -21,27 +26,34 @@ def causes(
     failures: Sequence[Event],
     versions: Mapping[str, str],
     left: Sequence[tuple[Path, Finding]],
-    change_behind: Callable[[str], str],
+    diagnose: Diagnose,
 ) -> list[str]:
-    """One entry for each, beginning with the one that fails most tests.
-
-    Where no finding agrees with an error, `change_behind` may know its text.
-    """
-    alike: dict[object, list[Event]] = {}
+    """One entry for each. Those that fail most tests come first, and then those that are known."""
+    alike: dict[tuple[str, object], list[Event]] = {}
     for event in failures:
-        # Without its values, only the place tells one assertion from another.
-        place = event.stack[:1] if event.facts["error"] == "AssertionError" else ()
-        key = re.sub(_VARYING, "", _error(event)), *((each.path, each.line) for each in place)
-        alike.setdefault(key, []).append(event)
-    entries = []
-    for group in sorted(alike.values(), key=failed_tests, reverse=True):
-        entry, is_named = _cause(group, versions), any(explains(*each, group) for each in left)
-        change = "" if is_named else change_behind(_error(group[0]))
-        entries.append(f"{entry.rstrip('.')}. {change}" if change else entry)
-    return entries
+        agreeing = (f for path, f in left if f.severity != "warns" and explains(path, f, [event]))
+        if finding := next(agreeing, None):
+            cause, symptom = f"{finding.code} {described(finding)}.", None
+        else:
+            cause, symptom = diagnose(_error(event), _code_before(event)), _symptom(event)
+        alike.setdefault((cause, symptom), []).append(event)
+    ranked = sorted(alike.items(), key=lambda each: (-failed_tests(each[1]), not each[0][0]))
+    return [_entry(cause, group, versions) for (cause, _), group in ranked]
 
 
-def _cause(group: Sequence[Event], versions: Mapping[str, str]) -> str:
+def _symptom(event: Event) -> object:
+    # Without its values, only the place tells one assertion from another.
+    place = event.stack[:1] if event.facts["error"] == "AssertionError" else ()
+    return re.sub(_VARYING, "", _error(event)), *((each.path, each.line) for each in place)
+
+
+def _code_before(event: Event) -> str:
+    """The project's function that failed, up to that line."""
+    lines = (line for p in event.stack[:1] for line in linecache.getlines(str(p.path))[: p.line])
+    return re.split(r"\bdef ", "".join(lines))[-1]
+
+
+def _entry(cause: str, group: Sequence[Event], versions: Mapping[str, str]) -> str:
     first = group[0]
     lines = (f"{display_name(p.path)}:{p.line}" for event in group for p in event.stack[:1])
     where = abridged([*dict.fromkeys(lines)], _MAX_PLACES)
@@ -50,7 +62,8 @@ def _cause(group: Sequence[Event], versions: Mapping[str, str]) -> str:
     # An import error is about the module that it names, wherever it is raised.
     named = re.findall(r"(?:module|from) '(\w+)", _error(first))
     moves = [versions[name] for name in dict.fromkeys([first.through, *named]) if name in versions]
-    text = f"{where}: {_error(first)}" if where else _error(first)
+    text = f"{cause} It raised {_error(first)}" if cause else _error(first)
+    text = f"{where}: {text}" if where else text
     return masked(f"{text} ({'; '.join(moves)})" if moves else text)
 
 

@@ -1,6 +1,6 @@
 """The page that ends an upgrade. `pages` gives it its form."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from torchfix.formats.source_files import source_suffix
@@ -10,7 +10,7 @@ from torchfix.model.wording import abridged, count, display_name
 from torchfix.output.pages import Line
 from torchfix.output.plain import described
 from torchfix.output.summary import left_alone_line
-from torchfix.upgrading.failures import causes, explains, failed_tests
+from torchfix.upgrading.failures import Diagnose, causes, explains, failed_tests
 from torchfix.upgrading.result import TestRun, Upgrade
 
 _MAX_ENTRIES = 10
@@ -21,7 +21,7 @@ _Placed = tuple[Path, Finding]
 
 
 def page(
-    upgrade: Upgrade, library: str, listings: Sequence[str], change_behind: Callable[[str], str]
+    upgrade: Upgrade, library: str, listings: Sequence[str], diagnose: Diagnose
 ) -> Iterator[Line]:
     """`listings` are the commands that show every finding."""
     yield Line("title", f"Upgrade to {library} {upgrade.target}: {_verdict(upgrade)}")
@@ -30,7 +30,7 @@ def page(
     yield Line("heading", installs.summary, "Environment:")
     yield from _entries(installs.problems)
     yield from (Line("detail", note) for note in installs.notes)
-    yield from _tests(upgrade, library, change_behind)
+    yield from _tests(upgrade, library, diagnose)
     yield from _left(upgrade, listings)
     if upgrade.came_from and not upgrade.is_done():
         options = "; ".join(
@@ -93,7 +93,7 @@ def _changed(upgrade: Upgrade) -> Iterator[Line]:
     )
 
 
-def _tests(upgrade: Upgrade, library: str, change_behind: Callable[[str], str]) -> Iterator[Line]:
+def _tests(upgrade: Upgrade, library: str, diagnose: Diagnose) -> Iterator[Line]:
     if not (tests := upgrade.tests):
         yield Line("heading", "none were run", "Tests:")
         if not upgrade.installs.problems:
@@ -114,7 +114,7 @@ def _tests(upgrade: Upgrade, library: str, change_behind: Callable[[str], str]) 
         )
     elif not (tests.versions or tests.status):
         yield Line("note", "That does not verify the upgrade.")
-    known = change_behind if tests.is_on(upgrade.target) else lambda _: ""
+    known = diagnose if tests.is_on(upgrade.target) else lambda *_: ""
     yield from _entries(causes(tests.failures, upgrade.installs.versions, upgrade.left, known))
     if tests.status and not tests.failures:
         yield Line("detail", "No Python error was seen; the cause is in the command's output.")
