@@ -162,3 +162,18 @@ def test_or_it_is_named_and_the_pin_stays(tmp_path):
 def test_a_task_that_installs_nothing_is_left_alone(tmp_path, task, recipe):
     files = PIN | {"Makefile": f"all:\n\t{recipe}\n", CI: workflow(" [3.9]", f"make {task}")}
     assert upgraded(tmp_path, files) == (0, {"requirements.txt": "torch==2.15.0\n"})
+
+
+@pytest.mark.parametrize("old", ["^1.2", "~=1.2"])
+def test_a_range_widens_and_keeps_its_floor(tmp_path, old):
+    library = POETRY.format("classifiers = []").replace(">=1.13", old)
+    files = {"pyproject.toml": library, "a.py": "import torch\n\ntorch.cholesky(a)\n"}
+    _, changed = upgraded(tmp_path, files)
+    # `torch.linalg.cholesky` would need torch 1.8.
+    assert changed == {"pyproject.toml": library.replace(old, ">=1.2,<2.16")}
+
+
+def test_the_caret_of_an_application_moves_with_its_python(tmp_path):
+    old = POETRY.format("").replace(">=1.13", "^1.2")
+    new = old.replace("^1.2", "^2.15.0").replace("^3.8", "^3.11")
+    assert upgraded(tmp_path, {"pyproject.toml": old}) == (0, {"pyproject.toml": new})

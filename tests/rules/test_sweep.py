@@ -7,7 +7,7 @@ import pytest
 
 from harness import CASES, FIXTURES, SET, contents, copy_case, git, torchfix, use_rules, write
 from torchfix.api import TextRule
-from torchfix_codemods.releases.blockers import BLOCKERS
+from torchfix_codemods.releases.blockers import BLOCKERS, torch_by_version
 from torchfix_codemods.rules import all_rules
 
 IMAGE = "pytorch/pytorch:2.1.0-cuda12.1-cudnn8-runtime"
@@ -314,7 +314,7 @@ def test_what_a_blocker_needs(tmp_path, name, pin, needs):
 
 @pytest.mark.parametrize("name", BLOCKERS)
 def test_every_blocker_has_a_sign(tmp_path, name):
-    first = next(iter(BLOCKERS[name].torch_by_version))
+    first = next(iter(torch_by_version(BLOCKERS[name])))
     files = {
         "Justfile": f"pip install {name}[all]=={first}\n",
         "values.yaml": f"{name.replace('-', '_').upper()}_VERSION: {BLOCKERS[name].last_read}\n",

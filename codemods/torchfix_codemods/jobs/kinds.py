@@ -38,6 +38,13 @@ _NEAR_THE_END = r"/(?=[^/]*$|\.git|requirements/)"
 FILES = f"{_NEAR_THE_END}(?:{_INSTALLS}|{_SETS_VARIABLES})$"
 GUIDES = ("README.*", "[Rr]ead[Mm]e.*", "INSTALL*.*", "docs/INSTALL*.*", "docs/install*.*")
 LOCKS = r"/(?:(?:uv|poetry|pdm|Pipfile)\.lock|pylock\.(?:[^/]*\.)?toml)$"
+# By lock: the command that moves only the packages it is given, and what goes before each.
+LOCK_UPDATES = {
+    "uv.lock": ("uv lock", "--upgrade-package "),
+    "poetry.lock": ("poetry update --lock", ""),
+    "pdm.lock": ("pdm update --no-sync", ""),
+    "Pipfile.lock": ("pipenv upgrade", ""),
+}
 # No rule reports these, but they tell which torch runs.
 OTHER_LOCKS = r"/(?:pixi\.lock|conda-lock\.ya?ml)$"
 # Prose, records, data and compiled languages, which a team does not edit to get another torch.

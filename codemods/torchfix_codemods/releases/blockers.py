@@ -16,11 +16,6 @@ class Blocker(NamedTuple):
     is_bound: bool = False  # A step's torch is only the newest that its versions take.
     has_later: bool = False  # There may be releases after `last_read`, so only a cap tells.
 
-    @property
-    def torch_by_version(self) -> dict[str, str]:
-        """The torch is empty where the package sets it no limit."""
-        return _by_version(self.steps)
-
 
 class Series(NamedTuple):
     """Images whose tags start with a version of their own, which only bounds their torch."""
@@ -30,14 +25,9 @@ class Series(NamedTuple):
     unknown_from: str = "9999"
     has_ended: bool = False
 
-    @property
-    def torch_by_version(self) -> dict[str, str]:
-        return _by_version(self.steps)
 
-
-def _by_version(steps: str) -> dict[str, str]:
-    pairs = (step.partition(":") for step in steps.split())
-    return {version: torch for version, _, torch in pairs}
+def torch_by_version(row: Blocker | Series) -> dict[str, str]:
+    return dict(step.split(":") for step in row.steps.split())
 
 
 def _numbered_as_torch(releases: str) -> str:

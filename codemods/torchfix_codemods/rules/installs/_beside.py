@@ -33,9 +33,10 @@ def bound_to_torch(file: TextFile, job: Job, wanted: Torch) -> tuple[Requirement
             wheel = found.source.rpartition("/")[2]
             return found, f"the wheel `{wheel}` is built for the old torch"
         is_pinned = re.search(r"^\d|==|[~^<]", found.specifier.text) or found.name == "torchtext"
-        if re.search(_NAMES_ITS_TORCH, found.specifier.text) or (
-            is_pinned and re.fullmatch(_BUILT_FOR_ONE_TORCH, found.name) and not _is_free(found)
-        ):
+        if found.name == "torchdata":  # It has been plain Python, for any torch, since 0.10.
+            is_pinned = is_pinned and found.stops_before("0.10.0")
+        is_built_for_one = is_pinned and re.fullmatch(_BUILT_FOR_ONE_TORCH, found.name)
+        if is_built_for_one or re.search(_NAMES_ITS_TORCH, found.specifier.text):
             return found, f"the pin of {found.name} belongs to the old torch too"
         if blocked := blocks(found, wanted):
             return found, f"`{found.text}` holds torch back too, as {blocked[0]}"
@@ -46,11 +47,6 @@ def is_resolved(found: Requirement, file: TextFile, wanted: Torch) -> bool:
     """Whether the resolver has the last word on it. The last torchtext hides the torch it needs."""
     key = found.origin or file.path, found.name
     return key in wanted.verdicts.checked and found.name != "torchtext"
-
-
-def _is_free(found: Requirement) -> bool:
-    """torchdata has been plain Python, for any torch, since 0.10."""
-    return found.name == "torchdata" and not found.stops_before("0.10.0")
 
 
 def forced(found: Requirement, file: TextFile, wanted: Torch) -> Raise | None:

@@ -5,7 +5,7 @@ import re
 from torchfix.api import NoFix, Span, release
 from torchfix.api.project_files import Clause, Requirement
 from torchfix_codemods.jobs.requirements import applies
-from torchfix_codemods.releases.blockers import BLOCKERS
+from torchfix_codemods.releases.blockers import BLOCKERS, torch_by_version
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._outdated import Outdated
 
@@ -16,10 +16,10 @@ def _number(version: str) -> tuple[int, ...]:
 
 
 def torch_of(name: str, version: str) -> str | None:
-    """The release that this version of the package asks for. None if any, or if it is not known."""
+    """The release that this version of the package asks for. None if it is not known."""
     row = BLOCKERS[name]
-    steps = [t for first, t in row.torch_by_version.items() if _number(first) <= _number(version)]
-    return (steps[-1] or None) if steps and release(version) <= release(row.last_read) else None
+    steps = [t for first, t in torch_by_version(row).items() if _number(first) <= _number(version)]
+    return steps[-1] if steps and release(version) <= release(row.last_read) else None
 
 
 def _stops_before(clause: Clause, version: str) -> bool:
@@ -40,7 +40,7 @@ def _newest_step(found: Requirement) -> str | None:
             return None
         if clause.operator == ">" and own == last:
             return None
-    admitted = (v for v in row.torch_by_version if not any(_stops_before(c, v) for c in clauses))
+    admitted = (v for v in torch_by_version(row) if not any(_stops_before(c, v) for c in clauses))
     return max(admitted, key=_number, default=None)
 
 
@@ -51,14 +51,14 @@ def blocks(found: Requirement, wanted: Torch) -> tuple[str, NoFix] | None:
         return None
     if not (step := _newest_step(found)) or (row.has_later and not found.stops_before("9999")):
         return None
-    steps = row.torch_by_version
+    steps = torch_by_version(row)
     if not found.extras and found.stops_before(row.by_extra_before):
         return None
-    if not steps[step] or release(steps[step]) >= release(str(wanted)):
+    if release(steps[step]) >= release(str(wanted)):
         return None
     is_exact = re.fullmatch(r"=* *[\w.+]+", found.specifier.text) and not row.is_bound
     why = f"it needs torch {steps[step]}" + ("" if is_exact else " or older")
-    free = next((v for v, torch in steps.items() if torch in ("", str(wanted))), None)
+    free = next((v for v, torch in steps.items() if torch == str(wanted)), None)
     if free:
         return why, NoFix(f"raise it to {free}, which takes torch {wanted}")
     none = f"no release of {found.name} up to {row.last_read} takes torch {wanted}"

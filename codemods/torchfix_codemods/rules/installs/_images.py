@@ -9,7 +9,7 @@ from torchfix_codemods.jobs.job import Image, Job
 from torchfix_codemods.jobs.kinds import OTHER_WORDS
 from torchfix_codemods.jobs.reading import jobs_in, parsed_jobs
 from torchfix_codemods.jobs.requirements import brings_torch
-from torchfix_codemods.releases.blockers import BLOCKERS, SERIES
+from torchfix_codemods.releases.blockers import BLOCKERS, SERIES, torch_by_version
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._blockers import torch_of
 from torchfix_codemods.rules.installs._outdated import Outdated
@@ -84,7 +84,7 @@ def _bound(image: Image) -> _Bound | None:
     named, own = str(image), release(image.tag.text)
     for row in SERIES.values() if re.match(r"v?\d+\.", image.tag.text) else ():
         if re.search(f"{row.name}:", named) and own < release(row.unknown_from):
-            steps = [t for first, t in row.torch_by_version.items() if release(first) <= own]
+            steps = [t for first, t in torch_by_version(row).items() if release(first) <= own]
             return _Bound(steps[-1], row.has_ended) if steps else None
     return None
 

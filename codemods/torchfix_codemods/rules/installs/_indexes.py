@@ -24,7 +24,7 @@ from torchfix_codemods.jobs.requirements import (
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs._beside import old_cuda
 from torchfix_codemods.rules.installs._outdated import Outdated
-from torchfix_codemods.rules.installs._pins import is_old, old_pins, reported_pins
+from torchfix_codemods.rules.installs._pins import is_old, old_pins
 
 _LABEL = r"(cu\d{2,3}|rocm\d+(?:\.\d+)+)(?!\w)"
 # Not the address of one wheel, which is reported as a pin.
@@ -97,7 +97,7 @@ def old_indexes(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
         obstacle = "this file is a lock, so change its source"
     elif len({label.text for label in found.values()}) > 1:
         obstacle = "several indexes would become the same one"
-    elif kept := _pin_that_stays(code, jobs, reported_pins(file, project, wanted), wanted):
+    elif kept := _pin_that_stays(code, jobs, pins, wanted):
         obstacle = f"the new index may lack `{kept.text}`"
     elif lines := lines_with(file, old_cuda(wanted), Span(0, len(file.text)), besides):
         obstacle = f"line {lines[0]} has a CUDA version too"
@@ -162,10 +162,11 @@ def _in_names(file: TextFile, code: Located) -> list[Located]:
 
 
 def _pin_that_stays(
-    code: Located, jobs: list[Job], reported: set[str], wanted: Torch
+    code: Located, jobs: list[Job], pins: list[Outdated], wanted: Torch
 ) -> Requirement | None:
     """An old or unknown one that is not reported: it is meant, or no install was seen to use it."""
     installed = [found for job in jobs for found in job.requirements if found.name in FAMILY]
+    reported = {each.pin.text for each in pins if each.pin}
     seen = {found.written.offsets[0] for found in installed}
     unseen = (pip_requirement(text) for text in code.findall(_PIN) if text.offsets[0] not in seen)
     for found in (r for r in (*installed, *filter(None, unseen)) if applies(r, wanted.pythons)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from torchfix.api import Fix, NoFix, Project, ReplaceText, Span, TextFile, release
-from torchfix.api.project_files import PACKAGING_FILES, Located, Requirement
+from torchfix.api.project_files import PACKAGING_FILES, Clause, Located, Requirement
 from torchfix_codemods.jobs.includes import EVERY, requirements_of
 from torchfix_codemods.jobs.job import Job, Python
 from torchfix_codemods.jobs.packaging_files import locks_whole_range
@@ -34,19 +34,31 @@ def _is_library(project: Project, directory: Path, wanted: Torch) -> bool:
     pythons = (found.specifier.text for found in every if found.name == "python")
     if any(re.match(r"==|~=\d+\.\d+\.|~?\d", each) for each in pythons):
         return False  # It is made for one Python.
-    if not any(map(brings_torch, own)) or any(_leaves_the_old(r, None, wanted) for r in own):
+    is_pinned = any(_leaves_the_old(found, project, directory, wanted) for found in own)
+    if is_pinned or not any(map(brings_torch, own)):
         return False
-    if any(project.mentions(directory / name, (_PUBLISHED,)) for name in PACKAGING_FILES):
+    if _is_published(project, directory):
         return True
     # A floor says that old releases are supported, unless a lock has to move with the Python.
     has_floor = any(found.name == "torch" and found.floor() for found in own)
     return has_floor and not locks_whole_range(project, directory / "pyproject.toml")
 
 
-def _leaves_the_old(found: Requirement, path: Path | None, wanted: Torch) -> bool:
-    """Whether it excludes the old versions, or will once it is raised. A cap only widens."""
+def _is_published(project: Project, directory: Path) -> bool:
+    return any(project.mentions(directory / name, (_PUBLISHED,)) for name in PACKAGING_FILES)
+
+
+def widens(clause: Clause, project: Project, path: Path) -> bool:
+    """Whether the old versions stay when it is raised: a cap, or a published package's `^1.2`."""
+    if re.fullmatch(r"\^.*|~=\d+\.\d+", f"{clause.operator}{clause.version}"):
+        return path.name in PACKAGING_FILES and _is_published(project, path.parent)
+    return clause.operator[0] == "<"
+
+
+def _leaves_the_old(found: Requirement, project: Project, path: Path, wanted: Torch) -> bool:
+    """Whether it excludes the old versions, or will once it is raised."""
     origin = found.origin or path
-    raised = wanted.verdicts.raise_of(origin, found.name) if origin else None
+    raised = wanted.verdicts.raise_of(origin, found.name)
     if found.name in FAMILY:
         new = wanted.first(found.name)
         if found.source or found.alternatives() is None or found.floor() >= release(new):
@@ -55,7 +67,7 @@ def _leaves_the_old(found: Requirement, path: Path | None, wanted: Torch) -> boo
         new = raised.version
     else:
         return False
-    return any(each.stops_before(new) and each.operator[0] != "<" for each in found.clauses())
+    return any(c.stops_before(new) and not widens(c, project, origin) for c in found.clauses())
 
 
 def keeps(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
@@ -63,9 +75,8 @@ def keeps(file: TextFile, job: Job, python: Python, wanted: Torch) -> bool:
     project = job.workspace.project
     if python.is_floor:
         return kind_of(file) == "package" and is_library(project, file.path.parent, wanted)
-    if not _is_test(job) or any(
-        _leaves_the_old(found, file.path, wanted) for found in job.requirements
-    ):
+    is_pinned = (_leaves_the_old(found, project, file.path, wanted) for found in job.requirements)
+    if not _is_test(job) or any(is_pinned):
         return False
     paths = {found.origin or file.path for found in job.requirements if brings_torch(found)}
     return any(is_library(project, served_by(project, path), wanted) for path in paths)

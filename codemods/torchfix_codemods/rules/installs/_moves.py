@@ -19,7 +19,7 @@ from torchfix_codemods.jobs.requirements import FAMILY, applies, brings_torch
 from torchfix_codemods.releases.table import Torch
 from torchfix_codemods.rules.installs import _beside
 from torchfix_codemods.rules.installs._indexes import old_indexes
-from torchfix_codemods.rules.installs._libraries import is_library, keeps
+from torchfix_codemods.rules.installs._libraries import is_library, keeps, widens
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import blocking_clauses, forced_pins, is_old, old_pins
 from torchfix_codemods.rules.installs._pythons import dotted, old_pythons
@@ -70,7 +70,7 @@ class _File:
         blocking = [blocking_clauses(e.pin, wanted.first(e.pin.name)) for e in pins if e.pin]
         blocking += ([c for c in e.pin.clauses() if c.operator[0] != ">"] for e in forced if e.pin)
         # A raised cap still admits what is installed today.
-        are_caps = all(clause.operator[0] == "<" for clauses in blocking for clause in clauses)
+        are_caps = all(widens(c, project, file.path) for clauses in blocking for c in clauses)
         is_conda = any(each.pin and each.pin.dialect == "conda" for each in pins)
         self.only_caps = are_caps and not (indexes or is_conda)
         edits = (e for each in self.builds if isinstance(each.fix, Fix) for e in each.fix.edits)
@@ -256,8 +256,8 @@ class Moves:
 
     def _rising(self, path: Path) -> list[Part]:
         """The range of a library only widens, which strands no job."""
-        widens = is_library(self._project, path.parent, self._wanted)
-        return [] if widens else self._pythons_of(path)
+        only_widens = is_library(self._project, path.parent, self._wanted)
+        return [] if only_widens else self._pythons_of(path)
 
     def _needs_python(self, part: Part, file: TextFile, python: Python) -> None:
         if self.codes.get(other := _python_part(file, python)):

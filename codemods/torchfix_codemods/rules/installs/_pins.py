@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
 from torchfix.api.project_files import Clause, Located, Requirement, locked, unreadable
 from torchfix_codemods.jobs.job import Job
-from torchfix_codemods.jobs.kinds import LOCKS
+from torchfix_codemods.jobs.kinds import LOCK_UPDATES, LOCKS
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with, tests_the_floor
 from torchfix_codemods.jobs.requirements import (
     FAMILY,
@@ -23,15 +23,8 @@ from torchfix_codemods.releases.verdicts import Raise
 from torchfix_codemods.rules.installs._beside import bound_to_torch, forced, is_resolved
 from torchfix_codemods.rules.installs._blockers import blocker
 from torchfix_codemods.rules.installs._conda import CHANNEL_ENDED, to_pip
-from torchfix_codemods.rules.installs._libraries import is_library
+from torchfix_codemods.rules.installs._libraries import is_library, widens
 from torchfix_codemods.rules.installs._outdated import Outdated
-
-_UPDATES = {
-    "uv.lock": ("uv lock", "--upgrade-package "),
-    "poetry.lock": ("poetry update --lock", ""),
-    "pdm.lock": ("pdm update --no-sync", ""),
-    "Pipfile.lock": ("pipenv upgrade", ""),
-}
 
 
 def old_pin(
@@ -120,7 +113,9 @@ def forced_pins(file: TextFile, project: Project, wanted: Torch) -> list[Outdate
 def _forced_fix(
     file: TextFile, job: Job, found: Requirement, raised: Raise, wanted: Torch
 ) -> Fix | NoFix:
-    new, is_cap = raised.version, all(each.operator[0] in "<>!" for each in found.clauses())
+    new, project = raised.version, job.workspace.project
+    clauses = [clause for clause in found.clauses() if new and clause.stops_before(new)]
+    is_cap = all(widens(clause, project, file.path) for clause in clauses)
     note = f"raised `{found.text}` to {'admit ' * is_cap}{new}, as {raised.why}"
     if not new:
         line = rf"(?m)^{re.escape(found.written.text)}(?: *;.*)?(?: +#.*)?(?:\n|\Z)"
@@ -129,8 +124,7 @@ def _forced_fix(
         return bump(file, [(whole, "")], note) if whole else NoFix("remove it")
     if job.is_locked or len(found.alternatives() or []) != 1:
         return NoFix(f"raise it to {new}")
-    clauses = (clause for clause in found.clauses() if clause.stops_before(new))
-    return bump(file, [change for each in clauses for change in _raised(each, new, wanted)], note)
+    return bump(file, _raised(job, found, clauses, new, wanted), note)
 
 
 def old_lock(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
@@ -138,7 +132,7 @@ def old_lock(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     if not torch or not is_old(torch, wanted):
         return []
     step = "make it again with the tool that wrote it"
-    if update := _UPDATES.get(file.path.name):
+    if update := LOCK_UPDATES.get(file.path.name):
         names = "".join(f" {update[1]}{name}" for name in FAMILY if locked(file, name))
         step = f"run `{update[0]}{names}`"
     version, fix = torch.specifier[2:], NoFix(f"once the pins and Python admit it, {step}")
@@ -147,10 +141,6 @@ def old_lock(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
     if file.path.stem in ("poetry", "pdm") and is_library(project, file.path.parent, wanted):
         return [lock._replace(severity="warns")]
     return [lock]
-
-
-def reported_pins(file: TextFile, project: Project, wanted: Torch) -> set[str]:
-    return {each.pin.text for each in file.fact(old_pins, project, wanted) if each.pin}
 
 
 def _is_conditional(requirement: Requirement) -> bool:
@@ -198,8 +188,7 @@ def _pin(
     if requirement.dialect == "conda":
         old = [r.name for r in job.requirements if r.name in FAMILY and is_old(r, wanted)]
         return pin._replace(fix=to_pip(file, job, requirement.name, old, wanted))
-    changes = [change for clause in clauses for change in _raised(clause, new, wanted)]
-    return pin._replace(fix=bump(file, changes))
+    return pin._replace(fix=bump(file, _raised(job, requirement, clauses, new, wanted)))
 
 
 def _obstacle(file: TextFile, job: Job, found: Requirement, wanted: Torch) -> str | None:
@@ -246,15 +235,24 @@ def _other_use(job: Job, found: Requirement, version: Located) -> str | None:
     return min((use for use in uses if not re.match(own, use)), default=None)
 
 
-def _raised(clause: Clause, new: str, wanted: Torch) -> Iterator[tuple[Located, str]]:
-    public, _, label = clause.version.text.partition("+")
+def _raised(
+    job: Job, found: Requirement, clauses: list[Clause], new: str, wanted: Torch
+) -> Iterator[tuple[Located, str]]:
     major, minor, _ = release(new)
-    if clause.operator == "<":
-        new = f"{major}.{minor + 1}" + (".0" if public.count(".") > 1 else "")
-    elif public.endswith("*"):
-        new = f"{major}.{minor}.*"
-    elif clause.operator == "~=" and public.count(".") == 1:
-        new = f"{major}.{minor}"
-    yield clause.version[: len(public)], new
-    if is_dropped_build(label, wanted):
-        yield clause.version[len(public) + 1 :], wanted.builds_for("cu")[0]
+    project, path = job.workspace.project, job.workspace.file.path
+    for clause in clauses:
+        public, _, label = clause.version.text.partition("+")
+        place, written = clause.version[: len(public)], new
+        cap = f"{major}.{minor + 1}" + (".0" if public.count(".") > 1 else "")
+        if clause.operator == "<":
+            written = cap
+        elif clause.operator != "<=" and widens(clause, project, path):
+            yield next(found.specifier.findall(re.escape(clause.operator))), ">="
+            written = f"{public},<{cap}"
+        elif public.endswith("*"):
+            written = f"{major}.{minor}.*"
+        elif clause.operator == "~=" and public.count(".") == 1:
+            written = f"{major}.{minor}"
+        yield place, written
+        if is_dropped_build(label, wanted):
+            yield clause.version[len(public) + 1 :], wanted.builds_for("cu")[0]

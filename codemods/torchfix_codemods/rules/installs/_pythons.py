@@ -140,10 +140,8 @@ def _takes_an_older_torch(job: Job, python: Python, wanted: Torch) -> bool:
     """Whether nothing pins torch, so that the install still works on that Python."""
     if _is_pinned(job, python, wanted):
         return False
-    torches, last = (
-        (r for r in _family(job, python) if r.name == "torch"),
-        _last_torch(python.version),
-    )
+    torches = (r for r in _family(job, python) if r.name == "torch")
+    last = _last_torch(python.version)
     return not last or all(c.admits(last) for r in torches for c in (r.alternatives() or [[]])[0])
 
 

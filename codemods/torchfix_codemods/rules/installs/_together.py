@@ -21,6 +21,7 @@ from torchfix_codemods.jobs.kinds import GUIDES
 from torchfix_codemods.jobs.reading import kind_of, parsed_jobs
 from torchfix_codemods.releases.table import Torch, target_of
 from torchfix_codemods.releases.verdicts import REMADE_LOCKS
+from torchfix_codemods.rules.installs._libraries import widens
 from torchfix_codemods.rules.installs._moves import Moves, Obstacle, Part, part_of
 from torchfix_codemods.rules.installs._outdated import Outdated
 from torchfix_codemods.rules.installs._pins import old_pins
@@ -81,7 +82,8 @@ def _part_at(file: TextFile, declared: Declaration, context: Context) -> Part | 
         first, last = (file.position(offset)[0] for offset in each.place)
         if each.pin and each.pin.text == declared.text and first <= line <= last:
             # The fix moves the cap of `>=2.1,<2.3`, and leaves its floor.
-            has_floor = any(clause.operator[0] == ">" for clause in each.pin.clauses())
+            lower = (clause for clause in each.pin.clauses() if clause.operator[0] != "<")
+            has_floor = any(c.operator[0] == ">" or widens(c, project, file.path) for c in lower)
             return None if has_floor else Part(file.path)
     return None
 
