@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from torchfix_codemods.resolving import locks
 from torchfix_codemods.resolving.uv import Uv
 
 LINK = "-c constraints-torch.txt\n"
+LOCKED = '[[package]]\nname = "{}"\nversion = "{}"\n'
 POETRY = '[tool.poetry.dependencies]\npython = "^3.8"\ntorch = "{}"\n'
 
 
@@ -273,6 +275,30 @@ def test_without_its_tool_the_command_is_given(upgrade, monkeypatch):
     assert (result.status, "run `poetry update --lock torch`" in result.out) == (1, True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("pdm", "update --no-sync"), ("poetry", "update --lock")]
+)
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_tool_of_a_lock_moves_only_what_has_to(
+    upgrade, tmp_path, tmp_path_factory, monkeypatch, tool, arguments, fails
+):
+    new = LOCKED.format("torch", "2.15.0")
+    script = "echo 'error: no lock' >&2; exit 1" if fails else f"printf '{new}# %s' \"$*\" >$0.lock"
+    programs = tmp_path_factory.mktemp("programs")
+    write(programs, {tool: "#!/bin/sh\n" + script.replace("$0", tool)})
+    (programs / tool).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+    project = '[project]\nname = "app"\nrequires-python = ">=3.11"\n'
+    project += 'dependencies = ["torch==1.13.1", "numpy", "table"]\n'
+    old = {"torch": "1.13.1", "numpy": "1.19.2", "table": "0.8"}
+    lock = "".join(LOCKED.format(*each) for each in old.items())
+    result = upgrade({"pyproject.toml": project, f"{tool}.lock": lock})
+    expected = lock if fails else f"{new}# {arguments} numpy torch"
+    assert (result.status, (tmp_path / f"{tool}.lock").read_text()) == (int(fails), expected)
+    assert (f"`{tool} update` failed: error: no lock" in result.out) == fails
+
+
 @pytest.mark.parametrize("way", ["pip", "file"])
 def test_the_users_own_index_is_asked(upgrade, tmp_path_factory, monkeypatch, way):
     own = write(tmp_path_factory.mktemp("own"), dict([wheel("private", "1.0")]))
@@ -346,3 +372,10 @@ def test_the_poetry_lock_of_a_library_holds_nothing_up(upgrade):
 def test_the_value_of_an_option_is_no_package(upgrade):
     image = "FROM python:3.11\nRUN pip install --upgrade-strategy only-if-needed torch\n"
     assert upgrade({"Dockerfile": image}).status == 0
+
+
+def test_the_other_carets_of_a_library_widen_too(upgrade, tmp_path):
+    old = "[tool.poetry]\nclassifiers = []\n" + POETRY.format("^1.2") + 'tokens = "^0.10"\n'
+    assert upgrade({"pyproject.toml": old}).status == 0
+    new = old.replace("^1.2", ">=1.2,<2.16").replace("^0.10", ">=0.10,<0.14")
+    assert (tmp_path / "pyproject.toml").read_text() == new

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from torchfix.api import Project
 from torchfix_codemods.jobs.kinds import PIP_LIST
-from torchfix_codemods.resolving.solving import WITH_TORCH
-from torchfix_codemods.resolving.uv import Versions, pins
+from torchfix_codemods.resolving.solving import WITH_TORCH, Solution
+from torchfix_codemods.resolving.uv import WHEELS, Versions, pins
+from torchfix_codemods.resolving.wishes import Wishes
 
 NAME = "constraints-torch.txt"
 _FORMAT = "# torchfix constraints, format 1."
@@ -16,6 +17,18 @@ _HEADER = f"""{_FORMAT}
 """
 _WORKFLOWS = "/.github/workflows/"
 _PROSE = (".md", ".rst", ".html", ".ipynb")
+
+
+def newest(wishes: Wishes, solution: Solution) -> Versions:
+    """What an install gives today, with nothing else held."""
+    own = [wish for wish in wishes.wishes if not wish.address or wish.name in solution.family]
+    return wishes.uv.compile(
+        [wish.line(wish.specifier) for wish in own if not wish.is_constraint],
+        wishes.python,
+        *WHEELS,
+        constraints=[wish.line(wish.specifier) for wish in own if wish.is_constraint],
+        excluded=solution.unchecked | solution.missing,
+    )
 
 
 def text_of(held: Versions, newest: Versions, python: str, is_shared: bool) -> str:

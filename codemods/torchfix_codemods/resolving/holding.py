@@ -2,9 +2,9 @@
 
 import json
 import os
-import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from datetime import date
 from importlib.metadata import distributions
 from pathlib import Path
@@ -13,9 +13,10 @@ from packaging.version import InvalidVersion, Version
 
 from torchfix.api import SourceError
 from torchfix.api.project_files import items, load_toml, normalised, open_text, scalar
-from torchfix_codemods.resolving.uv import Conflict, Uv, Versions
+from torchfix_codemods.releases.verdicts import REMADE_LOCKS
+from torchfix_codemods.resolving.uv import Conflict, Uv, Versions, captured
 
-_TOML_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_TOML_LOCKS = (*REMADE_LOCKS, "pylock.toml")
 _OLDEST_MINOR = 6
 
 
@@ -38,13 +39,21 @@ class Held:
         found = {name: known.get(name) or self._asked[lines[name]] for name in lines}
         return {name: version for name, version in found.items() if version}
 
+    def after(self, versions: Versions) -> "Held":
+        """Once these are installed."""
+        later = copy(self)
+        later._known = self._known | versions
+        return later
+
+    def so_far(self) -> Versions:
+        """All that it has learnt. Preferring those spares rounds of finding and holding them."""
+        asked = {name: v for name, v in self._asked.items() if v and not {*name} & {*"<>="}}
+        return asked | self._known
+
     def _ask(self, uv: Uv, lines: dict[str, str]) -> None:
         """Without dependencies, uv needs no metadata, and so builds nothing."""
-        options = [
-            "--no-deps",
-            "--universal",
-            *(["--exclude-newer", self.date] if self.date else []),
-        ]
+        options = ["--no-deps", "--universal"]
+        options += ["--exclude-newer", self.date] if self.date else []
         # The Python that came out two autumns before, which all of that time supported.
         year = int(self.date[:4] or date.today().year)
         python = f"3.{max(year - 2013, _OLDEST_MINOR)}"
@@ -62,7 +71,7 @@ def _last_commit(folder: Path) -> str:
     """Of the code. A later change to a README shows nothing."""
     command = ["git", "log", "-1", "--no-show-signature", "--format=%cI", "--", "*.py", "*.ipynb"]
     with suppress(OSError):
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
+        return captured(command, folder).stdout.strip()
     return ""
 
 

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from torchfix.api import Project, TextFile
 from torchfix.api.project_files import (
+    PACKAGING_FILES,
     Located,
     Manifest,
     Requirement,
@@ -23,12 +24,7 @@ from torchfix_codemods.jobs.kinds import KINDS
 from torchfix_codemods.jobs.packaging_files import locks_whole_range
 from torchfix_codemods.jobs.reach import served_by
 from torchfix_codemods.jobs.reading import jobs_in, kind_of
-from torchfix_codemods.jobs.requirements import (
-    ON_PURPOSE,
-    applies,
-    brings_torch,
-    is_on_purpose,
-)
+from torchfix_codemods.jobs.requirements import ON_PURPOSE, applies, brings_torch, is_on_purpose
 from torchfix_codemods.releases.table import COMPANIONS, Torch
 from torchfix_codemods.resolving.uv import Indexes
 from torchfix_codemods.resolving.wishes import Wish, Wishes
@@ -39,6 +35,7 @@ _CONDA_FILES = ("environment.yml", "environment.yaml")
 _FOR_TESTS = (r"(?i)test", r"(?i)dev")  # The second serves if nothing matches the first.
 _INDEX = r"""(?m)^[^#\n]*?(?<!\S)({})[ =]+["']?((?:https?|file):[^\s"']+)"""
 _FOR_ONE_TORCH = r"(?i)torch|/cu\d"  # Such an index has the old release, and moves with its pin.
+_REPOSITORY = r"https?:.*(?<!\.whl)(?<!\.zip)(?<!\.gz)$"
 _ADDRESS = r"(?m)^(?:-e +|--editable[ =]+)?((?:git|hg)\+\w+://\S+|https?://\S+\.(?:zip|tar\.gz))"
 
 
@@ -80,7 +77,7 @@ def _together(
 
 def _has_torch(project: Project, path: Path, found: list[Requirement]) -> bool:
     """Many projects leave torch to their README, and list only the rest."""
-    is_main = path.name in (MAIN_LIST, "pyproject.toml", "setup.cfg", "setup.py") and bool(found)
+    is_main = path.name in (MAIN_LIST, *PACKAGING_FILES) and bool(found)
     return any(map(brings_torch, found)) or (is_main and _imports(project, path.parent, "torch"))
 
 
@@ -94,9 +91,8 @@ def _imports(project: Project, folder: Path, package: str) -> bool:
 def _python(job: Job, wanted: Torch) -> str:
     """One that is too old moves to the oldest that will do."""
     versions = (each.python.version for each in job.installs if each.python)
-    return "{}.{}".format(
-        *max((v for v in versions if v in wanted.pythons), default=wanted.pythons[0])
-    )
+    major, minor = max((v for v in versions if v in wanted.pythons), default=wanted.pythons[0])
+    return f"{major}.{minor}"
 
 
 def set_to_install(
@@ -115,10 +111,8 @@ def set_to_install(
     jobs = jobs_in(chosen, project) if chosen else []
     python = next((_python(job, wanted) for job in jobs), wanted.oldest_python)
     listed = _wishes(project, folder / MAIN_LIST, found, python)
-    own = (
-        wish._replace(path=None)
-        for wish in _wishes(project, folder, asked.requirements, python).wishes
-    )
+    added = _wishes(project, folder, asked.requirements, python).wishes
+    own = (wish._replace(path=None) for wish in added)
     used = (Wish(name) for name in COMPANIONS if _imports(project, folder, name))
     return listed._replace(wishes=(*listed.wishes, *own, *used))
 
@@ -144,11 +138,6 @@ def needs_holds(project: Project, wishes: Wishes) -> bool:
     pinned = {wish.name for wish in wishes.wishes if str(wish.specifier).startswith("==")}
     is_pinned = "torch" in pinned or bool(pinned and path.suffix != ".toml")
     return (is_pinned and is_package(folder)) or not any(map(is_package, around))
-
-
-def from_conda(project: Project, path: Path) -> set[str]:
-    found = requirements_of(project, path)
-    return {each.name for each in found if each.dialect == "conda"} - {"torch"}
 
 
 def _for_tests(project: Project, folder: Path) -> list[Requirement]:
@@ -187,11 +176,7 @@ def _wish(found: Requirement, path: Path) -> Wish:
     clauses = (found.alternatives() or [[]])[-1]
     specifier = SpecifierSet(",".join(each for clause in clauses for each in clause.standard()))
     address = found.source if found.dialect != "conda" else ""
-    if (
-        address
-        and found.dialect == "poetry"
-        and re.match(r"https?:.*(?<!\.whl)(?<!\.zip)(?<!\.gz)$", address)
-    ):
+    if found.dialect == "poetry" and re.match(_REPOSITORY, address):
         address = f"git+{address}"
     return Wish(found.name, specifier, found.extras, address, found.role == "constraint", path)
 

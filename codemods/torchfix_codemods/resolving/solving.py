@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from torchfix_codemods.resolving.holding import Held
-from torchfix_codemods.resolving.uv import WHEELS, Conflict, Versions, pins
+from torchfix_codemods.resolving.uv import WHEELS, Conflict, Versions, has_wheel, pins
 from torchfix_codemods.resolving.wishes import Floors, Wish, Wishes
 
 WITH_TORCH = r"(cuda|nvidia)-.*|triton"  # Its own pins decide these.
@@ -45,7 +46,6 @@ class Solver:
         self._fixed, self._holder, self._floors = fixed, held, floors
         self._asked = [each.name for each in wishes.wishes if not each.is_constraint]
         self._wishes = [w for w in wishes.wishes if w.name not in fixed and not w.address]
-        self._of_family = [w for w in wishes.wishes if w.name in fixed]
         self._unchecked = {w.name for w in wishes.wishes if w.address and w.name not in fixed}
         self._missing: set[str] = set()
         self._stranded: set[str] = set()
@@ -72,26 +72,6 @@ class Solver:
         aside = map(frozenset, (self._unchecked, self._missing, self._stranded))
         return Solution(versions, self._held, family, self._reasons, *aside)
 
-    def newest(self, solution: Solution) -> Versions:
-        """What an install gives today, if the pins are raised and nothing else is held."""
-
-        def raised(wish: Wish) -> str:
-            version = solution.versions.get(wish.name)
-            is_moved = version and not wish.specifier.contains(version, prereleases=True)
-            return wish.line(f"=={version}" if is_moved else wish.specifier)
-
-        every = [*self._wishes, *self._of_family]
-        return self._uv.compile(
-            [raised(wish) for wish in every if not wish.is_constraint],
-            self._python,
-            *WHEELS,
-            constraints=[raised(wish) for wish in every if wish.is_constraint],
-            excluded=solution.unchecked | solution.missing,
-        )
-
-    def _family(self) -> list[str]:
-        return [name for name in self._fixed if name in self._asked]
-
     def _holding_all(self, versions: Versions) -> Versions:
         """With what the packages bring held too."""
         for _ in range(_MAX_ROUNDS):
@@ -109,18 +89,21 @@ class Solver:
         return any(versions[name] != version for name, version in found.items())
 
     def _put_back(self, versions: Versions, bounds: list[tuple[str, SpecifierSet]]) -> Versions:
-        def is_met(bound: tuple[str, SpecifierSet]) -> bool:
-            name, specifier = bound
-            return name not in versions or specifier.contains(versions[name], prereleases=True)
-
-        for name, specifier in sorted(bounds, key=is_met, reverse=True):
-            self._kept.append(f"{name}{specifier}")
-            try:
-                versions = versions if is_met((name, specifier)) else self._compile((), versions)
-            except Conflict as conflict:
-                self._kept.pop()
-                self._reasons.setdefault(name, conflict.summary(self._python))
-        return versions
+        """All at once but for those in the way, since uv is slow to call."""
+        unmet = [(n, s) for n, s in bounds if n in versions and not s.contains(versions[n], True)]
+        earlier = list(self._kept)
+        self._kept += (f"{name}{specifier}" for name, specifier in bounds)
+        try:
+            return self._compile((), versions) if unmet else versions
+        except Conflict as conflict:
+            self._kept = earlier
+            named = [each for each in unmet if conflict.names(each[0])]
+            last = (named or unmet)[-1]
+            versions = self._put_back(versions, [each for each in bounds if each != last])
+            if len(named or unmet) > 1:  # It may have been in the way of another that has gone.
+                return self._put_back(versions, [last])
+            self._reasons.setdefault(last[0], conflict.summary(self._python))
+            return versions
 
     def _lowest_raises(self, versions: Versions) -> Versions:
         """Before anything unpinned is held, which could push a pin further."""
@@ -142,6 +125,8 @@ class Solver:
             direct = [f"{name}=={staying[name]}" for name in self._asked if name in staying]
             direct += (f"{name}>={self._held[name]}" for name in moved)
             lowest = self._compile(direct, self._held | staying, "--resolution", "lowest-direct")
+            if lowest == versions:
+                break
             # That also asked for some which nothing needs any more.
             earlier, versions = versions, self._compile((), lowest)
             if versions == earlier:
@@ -149,19 +134,20 @@ class Solver:
         return versions
 
     def _compile(
-        self, more: Sequence[str] = (), preferred: Versions | None = None, *options: str
+        self, more: Sequence[str] = (), preferred: Mapping[str, Version] = {}, *options: str
     ) -> Versions:
-        direct = [wish.line(wish.floors) for wish in self._wishes if not wish.is_constraint]
+        direct = [name for name in self._fixed if name in self._asked]
+        direct += (wish.line(wish.floors) for wish in self._wishes if not wish.is_constraint)
         bounds = [wish.line(wish.floors) for wish in self._wishes if wish.is_constraint]
         bounds += (f"{name}>={floor}" for name, (floor, _) in self._floors.items())
         bounds += (name + specifier for name, specifier in self._fixed.items())
         exact = re.findall(_EXACT, "\n".join([*more, *self._kept]))
-        liked = self._held if preferred is None else preferred
+        liked = {**self._holder.so_far(), **self._held, **preferred}
         liked = {name: version for name, version in liked.items() if name not in exact}
         while True:
             try:
                 return self._uv.compile(
-                    [*self._family(), *more, *direct],
+                    [*more, *direct],
                     self._python,
                     *WHEELS,
                     *options,
@@ -185,9 +171,9 @@ class Solver:
             said = re.search(rf" ({re.escape(name)}[<>=]\S+) ha\w+ no usable wheels", failure)
             requirement = said[1] if said else name
             # One that had wheels is compiled, and its source seldom builds on a later Python.
-            if not any(self._uv.has_wheel(requirement, python) for python in _OLD_PYTHONS):
+            if not any(has_wheel(self._uv, requirement, python) for python in _OLD_PYTHONS):
                 source.add(name)
-            elif not self._uv.has_wheel(f"{name}>={self._held.get(name, 0)}", self._python):
+            elif not has_wheel(self._uv, f"{name}>={self._held.get(name, 0)}", self._python):
                 source.add(name)
                 self._stranded.add(name)
         self._missing |= missing

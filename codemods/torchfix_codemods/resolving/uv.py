@@ -7,10 +7,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 from uv import find_uv_bin
@@ -43,6 +43,20 @@ class Conflict(Exception):
         return re.sub("no (usable )?wheels", f"no wheel for Python {python}", said)
 
 
+def captured(
+    command: Sequence[str | Path], folder: Path | str, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        **options,
+    )
+
+
 class Indexes(NamedTuple):
     """Those that pip's settings or a project's files name. uv reads its own settings itself."""
 
@@ -71,7 +85,7 @@ class Indexes(NamedTuple):
 def _pip_settings() -> dict[str, str]:
     """Without them, the names of private packages would be sought on PyPI."""
     pip = shutil.which("pip") or shutil.which("pip3")
-    listed = pip and subprocess.run([pip, "config", "list"], capture_output=True, text=True).stdout
+    listed = pip and captured([pip, "config", "list"], ".").stdout
     pairs = re.findall(r"(?m)^(global|install|:env:)\.([\w-]+)=(.*)$", listed or "")
     ranked = sorted(pairs, key=lambda pair: ("global", "install", ":env:").index(pair[0]))
     return {key: ast.literal_eval(value) for _, key, value in ranked}
@@ -82,18 +96,8 @@ class Uv(NamedTuple):
     indexes: Indexes = Indexes()
 
     def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            [find_uv_bin(), "--color", "never", *arguments],
-            cwd=self.folder,
-            env={**self.indexes.variables(), **os.environ},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-
-    def has_wheel(self, requirement: str, python: str) -> bool:
-        return _has_wheel(self, requirement, python)
+        variables = {**self.indexes.variables(), **os.environ}
+        return captured([find_uv_bin(), "--color", "never", *arguments], self.folder, env=variables)
 
     def compile(
         self,
@@ -128,7 +132,7 @@ class Uv(NamedTuple):
 
 
 @cache
-def _has_wheel(uv: Uv, requirement: str, python: str) -> bool:
+def has_wheel(uv: Uv, requirement: str, python: str) -> bool:
     try:
         return bool(uv.compile([requirement], python, "--no-deps", *WHEELS))
     except Conflict:

@@ -14,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from torchfix.api.project_files import normalised
 from torchfix_codemods.resolving.holding import installed_in, site_packages
-from torchfix_codemods.resolving.uv import Unreachable, Uv, Versions, cause_in, pins
+from torchfix_codemods.resolving.uv import Unreachable, Uv, Versions, captured, cause_in, pins
 
 _MARKER, _FORMAT = "torchfix.json", 1
 _IMPORT_SECONDS = 300
@@ -111,20 +111,12 @@ class Venv:
         files = [each.parts for each in package.files or () if each.suffix == ".py"]
         tops = {parts[0] for parts in files if parts[1:] == ("__init__.py",)}
         own = [top for top in sorted(tops) if normalised(top) in normalised(package.name)]
-        for top in filter(
-            str.isidentifier, own or sorted(tops - {"test", "tests", "examples"})[:1]
-        ):
+        chosen = own or sorted(tops - {"test", "tests", "examples"})[:1]
+        for top in filter(str.isidentifier, chosen):
+            command = [str(self._programs / "python"), "-I", "-c", f"import {top}"]
             with tempfile.TemporaryDirectory(prefix="torchfix-") as scratch:
                 try:
-                    finished = subprocess.run(
-                        [self._programs / "python", "-I", "-c", f"import {top}"],
-                        cwd=scratch,
-                        stdin=subprocess.DEVNULL,
-                        capture_output=True,
-                        encoding="utf-8",
-                        errors="replace",
-                        timeout=_IMPORT_SECONDS,
-                    )
+                    finished = captured(command, scratch, timeout=_IMPORT_SECONDS)
                 except subprocess.TimeoutExpired:
                     return f"`import {top}` did not end in {_IMPORT_SECONDS} s"
             if finished.returncode:

@@ -54,7 +54,6 @@ class Rounds:
     ) -> None:
         self._discovery, self._folder, self._jobs, self._log = discovery, folder, jobs, log
         self._root, self._environment = find_root(folder, folder), environment
-        self._is_resolved = False
         self._unwritten: dict[Path, str] = {}
         self._targets = discovery.targets([str(folder)])  # Not the files that the tests leave.
         if not self._targets and not discovery.unreadable:
@@ -67,7 +66,9 @@ class Rounds:
         self._results: Sequence[Result] = []
 
     def run(self, command: str | None, probe: Probe) -> Upgrade:
+        self._resolve()
         self._settle(engine.fix, [])
+        self._write_down([])
         variables = self._environment.variables() if self._environment else {}
         if not command or variables is None:
             return self._summed_up(None, None)
@@ -79,42 +80,42 @@ class Rounds:
             # The last word is on code that was tested.
             if not self._settle(engine.fix if number < MAX_RUNS else engine.check, tests.events):
                 break
+            self._write_down(tests.events)
         return self._summed_up(tests, probe.gap_in(tests.events))
 
     def _settle(self, action: Action, events: Sequence[Event]) -> bool:
         """Fixes until the requirements are those that were resolved. True if anything changed."""
-        if not (environment := self._environment):
-            has_changed = self._pass(action, events)
-            if has_changed and any(outcome.remaining for _, outcome in self._results):
-                self._pass(engine.check, events)  # One file's fix may settle another's finding.
-            return has_changed
-        evidence = self._discovery.evidence
-        if is_first := not self._is_resolved:
-            evidence |= environment.evidence(self._project())
-        self._is_resolved, has_changed = True, False
+        has_changed = False
         for _ in range(_MAX_RESOLUTIONS):
             if not self._pass(action, events):
                 break
-            earlier, has_changed = dict(evidence), True
-            evidence |= environment.evidence(self._project())
-            if evidence == earlier:
+            has_changed = True
+            if not self._resolve():
                 break
-        if is_first or has_changed:
-            for path, new in environment.write_down(self._project()).items():
-                self._write(Change(path, path.read_bytes() if path.exists() else None, new))
-            self._pass(engine.check, events)  # A lock that was made again has no finding.
         return has_changed
+
+    def _resolve(self) -> bool:
+        """Whether it learnt anything."""
+        earlier = dict(self._discovery.evidence)
+        if self._environment:
+            self._discovery.evidence |= self._environment.evidence(self._project())
+        return self._discovery.evidence != earlier
+
+    def _write_down(self, events: Sequence[Event]) -> None:
+        files = self._environment.write_down(self._project()) if self._environment else {}
+        for path, new in files.items():
+            try:
+                write(Change(path, path.read_bytes() if path.exists() else None, new))
+                self._written[path] = None
+            except SourceError as error:
+                self._unwritten[path] = str(error)
+        # A new lock, or one file's fix, may settle another's finding.
+        if self._environment or (self._written and any(o.remaining for _, o in self._results)):
+            self._pass(engine.check, events)
 
     def _project(self) -> Project:
         project_at.cache_clear()
         return project_at(self._root, self._discovery.rules.library)
-
-    def _write(self, change: Change) -> None:
-        try:
-            write(change)
-            self._written[change.path] = None
-        except SourceError as error:
-            self._unwritten[change.path] = str(error)
 
     def _pass(self, action: Action, events: Sequence[Event]) -> bool:
         """Whether it changed anything."""
@@ -150,7 +151,7 @@ class Rounds:
 
     def _summed_up(self, tests: TestRun | None, gap: str | None) -> Upgrade:
         discovery, results = self._discovery, self._results
-        project = project_at(self._root, discovery.rules.library)
+        project = self._project()
         settings = discovery.loader.for_directory(self._folder)
         errors = unreadable(discovery) | self._unwritten
         errors |= {target.path: outcome.error for target, outcome in results if outcome.error}
@@ -161,7 +162,6 @@ class Rounds:
         notes += closing_remarks(discovery.rules.all(), self._fixed)
         if gap:
             notes.append(f"{gap[0].upper()}{gap[1:]}.")
-        project_at.cache_clear()
         now = self._running() if self._came_from else {}
         installs = self._environment.status() if self._environment else Installs("not checked")
         problems, fixed = list(installs.problems), []
