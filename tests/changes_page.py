@@ -97,7 +97,7 @@ def has_fix(row, code):
 def of_arguments():
     for row in DROPPED:
         name = row.callables[0] if row.callables else "torch.zeros"
-        is_fixed = bool(row.idle or row.new or row.unused_since or "`reduction`" in row.advice)
+        is_fixed = any((row.idle, row.loss, row.new, row.unused_since, "`reduction`" in row.advice))
         for target in TARGETS:
             if (change := keyword_changes(name, target).get(row.keyword)) and change.since:
                 text = f"{argument(row.keyword, row.callables)} is {change.status}"

@@ -94,6 +94,15 @@ _SHAPES = [
     "{torch}.jit.script(Net())",
     "a = {torch}.ones(2)[^[slice(^None^)] * rank^]~",
     "a = {torch}.stft(^net,^ 16^)~",
+    "import torchaudio~\ntorchaudio.save(^path,^ (net *^ 32767).short(^),^ 8000^)~",
+    "import torchvision~\ntorchvision.transforms.functional.resize(^{torch}.ones(^9^),^ 2,^)~",
+    "from torchvision.transforms import v2~\nclass Flip(^v2.Transform^):~\n"
+    "    def _transform(^self,^ inpt,^ params^): return inpt~",
+    "a = {{^'_target_': 'torch.optim.lr_scheduler.StepLR',^ 'gamma': 1,^ 'verbose': False^}}~",
+    "a = dict(^_target_='torch.optim.Adam',^ betas=(^0,^ 0.9^),^)~",
+    "{torch}.utils.data.DataLoader(^net,^ pin_memory_device=path,^ pin_memory=True^)~",
+    "{torch}.distributed.checkpoint.save(^net,^ coordinator_rank=0,^)~",
+    "import collections~\na = isinstance(^net,^ (^collections.Mapping,^ list^)^)~",
 ]
 _SCOPES = [
     "@",

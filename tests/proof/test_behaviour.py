@@ -125,6 +125,8 @@ def test_value_is_accepted(torches, tmp_path, name):
         ("TOR556/values", "report_eps()", "ValueError"),
         ("TOR556/values", "report_start_factor()", "ValueError"),
         ("TOR556/values", "report_plateau()", "ValueError"),
+        ("TOR556/values", "report_bias_by_position()", "ValueError"),
+        ("TOR556/values", "report_policy()", "ValueError"),
         ("TOR556/values", "report_backend()", "InvalidBackend"),
         ("TOR560/classes", "report_wrapper(torch.optim.SGD([x])).state_dict()", "AttributeError"),
         (

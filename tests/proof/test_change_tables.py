@@ -4,7 +4,7 @@ import pytest
 
 from proof.run import ANCIENT
 from torchfix_codemods.releases.changes import change_of, keyword_changes
-from torchfix_codemods.releases.names import NAMES
+from torchfix_codemods.releases.names import HIDDEN_MEMBERS, NAMES
 from torchfix_codemods.releases.parameters import (
     DEFAULTS,
     DROPPED,
@@ -103,6 +103,11 @@ def test_each_name_has_its_status_on_each_release(torches, tmp_path):
         if status != expected(name, release)
     }
     assert not wrong, "\n".join(map(str, sorted(wrong)))
+
+
+def test_hidden_members_are_gone(torches, tmp_path):
+    found = ask(torches, tmp_path, f"[status(name) for name in {list(HIDDEN_MEMBERS)}]")
+    assert {status for each in found.values() for status in each} == {"removed"}
 
 
 def test_replacements_exist_and_are_quiet(torches, tmp_path):

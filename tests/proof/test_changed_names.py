@@ -123,6 +123,13 @@ def test_dropped_and_moved_arguments(torches, tmp_path):
     assert list(after.values()) == [(old, set())] * 2
 
 
+def test_arguments_of_loading(torches, tmp_path):
+    before, after = outcomes(torches, tmp_path, "TOR532/loading.py", before=(NEW,), after=(NEW,))
+    assert failing(before[NEW][0]) == {"fix_first_rank"}
+    assert not failing(after[NEW][0])
+    assert before[NEW][0]["unsafe_pinned"] == after[NEW][0]["unsafe_pinned"]
+
+
 def test_arguments_dropped_for_2_16(torches, tmp_path):
     before, after = outcomes(
         torches, tmp_path, "TOR532/profiler_2_16.py", "--target", "2.16", before=(NEXT,)

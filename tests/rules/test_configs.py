@@ -20,6 +20,12 @@ def fixed(directory, name, text):
     return (directory / name).read_text()
 
 
+def test_a_suffix_in_upper_case_is_not_pythons(tmp_path):
+    write(tmp_path, {"A.YAML": QUIET, "B.YAML": "model:\n  name: two words\n"})
+    result = torchfix(tmp_path, "A.YAML", "B.YAML")
+    assert (result.status, result.out.count("TOR532"), result.err) == (1, 1, "")
+
+
 @pytest.mark.parametrize("position", range(3))
 @pytest.mark.parametrize(
     ("name", "dump"),

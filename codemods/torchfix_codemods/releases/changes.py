@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from torchfix.api import Context, Edit, Fix, Module, NoFix, Report, Severity, release
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.names import AREAS, NAMES
+from torchfix_codemods.releases.names import AREAS, HIDDEN_MEMBERS, NAMES
 from torchfix_codemods.releases.parameters import DROPPED, PASSED_ON, Dropped
 from torchfix_codemods.releases.rows import Status, last_part
 from torchfix_codemods.releases.settings import MEMBERS, SETTINGS
@@ -78,6 +78,9 @@ def on_target(module: Module, context: Context, ask: Callable[[Module, str], _An
 @lru_cache(20_000)
 def change_of(name: str, target: str) -> Change | None:
     history = index.history(name)
+    if history and history.key in HIDDEN_MEMBERS:
+        went, text = HIDDEN_MEMBERS[history.key]
+        return Change(name, "removed", text, went)
     listed = _listed_as(name, history, target)
     advice = _ADVICE[listed] if listed else None
     if history and history.is_missing(target):
@@ -109,7 +112,8 @@ def missing(history: index.History, target: str, name: str) -> Change:
 @cache
 def changed_members(cls: str, target: str) -> frozenset[str]:
     """Those that the target may lack, and the methods of which it may lack a keyword."""
-    return frozenset(key.partition("(")[0] for key in _lacking_members(cls, target))
+    hidden = (last_part(name) for name in HIDDEN_MEMBERS if last_part(cls) in name.split("."))
+    return frozenset([*hidden, *(key.partition("(")[0] for key in _lacking_members(cls, target))])
 
 
 @cache
@@ -151,6 +155,8 @@ def keyword_changes(name: str, target: str) -> dict[str, Change]:
             change = missing(history, target, key)
             advice = row.advice if row else _other_keywords(name, change, target)
             changes[keyword] = change._replace(advice=advice) if change.since else change
+        elif row and row.gone_since and release(row.gone_since) <= release(target):
+            changes[keyword] = Change(key, "removed", row.advice, row.gone_since)
         elif row and row.warns_since and release(row.warns_since) <= release(target):
             changes[keyword] = Change(key, "deprecated", row.advice, row.warns_since)
     return changes
@@ -180,7 +186,7 @@ def _listed_as(name: str, history: index.History | None, target: str) -> str | N
     """Another path to a listed object shares its row, if it shares its fate."""
     if name in _ADVICE:
         return name
-    owner = name.rpartition(".")[0]
+    owner = _owner(name)
     if owner in _ADVICE and last_part(owner) == last_part(name):
         return owner  # A function that has the name of the module that defines it.
     if not history or history.on(target) == index.PRESENT:

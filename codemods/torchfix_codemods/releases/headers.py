@@ -30,6 +30,11 @@ def _table() -> dict[str, Any]:
     return table
 
 
+def named_in(text: str) -> list[str]:
+    """The headers that a source may include, without parsing it."""
+    return re.findall(r'include\W*[<"]([^>"\n]+)', text)
+
+
 def lost_in(key: str, target: str) -> str | None:
     """The release in which it went, if the target lacks it."""
     changes: list[str] | None = _table()["changes"].get(key)

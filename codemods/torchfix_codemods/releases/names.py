@@ -245,6 +245,14 @@ AREAS = table(
     }
 )
 
+# Members whose removal the index cannot see, since their class has a `__getattr__`.
+HIDDEN_MEMBERS = {
+    f"{_DIST}.fsdp.FullyShardedDataParallel.params_with_grad": (
+        "2.0",
+        "pick those of `parameters()` whose `grad` is not `None`",
+    ),
+}
+
 # Modules that lost names, and that an import of their top package loads on every release.
 LOADED_WITH_PACKAGE = (
     *(f"torch.{name}" for name in ("_C", "_utils", "autograd", "autograd.gradcheck", "cuda")),

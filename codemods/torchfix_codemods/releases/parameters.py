@@ -34,6 +34,7 @@ _WARPS = tuple(
     f"torchvision.transforms.{name}"
     for name in ("RandomAffine", "RandomRotation", "functional.affine", "functional.rotate")
 )
+LOADERS = ("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader")
 _AGENTS = "torch.distributed.elastic.agent.server"
 
 
@@ -49,6 +50,7 @@ class Dropped(NamedTuple):
     positions: Mapping[str, int] = {}  # By callable, where it was the last parameter.
     unused_since: str | None = None  # From this release it is optional, and no value matters.
     warns_since: str | None = None
+    gone_since: str | None = None  # Only where a decorator hides that from the index.
     new: str | None = None  # A keyword that does the same.
     ignored_on: tuple[str, ...] = ()  # Releases that may take the old keyword and not use it.
 
@@ -102,6 +104,20 @@ DROPPED = (
         idle=(False,),
         loss="TorchScript modules are no longer recorded",
         warns_since="2.16",
+    ),
+    Dropped(
+        LOADERS,
+        "pin_memory_device",
+        "drop it; the current accelerator is used",
+        loss="earlier releases pin for that device",
+        warns_since="2.9",
+    ),
+    Dropped(
+        ("torch.distributed.checkpoint.save", "torch.distributed.checkpoint.load"),
+        "coordinator_rank",
+        "drop it; rank 0 coordinates",
+        idle=(0,),
+        gone_since="2.3",
     ),
     Dropped(_GRIDS, "range", "pass `value_range`", new="value_range", ignored_on=("1.13", "2.0")),
     Dropped(_WARPS[::2], "fillcolor", "pass `fill`"),

@@ -54,6 +54,24 @@ REJECTED = (
         for at, (size, since) in enumerate({"input_size": "2.11", "hidden_size": "2.1"}.items())
     ),
     Rejected(
+        "2.3",
+        ("torch.nn.RNN",),
+        "nonlinearity",
+        3,
+        lambda value: isinstance(value, int),
+        "is the fourth argument, where `bias` was",
+        "pass `bias`, and what follows it, by keyword",
+    ),
+    Rejected(
+        "2.14",
+        ("torch.nn.LinearCrossEntropyOptions",),
+        "acc_policy",
+        3,
+        lambda policy: policy == "balanced",
+        'cannot be "balanced"',
+        'choose "auto", "accurate" or "compact"',
+    ),
+    Rejected(
         "2.10",
         _NORMS,
         "eps",

@@ -44,7 +44,8 @@ def _for_plain_file(source: bytes, context: Context) -> list[Reader]:
     fits = len(source) <= MAX_SWEPT_BYTES or PythonPass not in readers
     is_swept = fits and _is_swept(source, context)
     is_named_so = source_suffix(path, source) == ".py" or (context.from_stdin and not path.suffix)
-    is_in_doubt = not is_named_so and (is_swept or path.name.endswith(OF_ANOTHER_FORMAT))
+    is_other = path.name.endswith(OF_ANOTHER_FORMAT) or path.suffix != path.suffix.lower()
+    is_in_doubt = not is_named_so and (is_swept or is_other)
     if is_in_doubt and readers == [PythonPass]:
         readers = readers if is_python(source, context.project.library.name) else []
     return [*readers, SweepPass] if is_swept else readers

@@ -10,6 +10,7 @@ from torchfix.api import (
     Edit,
     Embed,
     Fix,
+    Function,
     Module,
     NoFix,
     Report,
@@ -19,7 +20,6 @@ from torchfix.api import (
     defined,
     dotted,
     enclosing_class,
-    is_none,
     last_name,
     remove_argument,
     string,
@@ -65,7 +65,7 @@ def _reports(module: Module, context: Context, name: str) -> Iterator[Report]:
             value, place = _argument(module, call, keyword, row and row.positions.get(name), offset)
             if not value or not place or _is_asked_for(module, place, keyword):
                 continue
-            if change.status == "deprecated" and is_none(value):  # As if it were left out.
+            if change.status == "deprecated" and _is_blank(module, value):
                 continue
             if (keyword in _FLAGS and told & _FLAGS) or is_supplied(module, context, name):
                 continue
@@ -120,6 +120,12 @@ def class_passing_on(module: Module, call: ast.Call) -> ast.ClassDef | None:
     return None
 
 
+def _is_blank(module: Module, value: ast.expr) -> bool:
+    """Whether all that it is seen to hold warns no more than leaving it out."""
+    seen = [each.node for each in values(module, value) if each.kind != "unknown"]
+    return bool(seen) and all(isinstance(n, ast.Constant) and n.value in (None, "") for n in seen)
+
+
 def _is_asked_for(module: Module, place: ast.AST, keyword: str) -> bool:
     """As in `if "fused" in parameters_of(AdamW)`, through any helper."""
     tests = (test for test, holds in module.control.conditions(place) if holds)
@@ -139,7 +145,7 @@ def _argument(
     if position is not None and len(call.args) == position + offset + 1 and not unpacked(call):
         return call.args[-1], call.args[-1]
     for place, value in unpacked_entries(module, call, keyword):
-        if _is_left_as_written(module, call):
+        if _is_left_as_written(module, call) and not _is_one_of_several(module, place, call):
             return value, place
     return None, None
 
@@ -154,6 +160,13 @@ def _is_left_as_written(module: Module, call: ast.Call) -> bool:
         isinstance(getattr(taker, "ctx", None), ast.Store) or getattr(taker, "arg", "") is None
         for taker in takers
     )
+
+
+def _is_one_of_several(module: Module, place: ast.AST, call: ast.Call) -> bool:
+    """A decorator such as `@implement_for("torch", "2.6")` may choose another definition."""
+    around = [link.parent for link in module.tree.links(place)]
+    helpers = (f for f in around if isinstance(f, Function) and not module.tree.contains(f, call))
+    return any(isinstance(each, ast.Call) for helper in helpers for each in helper.decorator_list)
 
 
 def calls_of(module: Module, context: Context, name: str) -> Iterator[tuple[ast.Call, bool, int]]:

@@ -13,6 +13,8 @@ signature; arguments that moved are then passed by keyword. More is known of the
 | `size_average`, `reduce` of losses | deprecated, unless `None` | Literals become `reduction` |
 | `use_cuda` of a profiler | removed | Dropped where it changes nothing |
 | `broadcast_buffers` of `DistributedDataParallel` | deprecated | Dropped if `True` |
+| `pin_memory_device` of `DataLoader` | deprecated | Dropped, unsafely |
+| `coordinator_rank` of distributed checkpoints | removed | Dropped if 0 |
 | Any of `torch.compiler.precompile(...)` | not callable in 2.15 | None |
 | `"magma"` for `preferred_linalg_library` | deprecated in 2.15 | None |
 | `with_modules` of a profiler | deprecated in 2.16 | Dropped; unsafe unless it is `False` |

@@ -26,7 +26,8 @@ _OTHER_KEYS = """The upgrade brings in the `weight_norm` or `spectral_norm` of `
 
 The project runs a release without it, so a test or a `try` takes the older one today. The newer one
 stores its weights under other keys. Code that picks, renames or reads weights by their keys misses
-them, and with `strict=False` the layer stays random. `remove_weight_norm` raises.
+them, and with `strict=False` the layer stays random. `remove_weight_norm` raises. A file that
+names the new key `original0` is left alone.
 """
 _NORMS = tuple(f"torch.nn.utils.parametrizations.{kind}_norm" for kind in ("weight", "spectral"))
 _Choice = ast.If | ast.IfExp
@@ -112,7 +113,7 @@ def _check_skipped(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _check_keys(module: Module, context: Context) -> Iterator[Report]:
-    for name in _NORMS:
+    for name in () if "original0" in module.words else _NORMS:  # It knows the new keys.
         since, uses = first_release_with(name, module.target), module.references(name)
         older = name.replace(".parametrizations", "")
         if uses and since and module.references(older) and context.runs_before(since):

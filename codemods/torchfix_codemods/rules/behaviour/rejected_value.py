@@ -5,6 +5,8 @@
 | `Adam`, `AdamW` | An integer in `betas`, as in `(0, 0.99)` | Makes it a float |
 | `RNN`, `LSTM`, `GRU` | 0 or 1 for `bias` or `batch_first` | Makes it a `bool` |
 | The same | A tensor or a NumPy number for a size | Makes it an `int` |
+| `RNN` | `bias` as the fourth argument | None |
+| `LinearCrossEntropyOptions` | `acc_policy="balanced"` | None |
 | `BatchNorm1d` to `3d` | An `eps` of 0, in training | None |
 | `LinearLR` | A `start_factor` of 0 | None |
 | `SequentialLR`, `ChainedScheduler` | A `ReduceLROnPlateau` among the schedulers | None |
@@ -42,9 +44,8 @@ from torchfix.api import (
 from torchfix_codemods.idioms.instances import has_other_callers
 from torchfix_codemods.idioms.sharing import is_shared
 from torchfix_codemods.idioms.unpacking import unpacked_entries
+from torchfix_codemods.releases.parameters import LOADERS
 from torchfix_codemods.releases.rejected import REJECTED, SEQUENCES, Rejected
-
-_LOADERS = ("torch.utils.data.DataLoader", "torch.utils.data.dataloader.DataLoader")
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
@@ -108,7 +109,7 @@ def _converted(module: Module, row: Rejected, item: ast.expr, found: Values) -> 
 
 
 def check_prefetching(module: Module, context: Context) -> Iterator[Report]:
-    for call in module.calls(*_LOADERS):
+    for call in module.calls(*LOADERS):
         given = bind(call, [""] * 5 + ["num_workers"])
         factor, workers = given.get("prefetch_factor"), given.get("num_workers")
         # Only 2, the default, went with no workers.
@@ -153,7 +154,7 @@ rules = (
         "TOR556",
         "prefetch-without-workers",
         _PREFETCHING,
-        ("prefetch_factor", Uses(*_LOADERS)),
+        ("prefetch_factor", Uses(*LOADERS)),
         check_prefetching,
         since="2.0",
     ),

@@ -19,7 +19,7 @@ _WORDS |= dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "
 class TextConfig(Config):
     def __init__(self, file: TextFile, context: Context) -> None:
         super().__init__(context)
-        self._text, self._is_json = file.text, file.suffix == ".json"
+        self._text, self._is_json = file.text, file.suffix.lower() == ".json"
         self._parts = list(nested(file.fact(_documents)))
         self._contents: dict[int, Any] = {}
         self._in_braces: set[int] = set()
@@ -106,7 +106,7 @@ class TextConfig(Config):
 
 
 def _documents(file: TextFile) -> list[Any]:
-    if file.suffix != ".json":
+    if file.suffix.lower() != ".json":
         return load_yaml_stream(file.text)
     try:  # Only JSON may escape a character as two surrogates.
         return load_yaml_stream(re.sub(r"\\u[dD]", r"\\u0", file.text))

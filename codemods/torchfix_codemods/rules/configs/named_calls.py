@@ -24,7 +24,7 @@ _VALUE = """A config passes a value that PyTorch now rejects, such as `betas: [0
 It is converted, unsafely. Under `class_path`, Lightning's parser makes floats by itself.
 """
 _IN_PYTHON = "As `{}`, for a dict or the keywords of a call in Python.\n"
-_FILES = r"\.(?:ya?ml|json)$"
+_FILES = r"(?i)\.(?:ya?ml|json)$"
 _SIGN = r"torch(?<!pytorch)(?:vision|audio)?\.(?!b?float|u?int|org\b)[a-z_]"
 
 

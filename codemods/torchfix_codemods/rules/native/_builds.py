@@ -47,7 +47,9 @@ def always_given(file: TextFile, pattern: str) -> Iterator[re.Match[str]]:
     """The matches in a script or a CMake file, outside comments and what `is_chosen` means."""
     if file.suffix == ".py":
         return  # The rules about Python source cover it.
-    code = re.sub(r"(?<!\S)#.*", lambda comment: " " * len(comment[0]), file.text)
+    from torchfix_codemods.jobs.reading import code_of  # It loads every reader of jobs.
+
+    code = file.fact(code_of)
     marks = [*re.finditer(_BRANCHING, code)][::-1]
     tests: list[str] = []
     for match in re.finditer(pattern, code):

@@ -13,7 +13,6 @@ from torchfix_codemods.rules.native._branches import is_compiled
 from torchfix_codemods.rules.native._syntax import Include, Source, Token
 from torchfix_codemods.rules.native._units import UNITS, Unit, source_of, unit_of
 
-_TENSOR = r"(?:::)?(?:(?:at|torch)::)?Tensor"
 _LOGGING = r"glog|logging|absl|/log\b|dmlc|ceres|doctest"  # Headers that may have `CHECK_EQ`.
 _STATE = r"|at::globalContext\(\)\.(?:lazyInitCUDA|getTHCState|thc_state)(?:\(\))?|NULL|nullptr"
 _BY_HAND = "look for what has replaced it in the target's headers"
@@ -68,7 +67,7 @@ def _uses(source: Source, target: str) -> Iterator[Use]:
     for at, token in enumerate(source.tokens):
         if token.text.isidentifier():
             for key in _keys(source, at):
-                if (since := lost_in(key, target)) and (key[0] != "." or _is_of_tensor(source, at)):
+                if since := lost_in(key, target):
                     yield Use(at, token, key, since)
                     break
 
@@ -76,7 +75,8 @@ def _uses(source: Source, target: str) -> Iterator[Use]:
 def _keys(source: Source, at: int) -> list[str]:
     name = source.word(at)
     if source.word(at - 1) in (".", "->"):
-        return [f".{name}"] if source.word(at + 1) in ("(", "<") else []
+        is_call = source.word(at + 1) in ("(", "<") and source.word(at - 3) not in (".", "->", "::")
+        return [f".{name}"] if is_call and source.starts_at_tensor(source.tokens[at - 2]) else []
     if not (namespaces := source.namespaces(at)):
         return [] if name in GENERIC_MACROS and source.word(at + 1) != "(" else [name]
     is_function = namespaces in (["at"], ["torch"]) and source.word(at + 1) == "("
@@ -87,12 +87,6 @@ def _keys(source: Source, at: int) -> list[str]:
 def _is_in_shim(use: Use) -> bool:
     """A project that defines the new name does so for the releases that lack it."""
     return use.key in REWRITES and use.token.macro == REWRITES[use.key].name
-
-
-def _is_of_tensor(source: Source, method_at: int) -> bool:
-    is_variable = source.word(method_at - 3) not in (".", "->", "::")
-    declared = source.declaration(source.tokens[method_at - 2]) if is_variable else None
-    return declared is not None and bool(re.fullmatch(_TENSOR, declared.type))
 
 
 def _advice(key: str) -> NoFix:

@@ -23,7 +23,7 @@ _DECLARATIONS = (
     "for_range_loop",
 )
 _TYPES = ("alias_declaration", "class_specifier", "namespace_definition", "struct_specifier")
-_TENSORS = r"(?:(?:std::|c10::)?(?:vector|optional)<)?(?:at::|torch::)?Tensor(?:List)?>?"
+_TENSORS = r"(?:(?:std::|c10::)?(?:vector|optional)<)?(?:::)?(?:at::|torch::)?Tensor(?:List)?>?"
 _WITHOUT_FIELDS = ("reference_declarator", "structured_binding_declarator")
 _PROTOTYPES = ("declaration", "field_declaration")
 _SCOPES = ("compound_statement", "for_range_loop", "function_definition", "lambda_expression")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from torchfix.api import Project, TextFile, is_file
 from torchfix.api.project_files import NATIVE_FILES, open_text, reached
+from torchfix_codemods.releases.headers import named_in
 from torchfix_codemods.rules.native._syntax import Source
 
 TORCH_HEADER = r"<(?:ATen|c10|torch|TH|THC|THCUNN)/"
@@ -105,8 +106,8 @@ def _naming(project: Project, directory: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
     is_native, start = re.compile(NATIVE_FILES).search, os.path.join(directory, "")
     for path in (Path(n) for n in project.names() if n.startswith(start) and is_native(n)):
-        for name in re.findall(r'include\s*[<"](?:[^>"\n]*/)?([^>"\n/]+)', _text(path)):
-            found[name].append(path)
+        for header in named_in(_text(path)):
+            found[header.rpartition("/")[2]].append(path)
     return found
 
 

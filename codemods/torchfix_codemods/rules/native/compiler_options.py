@@ -51,6 +51,7 @@ class _Change(NamedTuple):
 
 
 class _Option(NamedTuple):
+    words: tuple[str, ...]  # A trigger for each pattern.
     flag: str  # Each pattern has the value as its only group.
     in_cmake: str | None
     change: Callable[[str, Context], _Change | None]
@@ -91,45 +92,23 @@ def _check_text(option: _Option, file: TextFile, context: Context) -> Iterator[R
                 yield _report(Span(*found.span()), edit, change)
 
 
+def _rules(code: str, name: str, doc: str, since: str, option: _Option) -> tuple[Rule, TextRule]:
+    in_python = (option.words[0], Uses(*BUILDERS)), partial(_check_python, option)
+    in_text = BUILD_FILES, (option.words, LINKS_TORCH), partial(_check_text, option)
+    return (
+        Rule(code, name, doc, *in_python, since=since),
+        TextRule(code, f"{name}-in-script", _IN_SCRIPT, *in_text, since=since),
+    )
+
+
 _STD = _Option(
+    ("std", "_STANDARD"),
     r"[-/]std[=:](?:c|gnu)\+\+(1[147])\b",
     r"""(?:CXX|CUDA)_STANDARD[ =]+["']?(1[147])\b""",
     _newer_standard,
 )
-_OLD_ABI = _Option(r"_GLIBCXX_USE_CXX11_ABI=(0)\b", None, _new_abi)
+_OLD_ABI = _Option(("CXX11_ABI",), r"_GLIBCXX_USE_CXX11_ABI=(0)\b", None, _new_abi)
 rules = (
-    Rule(
-        "TOR561",
-        "cpp-standard",
-        _STANDARD,
-        ("std", Uses(*BUILDERS)),
-        partial(_check_python, _STD),
-        since="2.1",
-    ),
-    TextRule(
-        "TOR561",
-        "cpp-standard-in-script",
-        _IN_SCRIPT,
-        BUILD_FILES,
-        (("std", "_STANDARD"), LINKS_TORCH),
-        partial(_check_text, _STD),
-        since="2.1",
-    ),
-    Rule(
-        "TOR804",
-        "old-abi",
-        _ABI,
-        ("CXX11_ABI", Uses(*BUILDERS)),
-        partial(_check_python, _OLD_ABI),
-        since="2.7",
-    ),
-    TextRule(
-        "TOR804",
-        "old-abi-in-script",
-        _IN_SCRIPT,
-        BUILD_FILES,
-        ("CXX11_ABI", LINKS_TORCH),
-        partial(_check_text, _OLD_ABI),
-        since="2.7",
-    ),
+    *_rules("TOR561", "cpp-standard", _STANDARD, "2.1", _STD),
+    *_rules("TOR804", "old-abi", _ABI, "2.7", _OLD_ABI),
 )

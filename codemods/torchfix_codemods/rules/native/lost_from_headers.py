@@ -28,12 +28,12 @@ _SIGN = r"ATen|c10|torch|Tensor|\bat\b|TH|AT_|C10_|TORCH_|CAFFE|CHECK_"
 
 
 def check(file: TextFile, context: Context) -> Iterator[Report]:
-    from torchfix_codemods.releases.headers import lost_in
+    from torchfix_codemods.releases.headers import lost_in, named_in
 
     target, words = context.target, set(re.findall(r"\w+", file.text))
     starts = ("", "::", "at::", ".") if words & {"at", "c10", "torch", "Tensor"} else ("",)
-    headers = re.findall(r'include\W*[<"]([\w/.]+)', file.text)
-    keys = [*(f"<{name}>" for name in headers), *(start + w for start in starts for w in words)]
+    keys = [f"<{name}>" for name in named_in(file.text)]
+    keys += (start + word for start in starts for word in words)
     if any(lost_in(key, target) for key in keys):  # Most files are spared the parser.
         from torchfix_codemods.rules.native import _lost
 
