@@ -112,7 +112,8 @@ def test_a_failure_is_named_with_its_line_and_its_cause(tmp_path):
     result = upgrade(committed(tmp_path, files), "--test", MAIN)
     assert result.returncode == 1
     assert "- solver.py:3: TOR001 `torch.symeig` was removed" in result.stdout
-    assert "It raised AttributeError: module 'torch' has no attribute 'symeig'" in result.stdout
+    assert ".. It raised" not in result.stdout
+    assert ". It raised AttributeError: module 'torch' has no attribute 'symeig'" in result.stdout
     assert "Fails the tests at solver.py:3: TOR001 `torch.symeig` was removed" in result.stdout
 
 

@@ -33,7 +33,7 @@ def causes(
     for event in failures:
         agreeing = (f for path, f in left if f.severity != "warns" and explains(path, f, [event]))
         if finding := next(agreeing, None):
-            cause, symptom = f"{finding.code} {described(finding)}.", None
+            cause, symptom = f"{finding.code} {described(finding)}", None
         else:
             cause, symptom = diagnose(_error(event), _code_before(event)), _symptom(event)
         alike.setdefault((cause, symptom), []).append(event)
@@ -62,7 +62,7 @@ def _entry(cause: str, group: Sequence[Event], versions: Mapping[str, str]) -> s
     # An import error is about the module that it names, wherever it is raised.
     named = re.findall(r"(?:module|from) '(\w+)", _error(first))
     moves = [versions[name] for name in dict.fromkeys([first.through, *named]) if name in versions]
-    text = f"{cause} It raised {_error(first)}" if cause else _error(first)
+    text = f"{cause.rstrip('.')}. It raised {_error(first)}" if cause else _error(first)
     text = f"{where}: {text}" if where else text
     return masked(f"{text} ({'; '.join(moves)})" if moves else text)
 
