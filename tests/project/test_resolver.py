@@ -79,6 +79,6 @@ def test_the_index_of_words_finds_what_a_search_finds(tmp_path, monkeypatch, wor
     texts = ["load(x)", "reload_größe", "größe", "'--local-rank'", "local - rank", ""]
     write(tmp_path, {f"m{number}.py": text for number, text in enumerate(texts)})
     searched, indexed = Project(tmp_path).files_with(tmp_path, words), Project(tmp_path)
-    monkeypatch.setattr("torchfix.project.searching._SEARCHES_BEFORE_INDEX", 1)
+    monkeypatch.setattr("torchfix.project.words._SEARCHES_BEFORE_MARKS", 1)
     indexed.files_with(tmp_path, "first")
     assert indexed.files_with(tmp_path, words) == searched

@@ -24,7 +24,7 @@ from torchfix.project.git import git_root
 from torchfix.project.import_graph import ImportGraph
 from torchfix.project.import_paths import ImportPaths
 from torchfix.project.searching import Searcher, read
-from torchfix.project.words import Words, search_for, whole_words
+from torchfix.project.words import Words, whole_words
 
 if TYPE_CHECKING:
     from torchfix.project.scans import Scans
@@ -160,8 +160,7 @@ class Project(Facts):
     def mentions(self, path: Path | str, patterns: tuple[str, ...]) -> bool:
         """Whether a file's text has each of the regular expressions."""
         note("mentions", path, *patterns)
-        source = self.searcher.text(str(path))
-        return all(search_for(pattern)(source) for pattern in patterns)
+        return all(self.searcher.has(str(path), pattern) for pattern in patterns)
 
     def names_in_imports(self, path: Path) -> set[str]:
         """The dotted names that a file imports. It is far quicker than `module`."""
@@ -190,7 +189,10 @@ class Project(Facts):
 
     def _make_room(self) -> None:
         while len(self._parsed) > 1 and self._held > self._room:
-            self._held -= _weight(self._parsed.pop(next(iter(self._parsed))))
+            oldest = self._parsed.pop(next(iter(self._parsed)))
+            self._held -= _weight(oldest)
+            if oldest:
+                oldest.forget()
 
     def _parse(self, path: Path) -> Module | None:
         try:

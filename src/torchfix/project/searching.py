@@ -12,7 +12,7 @@ from torchfix.analysis.parsing import MAX_BYTES, size_limit
 from torchfix.formats.source_files import python_among
 from torchfix.project.import_names import imported_names
 from torchfix.project.listing import list_files
-from torchfix.project.words import WordIndex, search_for, words_of
+from torchfix.project.words import Sieve, search_for, words_of
 
 if TYPE_CHECKING:
     from torchfix.project.scans import Part, Scans
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _Found = TypeVar("_Found")
 
 _KEPT_BYTES = 10_000_000  # Of text, for the next search.
-_SEARCHES_BEFORE_INDEX = 15  # Sorting all text by word takes as long as so many searches.
+_STORED_SEARCHES = 15  # In a project that fits in memory, more are quicker to repeat.
 _LISTINGS_BEFORE_WHOLE = 8
 _MAX_EVIDENCE = size_limit(".lock") + 1
 
@@ -32,7 +32,7 @@ class Searcher:
         self._listed: dict[str, list[str]] = {}
         self._texts: dict[str, bytes] = {}
         self._room = _KEPT_BYTES
-        self._index, self._searches = WordIndex(self.text), 0
+        self._sieve, self._searches = Sieve(self.text), 0
         self.python_names = cache(self._find_python_names)
         self.matches = cache(self._find_matches)
         self.imports_in = cache(self._find_imports_in)
@@ -51,25 +51,28 @@ class Searcher:
     def text(self, name: str) -> bytes:
         """With a line feed for every kind of line end."""
         if (source := self._texts.get(name)) is None:
-            source = read(name).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if b"\r" in (source := read(name)):
+                source = source.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if len(source) < self._room and not name.endswith((".json", ".ipynb")):
                 self._texts[name] = source
                 self._room -= len(source) + len(name)
         return source
 
+    def has(self, name: str, pattern: str) -> bool:
+        return self._sieve.passes(name, pattern) and bool(search_for(pattern)(self.text(name)))
+
     def _find_matches(self, directory: str, pattern: str, wanted: str) -> dict[str, list[str]]:
-        has, takes = search_for(pattern), re.compile(wanted.encode()).findall
+        takes = re.compile(wanted.encode()).findall
 
         def taken(name: str) -> list[str] | None:
-            if not has(source := self.text(name)):
+            if not self.has(name, pattern):
                 return None
-            return sorted({found.decode() for found in takes(source)}) if wanted else []
+            return sorted({found.decode() for found in takes(self.text(name))}) if wanted else []
 
         self._searches += 1
-        names, scans, words = self.python_names(directory), self.scans, words_of(pattern)
-        is_in_memory = all(name in self._texts for name in names)
-        if words and is_in_memory and self._searches > _SEARCHES_BEFORE_INDEX:
-            names, scans = self._index.candidates(names, words), None
+        names, scans = self.python_names(directory), self.scans
+        if self._searches > _STORED_SEARCHES and words_of(pattern):
+            scans = None if all(name in self._texts for name in names) else scans
         if not scans:
             return {name: found for name in names if (found := taken(name)) is not None}
         key = ascii((directory, "search", pattern, wanted))

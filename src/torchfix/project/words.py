@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 Words = str | tuple[str, ...]
 
+_SEARCHES_BEFORE_MARKS = 8  # Marking its words takes as long as so many searches.
 _SPACE_OUT = re.sub(rb"\W", b" ", bytes(range(256)))
 _WHOLE_WORDS = re.compile(r"\\b\(\?:(\w[\w-]*\b(?:\|\w[\w-]*\b)*)\)\\b", re.ASCII)
 
@@ -32,20 +33,33 @@ def search_for(pattern: str) -> Callable[[bytes], object]:
     return (lambda text: first(text) or any(each(text) for each in others)) if others else first
 
 
-class WordIndex:
-    """The files that have each word."""
+class Sieve:
+    """Rules out most searches for words without the text, once a file has been searched often.
+
+    It keeps one character for each word of a file, which takes a tenth of the room of its text.
+    """
 
     def __init__(self, text_of: Callable[[str], bytes]) -> None:
         self._text_of = text_of
-        self._indexed: set[str] = set()
-        self._files: dict[bytes, list[str]] = defaultdict(list)
+        self._searches: Counter[str] = Counter()
+        self._marks: dict[str, str] = {}
 
-    def candidates(self, names: Iterable[str], words: Iterable[bytes]) -> list[str]:
-        """Those of the files that may have one of the words, sorted."""
-        wanted = set(names)
-        for name in wanted - self._indexed:
-            for word in set(self._text_of(name).translate(_SPACE_OUT).split()):
-                self._files[word].append(name)
-        self._indexed |= wanted
-        found = (self._files.get(word.partition(b"-")[0], ()) for word in words)
-        return sorted(wanted & set().union(*found))
+    def passes(self, name: str, pattern: str) -> bool:
+        """False only if the file lacks the pattern."""
+        if not (wanted := _marks_sought(pattern)):
+            return True
+        if (marks := self._marks.get(name)) is None:
+            self._searches[name] += 1
+            if self._searches[name] < _SEARCHES_BEFORE_MARKS:
+                return True
+            marks = self._marks[name] = _marks_of(self._text_of(name).translate(_SPACE_OUT).split())
+        return any(map(marks.__contains__, wanted))
+
+
+@lru_cache(256)
+def _marks_sought(pattern: str) -> str:
+    return _marks_of(word.partition(b"-")[0] for word in words_of(pattern))
+
+
+def _marks_of(words: Iterable[bytes]) -> str:
+    return "".join([chr(hash(word) & 0xFFFF) for word in set(words)])

@@ -94,12 +94,14 @@ def _in_program(project: Project, path: Path, as_script: bool) -> _Search:
     for _ in range(_MAX_FILES_AWAY):
         if any(hazard.what != _NOT_NCCL for hazard in hazards):
             break
-        level = [
-            (caller, project.kept(_in_caller, caller, holder, frozenset(groups.entries)))
+        ways = (
+            (caller, holder, frozenset(groups.entries))
             for holder, groups in level
             if groups.entries
             for caller in project.having(program - {str(holder)}, tuple(sorted(groups.entries)))
-        ]
+        )
+        # Sorted, so that each caller is parsed once.
+        level = [(way[0], project.kept(_in_caller, *way)) for way in sorted(ways)]
         hazards += (hazard for _, groups in level for hazard in groups.hazards)
     return _Search(hazards)
 
