@@ -9,6 +9,7 @@ from load_fixes import HEAD, NAMESPACE, PARSED, RANGE, allowed, fixed_text, reco
 from saved_contents import RESUME
 
 TRAIN = {"train.py": f"{HEAD}torch.save({{'x': {PARSED}}}, p)\n"}
+FOUND = "import importlib\nfound = importlib.import_module(name)\n"
 READ = 'import torch\n\n\ndef read(path):\n    return torch.load(path)["x"]\n'
 BLOCK = """import argparse
 
@@ -138,9 +139,9 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import os\nos.environ['TMPDIR'] = scratch"}, "`TMPDIR` is set"),
         ({"tools/__init__.py": "", "tools/profile.py": ""}, "tools/profile.py"),
         ({"profile.py": ""}, "profile.py"),
-        ({"k8s/pod.yaml": "securityContext:\n  readOnlyRootFilesystem: true"}, "read-only"),
-        ({"compose.yaml": "services:\n  app:\n    read_only: true"}, "read-only"),
-        ({"serve.sh": "docker run \\\n  --read-only app"}, "read-only"),
+        ({"k8s/pod.yaml": "securityContext:\n  readOnlyRootFilesystem: true"}, "cache folder"),
+        ({"compose.yaml": "services:\n  app:\n    read_only: true"}, "cache folder"),
+        ({"serve.sh": "docker run \\\n  --read-only app"}, "cache folder"),
         (
             {
                 "requirements.txt": "torch==2.4.1",
@@ -151,6 +152,21 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import resume\ninspect.getmembers(resume, inspect.isclass)"}, "lists what"),
         ({"main.py": "import resume\nnames = [n for n in resume.__dict__]"}, "lists what"),
         ({"main.py": "import resume as r\nnames = vars(\n    r)"}, "lists what"),
+        ({"main.py": f"{FOUND}inspect.getmembers(found)"}, "lists what"),
+        ({"main.py": f"{FOUND}def names(of): return dir(of)\nnames(found)"}, "lists what"),
+        ({"resume.py": f"{READ}import sys\nALL = vars(sys.modules[__name__])"}, "lists what"),
+        ({"resume.py": f"{READ}ALL = [*globals().values()]"}, "lists what"),
+        ({"run.sh": "export TORCHINDUCTOR_CACHE_DIR=/scratch"}, "cache folder"),
+        ({"conf.py": "import sys\nsys.modules.update((m, Mock()) for m in FAKED)"}, "stand-in"),
+        ({"conf.py": "import sys\ndef fake(name): sys.modules[name] = Mock()"}, "stand-in"),
+        ({"tests/stubs/torch.py": ""}, "stand-in"),
+        (
+            {
+                "resume.py": "def read(path):\n    import torch\n    return torch.load(path)\n",
+                "test_it.py": "from unittest import mock\nmock.patch('torch.load')",
+            },
+            "swaps `torch.load`",
+        ),
         ({"tools/triton/__init__.py": ""}, "tools/triton"),
         ({"conftest.py": "import sys\nsys.modules['torch'] = Mock()"}, "stand-in"),
         ({"test_it.py": "from unittest import mock\nmock.patch('resume.torch')"}, "stand-in"),

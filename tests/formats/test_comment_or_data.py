@@ -10,6 +10,10 @@ from harness import torchfix, write
     [
         ("run.sh", "cat <<EOF\nb NOQA\nEOF\n", True),
         ("run.sh", "cat <<EOF\nb\nEOF\nls NOQA\n", False),
+        ("run.sh", "echo 'a\nNOQA\nb'\n", True),
+        ("run.sh", "echo a\\ NOQA\n", True),
+        ("run.sh", "echo 'a' NOQA\n", False),
+        ("a.py", "NOQA\n\n# coding: latin-1\n", True),
         ("conf.yaml", "a: |\n  text NOQA\n", True),
         ("conf.yaml", "a: text NOQA\n", False),
         ("pyproject.toml", "a = '''\ntext NOQA\n'''\n", True),

@@ -59,6 +59,7 @@ def test_setting_goes_before_the_one_command(tmp_path, launcher):
         "python ${1:-train.py}\n",
         "python -m some_tool train.py\n",
         "#!/bin/tcsh\npython train.py\n",
+        "#PBS -S /bin/csh\npython train.py\n",
         "#SBATCH --export=NONE\nsrun python train.py\n",
         "TORCH_DIST_USE_NCCL2=1 python train.py\n",
         "env TORCH_DIST_USE_NCCL2=1 python train.py\n",

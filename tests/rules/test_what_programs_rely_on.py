@@ -287,6 +287,54 @@ CASES = {
         "TOR552",
         (PARSER, {**PARSER, "run.sh": "$PY a.py \\\n  --lo 3\n"}),
     ),
+    "shortened flag in another file": ("TOR552", beside(PARSER, "a.parse(['--local-r', 'x'])")),
+    "handler around a computed import": (
+        "TOR503",
+        beside(
+            {"a.py": "def f(w):\n try: torch.fft.fft(w).argmax()\n except RuntimeError: pass"},
+            catching("importlib.import_module('a').f([1])", "TypeError"),
+        ),
+    ),
+    "error text in another file": (
+        "TOR001",
+        beside({"a.py": "torch.cholesky(m)"}, "str(error).startswith('cholesky')"),
+    ),
+    "moved import under a stand-in": (
+        "TOR004",
+        beside(
+            {
+                "a.py": "from torchvision.models.utils import load_state_dict_from_url as get\nget(u)"
+            },
+            "import sys\nfor name in FAKED: sys.modules[name] = Mock()",
+        ),
+    ),
+    "default of an unwrapped function": (
+        "TOR003",
+        beside(
+            {**CHECKPOINT, **pinned("2.0.1")},
+            "unwrap(torch.utils.checkpoint.checkpoint).__kwdefaults__['use_reentrant'] = False",
+        ),
+    ),
+    "scale first under an override": (
+        "TOR111",
+        beside({"a.py": "x.mul_(2).add_(2, y)"}, "class Q:\n    def __torch_function__(s): ..."),
+    ),
+    "GPU from a mock": (
+        "TOR502",
+        beside(
+            {
+                "a.py": "def start(rank):\n    torch.cuda.set_device(rank)\n"
+                "    torch.distributed.init_process_group('nccl')"
+            },
+            "from unittest import mock\nmock.patch('torch.cuda')",
+        ),
+    ),
+    "annotation that may be called": (
+        "TOR101",
+        beside(
+            {"a.py": "class State:\n    scaler: torch.cuda.amp.GradScaler"}, "get_type_hints(c)"
+        ),
+    ),
     "leftovers of the parser": (
         "TOR552",
         edited(

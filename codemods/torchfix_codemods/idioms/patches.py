@@ -47,7 +47,8 @@ def patches(module: Module) -> list[Patch]:
         for key in keys_written(module, table):
             found += (Patch(name, tree.statement(key)) for name in _members(module, holder, key))
     for table in module.uses(_DEFAULTS):  # A new default changes the function, and needs it.
-        if any(keys_written(module, table)) and (name := module.resolve(table)):
+        parts = module.sources(table) if any(keys_written(module, table)) else ()
+        for name in filter(None, map(module.resolve, parts)):
             found.append(Patch(name.partition(".__")[0], tree.statement(table), is_mock=True))
     for call in tree.all(ast.Call):
         function = dotted(call.func) or ""

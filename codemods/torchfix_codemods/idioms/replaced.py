@@ -5,12 +5,14 @@ be refused by it.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from torchfix.api import (
     AddArgument,
     Context,
+    Edit,
     Fix,
     Module,
     NoFix,
@@ -25,6 +27,7 @@ from torchfix.api import (
 from torchfix_codemods.idioms.patches import ANY, UNKNOWN, patches, patching
 from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.torchscript import names_in, new_names
+from torchfix_codemods.idioms.unseen_imports import faking_torch
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.rows import last_part
@@ -59,7 +62,15 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
             if user := project.fact(_overriding, directory_of_users(context), name):
                 note = f"a `__torch_function__` may go by the old function in {project.label(user)}"
                 return fix._replace(safe=False, note=note)
+    if fix.safe and any(map(_imports_from_torch, fix.edits)) and (label := faking_torch(context)):
+        return fix._replace(safe=False, note=f"check that the stand-in of {label} has this import")
     return fix
+
+
+def _imports_from_torch(edit: Edit) -> bool:
+    """From one of its submodules, which a stand-in for the package does not make importable."""
+    is_moved = (getattr(edit, "target", None) or "").startswith("torch")
+    return is_moved or bool(re.search(r"\b(from|import) torch\w*\.", getattr(edit, "code", "")))
 
 
 def is_replaced(context: Context, name: str) -> bool:

@@ -64,6 +64,8 @@ class StalePass(Pass):
                 fix = Fix(noqa.without_codes(file, listed, codes))
                 if not self._module and noqa.may_be_data(file, listed):
                     fix = fix._replace(safe=False, note="it is part of a value, which changes")
+                if listed.is_alone and listed.line <= 2 and "coding" in "".join(file.lines[2:4]):
+                    fix = fix._replace(safe=False, note="a `coding` line may move up and apply")
                 extent = Extent.in_text(file, listed.span)
                 extent = in_notebook(self._notebook, extent) if self._notebook else extent
                 yield rule, Report(listed.span, message, fix), extent

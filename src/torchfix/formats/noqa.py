@@ -189,8 +189,9 @@ def _data(file: TextFile) -> list[Span]:
     if is_native(file.path):
         return [Span(*raw.span()) for raw in re.finditer(r'(?s)R"(\w*)\(.*?\)\1"', file.text)]
     if suffix not in (".yml", ".yaml", ".toml"):
-        commands = shell_commands(file.text) if "<<" in file.text else ()
-        return [command.words[0].span for command in commands if command.opaque]
+        # Most files that do not parse are no scripts, unless they have a here-document.
+        commands = (c for c in shell_commands(file.text) if not c.opaque or "<<" in file.text)
+        return [word.span for command in commands for word in command.words]
     try:
         document = (documents.load_toml if suffix == ".toml" else documents.load_yaml)(file.text)
     except SourceError:

@@ -138,7 +138,8 @@ class Launcher:
         return None
 
     def _passes_environment(self, program: list[str], position: int) -> bool:
-        if re.match(r"#!.*(csh|fish)", self._text):  # They have no `NAME=value command`.
+        # These shells have no `NAME=value command`. A batch job names its own with `-S`.
+        if re.search(r"(?m)\A#!.*(csh|fish)|^#(PBS|\$).* -S +\S*csh|^\s*setenv ", self._text):
             return False
         names = [program_name(text) for text in program[:position]]
         first = next((n for n, name in enumerate(names) if INTERPRETER.fullmatch(name)), position)

@@ -35,6 +35,8 @@ def _with_device(site: Site) -> Fix:
     edits = site.retarget(f"torch.amp.{member}")
     fix = Fix(edits)
     kind = type_test(module, site.node)
+    if kind in (None, "annotation") and member == "GradScaler" and _may_call_annotations(site):
+        fix = fix._replace(safe=False, note="check that nothing makes one by way of an annotation")
     if kind == "annotation":
         return fix
     if kind == "instance":  # What the old class makes still passes.
@@ -58,6 +60,15 @@ def _with_device(site: Site) -> Fix:
         return fix
     place = "this file" if site.context.path in tests else site.context.project.label(tests[0])
     return _with_others(site, fix, tests, f"the test for the old class in {place} changes with it")
+
+
+def _may_call_annotations(site: Site) -> bool:
+    """Whether a field of a class here has it as its type, and some file looks such types up."""
+    module, project = site.module, site.context.project
+    fields = (use for use in module.references(site.name) if type_test(module, use) == "annotation")
+    if not any(isinstance(module.tree.statement(use), ast.AnnAssign) for use in fields):
+        return False
+    return bool(project.files_with(directory_of_users(site.context), "get_type_hints"))
 
 
 def _with_others(site: Site, fix: Fix, paths: list[Path], note: str) -> Fix:

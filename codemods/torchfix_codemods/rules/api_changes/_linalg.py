@@ -14,13 +14,13 @@ from torchfix.api import (
     last_name,
     remove_argument,
     start,
-    string,
 )
 from torchfix_codemods.idioms.reordering import moved_to_the_end
 from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_flag
 
 _EMPTY = r"torch\.\w+\((0|\[\]|\(0,\))?(, *\w+=.*)?\)"
+_AS_TEXT = r"""["'^]cholesky["':_]"""
 _SHOW = ("print", "repr", "str", "type")
 _NOT_CAST = "under CPU `autocast`, it no longer casts its input to float32"
 
@@ -63,8 +63,8 @@ def _qr(site: Site) -> Fix:
 def _cholesky(site: Site) -> Fix:
     given = site.arguments("input upper", "out")
     edits = [*site.retarget("torch.linalg.cholesky"), *site.by_keyword(given, upper="upper")]
-    texts = (string(node) or "" for node in site.module.tree.all(ast.Constant))
-    if any(text == "cholesky" or text.startswith(("cholesky:", "cholesky_")) for text in texts):
+    users = directory_of_users(site.context)
+    if re.search(_AS_TEXT, site.module.text) or site.context.project.search(users, _AS_TEXT):
         return Fix(edits, safe=False, note="its name changes, also at the start of its errors")
     sources = site.module.sources(given["input"]) if "input" in given else ()
     if any(

@@ -35,6 +35,7 @@ from torchfix.api import (
 from torchfix_codemods.idioms.instances import TENSOR, class_of
 from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.idioms.reordering import moved_to_the_end
+from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.torchscript import files_that_script, is_scripted
 from torchfix_codemods.idioms.version_guards import is_guarded
 
@@ -72,6 +73,9 @@ def check(module: Module, context: Context) -> Iterator[Report]:
                 fix = fix._replace(safe=False, note="check that this object is a tensor")
             elif _may_be_scripted(module, context, call):
                 fix = fix._replace(safe=False, note="check that no other file scripts this")
+            elif context.project.files_with(directory_of_users(context), "__torch_function__"):
+                note = "check that each `__torch_function__` passes keywords on"
+                fix = fix._replace(safe=False, note=note)
             message = f"`{method}` warns since PyTorch 1.5 if the scale comes before the tensor"
             yield Report(call, message, fix)
 

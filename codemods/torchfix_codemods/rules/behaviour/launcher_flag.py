@@ -43,6 +43,7 @@ _MESSAGE = f"since PyTorch 2.0 `distributed.launch` passes `{_NEW}`, which this 
 _LAUNCH = r"(?s)distributed\.launch\b(?!.*use.env)"
 _STARTS = [_NEW[:length] for length in range(3, len(_NEW))]  # Each now fits one more flag.
 _SHORTENED = rf"(?s)(?:python|torchrun|\.py\b).*? (?:{'|'.join(_STARTS)})[ =]"
+_IN_SOURCE = rf"""(?:{"|".join(_STARTS)})["'= ]"""
 _PARSER = "argparse.ArgumentParser"
 _LENIENT = "parse_known_args"
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", _LENIENT, "set_defaults")
@@ -129,14 +130,13 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         is_usual = is_method and name == "add_argument"
         if not _made_parser(module, call) and (not is_usual or own_method(module, context, name)):
             return f"check that this `{name}` takes two flags"
-    strings = filter(None, map(string, module.tree.all(ast.Constant)))
-    texts = {word.partition("=")[0] for text in strings for word in text.split()}
-    if not texts.isdisjoint(_STARTS) or project.fact(_is_shortened):
+    users = directory_of_users(context)
+    is_in_source = re.search(_IN_SOURCE, module.text) or project.search(users, _IN_SOURCE)
+    if is_in_source or project.fact(_is_shortened):
         return "a command shortens a flag, which then fits the new one too"
     if "fromfile_prefix_chars" in module.words:
         return "check that no file of arguments shortens a flag to `--local`"
-    users = directory_of_users(context)
-    if project.files_with(users, "option_strings"):
+    if project.files_with(users, ("option_strings", "_option_string_actions")):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     if project.files_with(users, "conflict_handler"):
         return "a parser may override the old flag alone, which would leave the new one's default"

@@ -20,6 +20,7 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.handlers import Catcher, widening_obstacle
 from torchfix_codemods.idioms.sharing import is_outer_variable
+from torchfix_codemods.idioms.unseen_imports import loaders_of
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
 from torchfix_codemods.rules.exceptions._dtypes import operation
 
@@ -157,7 +158,7 @@ def _catchers_in_program(module: Module, context: Context, classes: ast.expr) ->
     others = module.neighbours.in_program(*words) if module.neighbours else []
     if others is None:
         yield "the rest of the program"
-    for other in others or ():
+    for other in (*(others or ()), *loaders_of(context, words)):
         if found := other.fact(_catchers):
             yield f"{context.project.label(other.path)}:{start(found[0])[0]}"
 

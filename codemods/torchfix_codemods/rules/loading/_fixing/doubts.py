@@ -5,24 +5,28 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchfix.api import Code, Context, Function, Module, Project, bind, last_name
+from torchfix.api import Code, Context, Function, Module, Project, bind, last_name, values
 from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.environ import computed_write, spelled_writes
 from torchfix_codemods.idioms.handlers import expectations
 from torchfix_codemods.idioms.patches import patches
 from torchfix_codemods.idioms.replaced import is_replaced
+from torchfix_codemods.idioms.unseen_imports import LOADERS, faking_torch
 from torchfix_codemods.jobs.launchers.commands import documented_lines
+from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
 
 _IMPORTED_BY_DYNAMO = (
     *("cProfile", "colorama", "colorsys", "decimal", "fractions", "getpass", "hmac", "mpmath"),
     *("optree", "profile", "pstats", "secrets", "shlex", "statistics", "sympy", "tabulate"),
-    *("tqdm", "triton"),
+    *("flint", "gmpy", "gmpy2", "spmd_types", "termios", "tqdm", "triton", "unicodedata"),
 )
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO)})(\.py|[/\\]__init__\.py)$")
 _LISTERS = ("getmembers", "vars", "dir", "__dict__")
+_FINDS_MODULES = (*LOADERS, "module_from_spec")
 _SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
-_READ_ONLY = r"(?s)(readOnlyRootFilesystem|read_only): *true|\brun\b.* --read-only"
+_CACHE = "TORCHINDUCTOR_CACHE_DIR"
+_MAY_LACK_CACHE = rf"(?s)(readOnlyRootFilesystem|read_only): *true|\brun\b.* --read-only|{_CACHE}"
 # The variables that it reads, and `import torch` does not. The proof suite checks the list.
 READ_BY_DYNAMO = re.compile(
     r"\w*(AOT|AUTOTUN|COMPILE|DYNAMO|FAKE_|INDUCTOR)\w*|CI|CXX|HOME|L(OG)?NAME|TE?MP|TMPDIR"
@@ -37,17 +41,18 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     is_local = any(each.is_late for each in imports) or (imports and _imports_locally(load))
     if is_local and not can_import_in(load.module, load.node):
         return "its import would stand in a class, in TorchScript or among `locals()`"
-    if any(each.is_recent for each in imports) and is_replaced(context, "torch"):
-        return "the project swaps torch for a stand-in, from which the new imports fail"
+    if is_replaced(context, "torch") or faking_torch(context):
+        return "the project swaps torch for a stand-in, on which the new code may fail"
     if any(" import " in each.line and not each.is_late for each in imports):
         if _is_in_settings(project, load):
             return "whatever reads this file's names as settings would get the new imports too"
-        for name in (load.path.stem, load.path.parent.name):
-            if label := project.fact(_lister_of, folder, name):
-                return f"{label} lists what `{name}` holds, which would include the new imports"
+        if label := _lister(project, folder, load):
+            return f"{label} lists what a module holds, which may include the new imports"
     if any(DYNAMO in entry.names for entry in entries):
         if why := project.kept(_against_dynamo, folder) or _set_by_computed_key(project, load):
             return why
+        if is_replaced(context, "torch.load") and (is_local or "fullgraph" in load.module.words):
+            return "the project swaps `torch.load`, and the new code would run around the stand-in"
     return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
 
 
@@ -79,17 +84,51 @@ def _modules_with(
     return filter(None, map(project.module, project.files_with(folder, *words)))
 
 
+def _lister(project: Project, folder: Path, load: Code) -> str:
+    """A file that goes through the members of this one, or of a module that it does not name."""
+    module = load.module
+    tables = (module.tree.parent(call) for call in module.calls("builtins.globals"))
+    if not all(isinstance(each, ast.Subscript) for each in tables):
+        return "this file"
+    names = (load.path.stem, load.path.parent.name)
+    named = (project.fact(_lister_of, folder, name) for name in names if name.isidentifier())
+    return next(filter(None, named), "") or project.kept(_lister_of_any, folder)
+
+
 def _lister_of(project: Project, folder: Path, name: str) -> str:
-    """A file that goes through the members of something of this name."""
-    for module in _modules_with(project, folder, name, _LISTERS) if name.isidentifier() else ():
-        for use in module.uses_or_aliases(name):
-            match holder := module.tree.parent(use):
-                case ast.Call(function) if last_name(function) in _LISTERS:
-                    return project.label(module.path)
-                case ast.Attribute(attr="__dict__"):
-                    if not isinstance(module.tree.parent(holder), ast.Subscript):
-                        return project.label(module.path)
+    for module in _modules_with(project, folder, name, _LISTERS):
+        if not _listed(module).isdisjoint(module.uses_or_aliases(name)):
+            return project.label(module.path)
     return ""
+
+
+def _lister_of_any(project: Project, folder: Path) -> str:
+    for module in _modules_with(
+        project, folder, (*_FINDS_MODULES, "sys"), (*_FINDS_MODULES, "modules"), _LISTERS
+    ):
+        held = (each for owner in _listed(module) for each in values(module, owner, "file"))
+        if any(_is_found_by_name(each.code) for each in held):
+            return project.label(module.path)
+    return ""
+
+
+def _is_found_by_name(code: Code) -> bool:
+    parts = code.module.sources(code.node)
+    names = (code.module.resolve(part) or last_name(part) for part in parts)
+    return any(name == "sys.modules" or last_part(name) in _FINDS_MODULES for name in names)
+
+
+def _listed(module: Module) -> set[ast.expr]:
+    """The objects whose members it goes through."""
+    found: set[ast.expr] = set()
+    for use in (use for name in _LISTERS for use in module.uses(name)):
+        if call := module.call_of(use):
+            if not isinstance(module.tree.parent(call), ast.Subscript):
+                found.update(call.args[:1])
+        elif isinstance(use, ast.Attribute) and use.attr == "__dict__":
+            if not isinstance(module.tree.parent(use), ast.Subscript):
+                found.add(use.value)
+    return found
 
 
 def _set_by_computed_key(project: Project, load: Code) -> str:
@@ -115,14 +154,14 @@ def _against_dynamo(project: Project, folder: Path) -> str:
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
         # Also inside a package, whose folder a script in it or `sys.path` may put first.
         return f"`torch._dynamo` may import {project.label(Path(name))} in place of a namesake"
-    return project.fact(_read_only_container)
+    return project.fact(_without_cache_folder)
 
 
-def _read_only_container(project: Project) -> str:
-    for line in documented_lines(project, "readOnlyRootFilesystem", "read_only", "only"):
-        if re.search(_READ_ONLY, line.code):
+def _without_cache_folder(project: Project) -> str:
+    for line in documented_lines(project, "readOnlyRootFilesystem", "read_only", "only", _CACHE):
+        if re.search(_MAY_LACK_CACHE, line.code):
             label = project.label(line.path)
-            return f"`torch._dynamo` makes a cache folder, and {label} has a read-only container"
+            return f"check that {label} leaves `torch._dynamo` a cache folder that it can make"
     return ""
 
 
