@@ -101,6 +101,11 @@ def change_of(name: str, target: str) -> Change | None:
     return None
 
 
+def removal(name: str, target: str) -> Change | None:
+    change = change_of(name, target)
+    return change if change and change.status == "removed" else None
+
+
 def missing(history: index.History, target: str, name: str) -> Change:
     """For a name or a keyword that the target lacks."""
     if since := history.went(target):

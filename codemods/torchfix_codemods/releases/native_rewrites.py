@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-CONTEXT = "<ATen/cuda/CUDAContext.h>"
+_CONTEXT = "<ATen/cuda/CUDAContext.h>"
 _ALLOCATOR = "<c10/cuda/CUDACachingAllocator.h>"
 _CACHE = "c10::cuda::CUDACachingAllocator"
 _DIVISION = "<ATen/ceil_div.h>"
@@ -39,23 +39,23 @@ REWRITES = {
     "THAssertMsg": Rewrite("TORCH_CHECK", "1.2", _THROWS, takes=2),
     "THArgCheck": Rewrite("TORCH_CHECK", "1.2", _THROWS, takes=3, drops=1),
     "THError": Rewrite("TORCH_CHECK", "1.2", _THROWS, takes=1, first="false"),
-    "THCudaCheck": Rewrite("AT_CUDA_CHECK", "1.1", _OF_ATEN, CONTEXT),
+    "THCudaCheck": Rewrite("AT_CUDA_CHECK", "1.1", _OF_ATEN, _CONTEXT),
     # Earlier releases have the macro, but do not export the function that it calls.
-    "THCublasCheck": Rewrite("TORCH_CUDABLAS_CHECK", "1.11", _TOO_NEW, CONTEXT),
+    "THCublasCheck": Rewrite("TORCH_CUDABLAS_CHECK", "1.11", _TOO_NEW, _CONTEXT),
     "THCCeilDiv": Rewrite("at::ceil_div", "1.11", _TOO_NEW, _DIVISION),
     "THCRoundUp": Rewrite("at::round_up", "1.11", _TOO_NEW, _DIVISION),
     "THCudaMalloc": Rewrite(f"{_CACHE}::raw_alloc", "1.1", _HEADER, _ALLOCATOR, 2, 0),
     "THCudaFree": Rewrite(f"{_CACHE}::raw_delete", "1.1", _HEADER, _ALLOCATOR, 2, 0),
     "THCState_getCurrentStream": Rewrite(
-        "at::cuda::getCurrentCUDAStream", "1.1", _HEADER, CONTEXT, 1, 0
+        "at::cuda::getCurrentCUDAStream", "1.1", _HEADER, _CONTEXT, 1, 0
     ),
     "THCState_getCurrentBlasHandle": Rewrite(
-        "at::cuda::getCurrentCUDABlasHandle", "1.1", _HEADER, CONTEXT, 1, 0
+        "at::cuda::getCurrentCUDABlasHandle", "1.1", _HEADER, _CONTEXT, 1, 0
     ),
 }
 
 # What is left of a header of TH, by its start. The others only go.
-SUCCESSORS = {"<THC/THCNumerics": "<ATen/NumericUtils.h>", "<THC": CONTEXT}
+SUCCESSORS = {"<THC/THCNumerics": "<ATen/NumericUtils.h>", "<THC": _CONTEXT}
 
 # By a pattern for the key. The first match counts.
 ADVICE = {

@@ -1,7 +1,11 @@
 """Values of arguments that PyTorch used to accept."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
+
+from torchfix.api import release
+from torchfix_codemods.releases import index
 
 SEQUENCES = ("betas", "schedulers")  # A row for one of these is about each item.
 
@@ -111,3 +115,9 @@ REJECTED = (
         "export with `torch.onnx.export`, and run the result in ONNX Runtime",
     ),
 )
+
+
+@lru_cache(5000)
+def rejections(name: str, target: str) -> list[Rejected]:
+    rows = (row for row in REJECTED if release(row.since) <= release(target))
+    return [row for row in rows if any(index.is_same(name, each) for each in row.callables)]

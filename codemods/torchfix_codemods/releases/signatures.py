@@ -1,6 +1,6 @@
 """Calls that fit an earlier signature, and fail or mean something else on the target."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from torchfix_codemods.releases import index
@@ -35,13 +35,14 @@ def misfit(name: str, shape: Shape, target: str) -> Misfit | None:
         return None
     fails = not _fits(new, shape)
     # A call that passes a keyword which came or went is judged by that keyword.
-    readings = {
-        release: moved
-        for release in order[: order.index(target)]
-        if (old := known.get(release)) and _fits(old, shape)
-        if shape.keywords & old.names == shape.keywords & new.names
+    meanings = {
+        old: moved
+        for old in {*known.values()}
+        if _fits(old, shape) and shape.keywords & old.names == shape.keywords & new.names
         if (moved := _moved(old, new, shape)) or (fails and _missing(new, shape))
     }
+    earlier = order[: order.index(target)] if meanings else []
+    readings = {each: meanings[known[each]] for each in earlier if known.get(each) in meanings}
     if not readings:
         return None
     last, moved = readings.popitem()
@@ -59,6 +60,7 @@ def misfit(name: str, shape: Shape, target: str) -> Misfit | None:
     )
 
 
+@cache
 def _without_self(signature: Signature) -> Signature:
     positional = tuple(name for name in signature.positional if name != "self")
     return signature._replace(positional=positional, required=signature.required - {"self"})

@@ -198,9 +198,9 @@ def calls_of(module: Module, context: Context, name: str) -> Iterator[tuple[ast.
 def _inherited_calls(module: Module) -> dict[str, list[ast.Call]]:
     """Those with a dropped keyword that reach a class of torch through classes of the project."""
     found = defaultdict(list)
-    for keyword in module.tree.all(ast.keyword) if module.words & INHERITED else ():
-        call = module.tree.parent(keyword)
-        if keyword.arg not in INHERITED or not isinstance(call, ast.Call):
+    words = sorted(module.words & INHERITED)
+    for keyword in (each for word in words for each in module.tree.keywords(word)):
+        if not isinstance(call := module.tree.parent(keyword), ast.Call):
             continue
         own = class_passing_on(module, call) if last_name(call.func) == "__init__" else None
         is_class = last_name(call.func)[:1].isupper()

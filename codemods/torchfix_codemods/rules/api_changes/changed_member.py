@@ -61,7 +61,7 @@ def _read_only(module: Module, target: str) -> dict[str, str]:
 
 def _assignments(module: Module, name: str, since: str) -> Iterator[Report]:
     cls, _, member = name.rpartition(".")
-    for use in module.tree.all(ast.Attribute):
+    for use in module.tree.near(member, ast.Attribute):
         if use.attr != member or not isinstance(use.ctx, ast.Store):
             continue
         own = module.tree.all(ast.ClassDef)

@@ -184,13 +184,13 @@ def _others(module: Module) -> Iterator[tuple[str, Report]]:
         if string(module.value(bind(call, ["backend"]).get("backend", call))) == "magma":
             message = "MAGMA is deprecated for pivoted LU in PyTorch 2.15"
             yield "2.15", Report(call, message, NoFix('choose `"default"`'), "warns")
-    for keyword in module.tree.all(ast.keyword) if "size_oblivious" in module.words else ():
-        call_of = module.tree.parent(keyword)
-        if keyword.arg == "size_oblivious" and isinstance(call_of, ast.Call):
-            if last_name(call_of.func) in OBLIVIOUS_METHODS:
-                change = Change("torch", "removed", "drop it, and check the guards", "2.16")
-                subject = "the argument `size_oblivious`"
-                yield "2.16", change.report(keyword, NoFix(change.advice), subject)
+    for keyword in (
+        module.tree.keywords("size_oblivious") if "size_oblivious" in module.words else ()
+    ):
+        if last_name(getattr(module.tree.parent(keyword), "func", keyword)) in OBLIVIOUS_METHODS:
+            change = Change("torch", "removed", "drop it, and check the guards", "2.16")
+            subject = "the argument `size_oblivious`"
+            yield "2.16", change.report(keyword, NoFix(change.advice), subject)
 
 
 rule = Rule("TOR532", "changed-parameter", __doc__, (("torch", Uses(*INHERITED)),), check)

@@ -7,7 +7,7 @@ from torchfix.api import Context, Module, NoFix, Report, Rule, Uses, always_exit
 from torchfix_codemods.idioms.refusals import stops
 from torchfix_codemods.idioms.version_guards import evaluator, is_dead
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import change_of, first_release_with
+from torchfix_codemods.releases.changes import first_release_with, removal
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.rules.behaviour import version_as_text
 from torchfix_codemods.rules.behaviour.version_as_text import misreadings, naming_a_version
@@ -101,8 +101,8 @@ def _check_skipped(module: Module, context: Context) -> Iterator[Report]:
         if len(call.args) != 2 or not isinstance(choice, ast.If) or choice.orelse:
             continue
         name = f"{module.resolve(call.args[0])}.{string(call.args[1])}"
-        change = change_of(name, module.target) if name.startswith("torch") else None
-        if not change or change.status != "removed" or not change.since or not change.new:
+        change = removal(name, module.target) if name.startswith("torch") else None
+        if not change or not change.since or not change.new:
             continue
         is_known = change.is_guess or last_part(change.new) in module.words
         if is_known or always_exits(choice.body) or context.runs_before(change.since) is False:

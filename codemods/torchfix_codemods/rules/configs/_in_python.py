@@ -20,6 +20,7 @@ from torchfix.api import (
     string,
 )
 from torchfix_codemods.idioms.version_guards import is_guarded
+from torchfix_codemods.releases.table import PACKAGES
 from torchfix_codemods.rules.configs._recipes import NAME_KEYS, UNKNOWN, Config, Node, Recipe
 
 
@@ -32,7 +33,7 @@ class PythonConfig(Config):
 
     def recipes(self) -> Iterator[Recipe]:
         tree = self.module.tree
-        for text in tree.all(ast.Constant):
+        for text in dict.fromkeys(n for word in PACKAGES for n in tree.near(word, ast.Constant)):
             if (string(text) or "").startswith(("torch", "functorch")):
                 holder = tree.parent(text)
                 holder = tree.parent(holder) if isinstance(holder, ast.keyword) else holder

@@ -4,7 +4,6 @@ import ast
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,14 +12,13 @@ from torchfix.api import Context, Edit, Fix, Module, NoFix, Project, Report, Spa
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.releases import index
 from torchfix_codemods.releases.changes import (
-    Change,
-    change_of,
     dropped_row,
     keyword_changes,
     lost_keyword,
+    removal,
     renaming,
 )
-from torchfix_codemods.releases.rejected import REJECTED, SEQUENCES, Rejected
+from torchfix_codemods.releases.rejected import SEQUENCES, Rejected, rejections
 
 TAG = "!"  # Stands for the key of a name that is given as a tag.
 UNKNOWN = ...  # A value that is computed.
@@ -91,7 +89,7 @@ class Config(ABC):
 
     def _name(self, recipe: Recipe) -> Iterator[Report]:
         context, node = self.context, recipe.mapping.value[recipe.name_key]
-        if not (change := _removal(recipe.name, context.target)):
+        if not (change := removal(recipe.name, context.target)):
             return
         fix: Fix | NoFix = NoFix(change.advice)
         if keyword := lost_keyword(recipe.arguments(), change, context):
@@ -121,7 +119,7 @@ class Config(ABC):
         return Fix(self.drop(holder, keyword), note=row.loss) if row and row.loss else Fix([])
 
     def _values(self, recipe: Recipe) -> Iterator[Report]:
-        for row in _rejections(recipe.name, self.context):
+        for row in rejections(recipe.name, self.context.target):
             # Lightning's parser converts a value to the type that the parameter declares.
             is_converted = row.convert is float and recipe.name_key == "class_path"
             if is_converted or not (holder := recipe.arguments().get(row.keyword)):
@@ -139,31 +137,6 @@ def _first_with(project: Project, pattern: str) -> str | None:
     names = (name for name in project.names() if name.endswith(_FILES_THAT_REFER))
     others = (Path(name) for name in names if project.mentions(name, (pattern,)))
     return next(map(project.label, chain(project.search(project.root, pattern), others)), None)
-
-
-def may_matter(text: str, start: str, context: Context) -> bool:
-    """Whether a name that follows the pattern `start` has changed in a way that the text shows."""
-    for name in set(re.findall(rf"{start}((?:func)?torch(?:vision|audio)?(?:\.\w+)+)", text)):
-        changes = keyword_changes(name, context.target).items()
-        keywords = [keyword for keyword, change in changes if change.status == "removed"]
-        keywords += (row.keyword for row in _rejections(name, context))
-        if _removal(name, context.target) or any(keyword in text for keyword in keywords):
-            return True
-    return False
-
-
-def _removal(name: str, target: str) -> Change | None:
-    change = change_of(name, target)
-    return change if change and change.status == "removed" else None
-
-
-def _rejections(name: str, context: Context) -> list[Rejected]:
-    return [row for row in _rows_for(name) if context.targets(row.since)]
-
-
-@lru_cache(5000)
-def _rows_for(name: str) -> list[Rejected]:
-    return [row for row in REJECTED if any(index.is_same(name, each) for each in row.callables)]
 
 
 def _is_rejected(row: Rejected, value: Any) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from torchfix.api import Context, Module, Report, Rule, TextFile, TextRule
+from torchfix_codemods.releases.changes import keyword_changes, removal
+from torchfix_codemods.releases.rejected import rejections
 
 _NAME = """A config names a class or function that the target release does not have.
 
@@ -29,26 +31,37 @@ _SIGN = r"torch(?<!pytorch)(?:vision|audio)?\.(?!b?float|u?int|org\b)[a-z_]"
 
 
 def _check_text(code: str, file: TextFile, context: Context) -> Iterator[Report]:
-    if re.search(_SIGN, file.text.lower()):  # Another rule's sign may have brought the file here.
-        from torchfix_codemods.rules.configs._recipes import may_matter
+    if file.fact(_has_sign) and file.fact(_may_matter, r"(?<![\w.])", context.target):
+        from torchfix_codemods.rules.configs._in_text import TextConfig
 
-        if may_matter(file.text, r"(?<![\w.])", context):
-            from torchfix_codemods.rules.configs._in_text import TextConfig
-
-            yield from TextConfig(file, context).reports(code)
+        yield from TextConfig(file, context).reports(code)
 
 
 def _check_python(code: str, module: Module, context: Context) -> Iterator[Report]:
-    if module.fact(_quotes_a_name):
+    if module.fact(_quotes_a_name) and module.fact(_may_matter, "[\"']", context.target):
         from torchfix_codemods.rules.configs._in_python import PythonConfig
-        from torchfix_codemods.rules.configs._recipes import may_matter
 
-        if may_matter(module.text, "[\"']", context):
-            yield from PythonConfig(module, context).reports(code)
+        yield from PythonConfig(module, context).reports(code)
+
+
+def _has_sign(file: TextFile) -> bool:
+    """Another rule's sign may have brought the file here."""
+    return bool(re.search(_SIGN, file.text.lower()))
 
 
 def _quotes_a_name(module: Module) -> bool:
     return bool(re.search(r"""torch(?<=["'c]torch)(?:vision|audio)?\.[\w.]+["']""", module.text))
+
+
+def _may_matter(file: Module | TextFile, start: str, target: str) -> bool:
+    """Whether a name that follows the pattern `start` has changed in a way that the text shows."""
+    for name in set(re.findall(rf"{start}((?:func)?torch(?:vision|audio)?(?:\.\w+)+)", file.text)):
+        changes = keyword_changes(name, target).items()
+        keywords = [keyword for keyword, change in changes if change.status == "removed"]
+        keywords += (row.keyword for row in rejections(name, target))
+        if removal(name, target) or any(keyword in file.text for keyword in keywords):
+            return True
+    return False
 
 
 def _rules(code: str, kind: str, doc: str) -> tuple[TextRule, Rule]:

@@ -124,7 +124,7 @@ def check(module: Module, context: Context) -> Iterator[Report]:
 
 
 def _lists(module: Module) -> Iterator[ast.expr]:
-    for key in module.tree.all(ast.Constant):
+    for key in module.tree.near(_VARIABLE, ast.Constant):
         if key.value == _VARIABLE and not _builds.is_chosen(module, key):
             match parent := module.tree.parent(key):
                 case ast.Subscript(ctx=ast.Store()):

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 
 from torchfix.api import Context, Fix, Report, TextFile, TextRule
 from torchfix.api.project_files import NATIVE_FILES
-from torchfix_codemods.releases.native_rewrites import CONTEXT
 
 _ATOMICS = "<THC/THCAtomics.cuh>"
 # With the system's and CUDA's own. Any other header may bring in anything.
 _BARE = r"<[\w.]+>|<THC/THC(?:Atomics|DeviceUtils)\.cuh>"
 _WITHOUT_CUDA = rf"{_BARE}|<ATen/ATen\.h>|<torch/(?:extension|torch|types)\.h>"
+_STREAMS = ("<ATen/cuda/CUDAContext.h>", _WITHOUT_CUDA)
 _NEEDS = {
     "Tensor": ("<ATen/ATen.h>", _BARE),
-    "getCurrentCUDAStream": (CONTEXT, _WITHOUT_CUDA),
-    "getDefaultCUDAStream": (CONTEXT, _WITHOUT_CUDA),
+    "getCurrentCUDAStream": _STREAMS,
+    "getDefaultCUDAStream": _STREAMS,
 }
 
 
