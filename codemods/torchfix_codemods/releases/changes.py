@@ -15,7 +15,6 @@ from torchfix_codemods.releases.settings import MEMBERS, SETTINGS
 from torchfix_codemods.releases.table import TORCH
 
 _ADVICE = NAMES | SETTINGS | MEMBERS
-_DROPPED = {row.keyword: [r for r in DROPPED if r.keyword == row.keyword] for row in DROPPED}
 _WITH_A_ROW = {last_part(name) for row in DROPPED for name in row.callables}
 _MAX_MOVES = 5
 _WITHOUT_A_CHOICE = TORCH.targets[TORCH.targets.index(TORCH.default_target) :]
@@ -178,12 +177,11 @@ def _other_keywords(name: str, change: Change, target: str) -> str:
 
 
 def dropped_row(name: str, keyword: str) -> Dropped | None:
-    for row in _DROPPED.get(keyword, ()):
-        if name in row.callables or (not row.callables and name.count(".") == 1):
+    for row in (row for row in DROPPED if row.keyword == keyword):
+        namesakes = (each for each in row.callables if last_part(each) == last_part(name))
+        is_listed = any(each == name or index.is_same(each, name) for each in namesakes)
+        if is_listed or (not row.callables and name.count(".") == 1):
             return row
-        for listed in row.callables:
-            if last_part(listed) == last_part(name) and index.is_same(listed, name):
-                return row
     return None
 
 
@@ -196,20 +194,13 @@ def _listed_as(name: str, history: index.History | None, target: str) -> str | N
         return owner  # A function that has the name of the module that defines it.
     if not history or history.on(target) == index.PRESENT:
         return None
-    for listed in _by_last_part().get(last_part(name), ()):
+    ending = f".{last_part(name)}"
+    for listed in (each for each in _ADVICE if each.endswith(ending)):
         other = index.history(listed)
         if other and other.on(target) == history.on(target) and not _ADVICE[listed].status:
             if other.key == history.key:
                 return listed
     return None
-
-
-@cache
-def _by_last_part() -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for name in _ADVICE:
-        names.setdefault(last_part(name), []).append(name)
-    return names
 
 
 def _moved(change: Change, history: index.History, target: str) -> Change | None:

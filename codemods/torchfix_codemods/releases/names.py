@@ -36,6 +36,7 @@ _INITIALISERS = (
 _TRANSFORMS = "vmap grad grad_and_value vjp jvp jacrev jacfwd hessian functionalize"
 
 _CODEC = "decode, encode and filter with TorchCodec, `soundfile` or FFmpeg itself"
+_VIDEO = "use a video library, such as TorchCodec or PyAV"
 _WEIGHTS = "use the `url` of the model's weights, as in `ResNet50_Weights.IMAGENET1K_V1.url`"
 _VISION = "torchvision.transforms"
 # For a tensor, the public function only passes its arguments on.
@@ -45,7 +46,8 @@ _SAME_IN_FUNCTIONAL = (
     "convert_image_dtype get_dimensions get_image_size get_image_num_channels"
 )
 _EAGER_QUANTIZATION = "quantize quantize_dynamic quantize_qat prepare prepare_qat convert"
-_OLD_COLLECTIVES = "broadcast reduce_scatter all_gather all_to_all_single all_reduce"
+_OLD_COLLECTIVES = """broadcast reduce_scatter all_gather all_to_all_single all_reduce
+    gather scatter all_to_all reduce"""
 
 _REMOVED: dict[str, str | Advice] = {
     "torch.qr": "use `torch.linalg.qr`, where `some` became `mode`",
@@ -65,9 +67,9 @@ _REMOVED: dict[str, str | Advice] = {
     "torch._six.string_classes": "use `(str, bytes)`",
     "torch._six.int_classes": "use `int`",
     "torch._six PY3 PY37": "it is a constant on every Python that torch runs on",
-    "torch.utils.data.dataloader T_co T": "make a `typing.TypeVar` of your own",
-    "torch.utils.data.dataset T_co T": "make a `typing.TypeVar` of your own",
-    "torch.utils.data.sampler.T_co": "make a `typing.TypeVar` of your own",
+    "torch.utils.data dataloader.T_co dataloader.T dataset.T_co dataset.T sampler.T_co": (
+        "make a `typing.TypeVar` of your own"
+    ),
     "torch._C.set_grad_enabled": renamed("torch._C._set_grad_enabled"),
     "torch.multiprocessing.reductions.reduce_event": "nothing replaces it",
     "torch._utils._accumulate": "use `itertools.accumulate`",
@@ -78,15 +80,13 @@ _REMOVED: dict[str, str | Advice] = {
     f"{_DIST}.pipeline": f"port the model to `{_DIST}.pipelining`",
     f"{_DIST} all_reduce_multigpu all_gather_multigpu broadcast_multigpu reduce_multigpu "
     "reduce_scatter_multigpu": ("run one process for each GPU, and use the plain collective"),
-    f"{_VISION}.functional_tensor": Advice(
-        f"use `{_VISION}.functional`, or the same code in `_functional_tensor`",
-        f"{_VISION}._functional_tensor",
-    ),
+    **{
+        f"{_VISION}.{old}": Advice(
+            f"use `{_VISION}.functional`, or the same code in `_{old}`", f"{_VISION}._{old}"
+        )
+        for old in ("functional_tensor", "functional_pil")
+    },
     f"{_VISION}.functional_tensor {_SAME_IN_FUNCTIONAL}": renamed(f"{_VISION}.functional.*"),
-    f"{_VISION}.functional_pil": Advice(
-        f"use `{_VISION}.functional`, or the same code in `_functional_pil`",
-        f"{_VISION}._functional_pil",
-    ),
     f"{_VISION}.functional._get_image_size": renamed(f"{_VISION}.functional.get_image_size"),
     f"{_VISION}.functional._get_image_num_channels": (
         renamed(f"{_VISION}.functional.get_image_num_channels")
@@ -111,9 +111,7 @@ _REMOVED: dict[str, str | Advice] = {
     "torch.optim.sgd.required": renamed("torch.optim.optimizer.required"),
     "torch.optim.optimizer.params_t": renamed("torch.optim.optimizer.ParamsT"),
     "torch.autograd.gradcheck.zero_gradients": "set the `grad` of each tensor to `None`",
-    "torchvision.io read_video read_video_timestamps write_video VideoReader": (
-        "use a video library, such as TorchCodec or PyAV"
-    ),
+    "torchvision.io read_video read_video_timestamps write_video VideoReader": _VIDEO,
 }
 _DEPRECATED: dict[str, str | Advice] = {
     **{
@@ -172,7 +170,6 @@ _DEPRECATED: dict[str, str | Advice] = {
     f"{_DIST}._reduce_scatter_base": renamed(f"{_DIST}.reduce_scatter_tensor"),
     f"{_DIST}.distributed_c10d._set_pg_timeout": renamed(f"{_DIST}.set_timeout"),
     f"{_DIST}._symmetric_memory.enable_symm_mem_for_group": "delete the call",
-    "torch.utils.data.datapipes.iter.RoutedDecoder": "decode in a function of your own",
     f"{_DIST}._sharding_spec": f"import `{_DIST}._shard.sharding_spec`",
     f"{_DIST}._sharded_tensor": f"import `{_DIST}._shard.sharded_tensor`",
     f"{_DIST}._shard.checkpoint": f"import `{_DCP}`",
@@ -199,8 +196,6 @@ _DEPRECATED: dict[str, str | Advice] = {
         "decode in a function of your own"
     ),
     f"{_DIST}.rpc.init_rpc": port("RPC", warning("2.16", "nothing replaces it directly")),
-    f"{_DIST}.nn gather scatter all_to_all reduce": _COLLECTIVES,
-    f"{_DIST}.nn.functional gather scatter all_to_all reduce": _COLLECTIVES,
     "torch.utils.model_dump get_model_info get_storage_info hierarchical_pickle "
     "get_inline_skeleton burn_in_info get_info_and_burn_skeleton": "nothing replaces it",
     f"{_SHAPES}.constrain_unify": "call `torch._check(a == b)`",
@@ -236,7 +231,7 @@ AREAS = table(
         "torchaudio": "copy it from an earlier torchaudio, or do without it",
         "torchaudio io sox_effects utils.sox_utils utils.ffmpeg_utils": _CODEC,
         "torchaudio.backend": "call `torchaudio.load` and `save`, which have no backends now",
-        "torchvision.io": "use a video library, such as TorchCodec or PyAV",
+        "torchvision.io": _VIDEO,
         "*.model_urls": _WEIGHTS,
         "*.quant_model_urls": _WEIGHTS,
         "*.verbose": "keep a flag of your own, and print `get_last_lr()` yourself",

@@ -31,7 +31,7 @@ from torchfix_codemods.idioms.mixins import minding_mixins
 from torchfix_codemods.idioms.patches import is_supplied
 from torchfix_codemods.idioms.unpacking import unpacked_entries
 from torchfix_codemods.releases import index
-from torchfix_codemods.releases.changes import dropped_row, keyword_changes, on_target
+from torchfix_codemods.releases.changes import dropped_row, keyword_changes
 from torchfix_codemods.releases.parameters import INHERITED, PASSED_ON, Dropped
 from torchfix_codemods.rules.api_changes._mentions import members, mentions
 from torchfix_codemods.rules.api_changes._site import literal_flag
@@ -39,12 +39,7 @@ from torchfix_codemods.rules.api_changes._site import literal_flag
 _FLAGS = {"size_average", "reduce"}  # Of the losses. Together they became `reduction`.
 
 
-def keyword_reports(module: Module, context: Context) -> Iterator[Report]:
-    for name in on_target(module, context, _callables):
-        yield from _reports(module, context, name)
-
-
-def _callables(module: Module, target: str) -> list[str]:
+def with_changed_keywords(module: Module, target: str) -> list[str]:
     """Those to which the file may pass a changed keyword."""
     names = {*module.fact(mentions), *module.fact(members, target), *module.fact(_inherited_calls)}
     changed = ((name, keyword) for name in names for keyword in keyword_changes(name, target))
@@ -56,7 +51,7 @@ def _may_pass(module: Module, name: str, keyword: str) -> bool:
     return keyword in module.words or bool(row and name in row.positions)
 
 
-def _reports(module: Module, context: Context, name: str) -> Iterator[Report]:
+def keyword_reports(module: Module, context: Context, name: str) -> Iterator[Report]:
     inherited = [(call, True, 0) for call in module.fact(_inherited_calls).get(name, ())]
     for call, is_sure, offset in dict.fromkeys([*calls_of(module, context, name), *inherited]):
         told: set[str] = set()
@@ -184,8 +179,9 @@ def calls_of(module: Module, context: Context, name: str) -> Iterator[tuple[ast.
         else:
             cls = module.tree.parent(parent) if isinstance(parent, ast.Subscript) else parent
             if isinstance(cls, ast.ClassDef) and len(cls.bases) == 1:
-                for call in _initialisers(module, cls):
-                    yield call, is_sure, 0
+                for call in filter(None, map(module.call_of, module.uses("__init__", cls))):
+                    if class_passing_on(module, call) is cls:
+                        yield call, is_sure, 0
     owner, _, method = name.rpartition(".")
     for use in module.uses(method):
         if isinstance(use, ast.Attribute) and (call := module.call_of(use)):
@@ -222,15 +218,6 @@ def _leaves_making_to_its_base(cls: Code) -> bool:
 def _is_overridden(module: Module, use: ast.Attribute) -> bool:
     own = (function.name for function in module.tree.all(ast.FunctionDef))
     return dotted(use.value) == "self" and use.attr in own
-
-
-def _initialisers(module: Module, cls: ast.ClassDef) -> Iterator[ast.Call]:
-    """The calls that reach the `__init__` of its base."""
-    for node in ast.walk(cls):
-        match node:
-            case ast.Call(func=ast.Attribute(ast.Call(func=ast.Name("super")), "__init__")):
-                if enclosing_class(module, node) is cls:
-                    yield node
 
 
 def drop(call: ast.Call, value: ast.expr, row: Dropped) -> Fix | NoFix:

@@ -60,6 +60,7 @@ from torchfix_codemods.rules.api_changes._keywords import (
     calls_of,
     class_passing_on,
     keyword_reports,
+    with_changed_keywords,
 )
 from torchfix_codemods.rules.api_changes._mentions import members, mentions
 from torchfix_codemods.rules.api_changes._site import literal_flag
@@ -69,23 +70,18 @@ _LINALG_LIBRARY = "torch.backends.cuda.preferred_linalg_library"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
-    for report in _reports(module, context):
+    reports: list[Report] = []
+    for name in on_target(module, context, with_changed_keywords):
+        reports += keyword_reports(module, context, name)
+    told = {report.node for report in reports}  # A row knows more of a dropped argument.
+    for name in on_target(module, context, _resigned):
+        reports += (report for report in _misfits(module, context, name) if report.node not in told)
+        told |= {report.node for report in reports}
+    reports += (r._replace(since=since) for since, r in _others(module) if context.targets(since))
+    for report in reports:
         assert isinstance(report.node, ast.AST)
         if not is_guarded(module, report.node):
             yield report
-
-
-def _reports(module: Module, context: Context) -> Iterator[Report]:
-    reports: dict[object, Report] = {}
-    for name in on_target(module, context, _resigned):
-        reports |= {report.node: report for report in _misfits(module, context, name)}
-    for report in keyword_reports(module, context):  # A row knows more of a dropped argument.
-        reports.pop(report.node, None)
-        yield report
-    yield from reports.values()
-    for since, report in _others(module):
-        if context.targets(since):
-            yield report._replace(since=since)
 
 
 def _resigned(module: Module, target: str) -> list[str]:

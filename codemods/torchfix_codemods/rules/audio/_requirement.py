@@ -26,11 +26,6 @@ _NAMED = r"(?im)^[^#\n]*\btorchcodec\b"
 _NEEDING = ("torchaudio.load", "torchaudio.save", "torchaudio.info")
 
 
-def is_declared(context: Context) -> bool:
-    """Whether a project file for this code names torchcodec."""
-    return context.project.fact(_is_declared, context.path.parent)
-
-
 def reported_in(context: Context) -> Path | None:
     """The project file for this code that has the finding, if any does."""
     project, directory = context.project, context.path.parent
@@ -54,7 +49,7 @@ def reports(file: TextFile, context: Context) -> Iterator[Report]:
     for found in manifest.requirements:
         if found.name != "torchaudio" or found.role in ("build", "constraint"):
             continue
-        if project.fact(_is_declared, directory) or not project.fact(_is_needed, directory):
+        if project.fact(is_declared, directory) or not project.fact(_is_needed, directory):
             return
         # With an old pin there is no break yet. Once a fix raises it, the next pass comes here.
         options = found.alternatives() or [[]]
@@ -64,7 +59,8 @@ def reports(file: TextFile, context: Context) -> Iterator[Report]:
             yield Report(found.written.span, MESSAGE, _fix(file, found, context))
 
 
-def _is_declared(project: Project, directory: Path) -> bool:
+def is_declared(project: Project, directory: Path) -> bool:
+    """Whether a project file for the code there names torchcodec."""
     named = re.compile(_NAMED.encode())
     return any(named.search(project.read(path)) for path in files_serving(project, directory))
 

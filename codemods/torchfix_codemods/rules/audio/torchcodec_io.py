@@ -45,6 +45,10 @@ _PARAMETERS = {
     _LOAD: ("uri", "frame_offset", "num_frames", "normalize"),
     _SAVE: ("uri", "src", "sample_rate", "channels_first", "format", "encoding", "bits_per_sample"),
 }
+_ADVICE = {
+    _LOAD: "scale the samples back to integers",
+    _SAVE: "check the file that it writes, or write it with `soundfile.write`",
+}
 
 
 def _check_dependency(module: Module, context: Context) -> Iterator[Report]:
@@ -52,7 +56,7 @@ def _check_dependency(module: Module, context: Context) -> Iterator[Report]:
     if first := next(uses, None):
         from torchfix_codemods.rules.audio import _requirement  # It loads every reader of jobs.
 
-        if _requirement.is_declared(context):
+        if context.project.fact(_requirement.is_declared, context.path.parent):
             return
         if path := _requirement.reported_in(context):
             message = f"Sound is read or written with torchaudio, so {context.project.label(path)}"
@@ -91,25 +95,17 @@ def _check_arguments(module: Module, context: Context) -> Iterator[Report]:
     for name, parameters in _PARAMETERS.items():
         for call in module.calls(name):
             given = bind(call, parameters)
-            if name == _LOAD:
-                normalize = module.value(given.get("normalize", call))
-                is_off = isinstance(normalize, ast.Constant) and not normalize.value
-                ignored, advice = (
-                    (["normalize"] if is_off else []),
-                    "scale the samples back to integers",
-                )
-            else:
-                ignored = [
-                    key for key in parameters[4:] if key in given and not is_none(given[key])
-                ]
-                advice = "check the file that it writes, or write it with `soundfile.write`"
+            ignored = [key for key in parameters[4:] if key in given and not is_none(given[key])]
+            normalize = module.value(given.get("normalize", call))
+            if isinstance(normalize, ast.Constant) and not normalize.value:
+                ignored = ["normalize"]
             if ignored and not is_guarded(module, call):
                 listed = " and ".join(f"`{key}`" for key in ignored)
                 message = f"since torchaudio 2.9, `{name}` ignores {listed}"
                 if all(_is_done_anyway(module, key, given) for key in ignored):
                     yield Report(given[ignored[0]], message, NoFix("drop what it ignores"), "warns")
                 else:
-                    yield Report(given[ignored[0]], message, NoFix(advice))
+                    yield Report(given[ignored[0]], message, NoFix(_ADVICE[name]))
 
 
 def _is_done_anyway(module: Module, key: str, given: dict[str, ast.expr]) -> bool:

@@ -8,7 +8,6 @@ since it may hide an attribute of a subclass. A method that the project calls is
 import ast
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from torchfix.api import (
     Ancestry,
@@ -19,7 +18,6 @@ from torchfix.api import (
     InsertAfter,
     Module,
     NoFix,
-    Project,
     Report,
     Rule,
     Together,
@@ -82,12 +80,9 @@ def _calls(cls: Code, method: str) -> bool:
 
 def _is_called_from_outside(context: Context, method: str) -> bool:
     """On any other object, if the method is public."""
-    is_public = not method.startswith("_")
-    return is_public and context.project.fact(_has_caller, directory_of_users(context), method)
-
-
-def _has_caller(project: Project, directory: Path, method: str) -> bool:
-    modules = filter(None, map(project.module, project.files_with(directory, method)))
+    is_public, project = not method.startswith("_"), context.project
+    paths = project.files_with(directory_of_users(context), method) if is_public else []
+    modules = filter(None, map(project.module, paths))
     return any(_holder(use) not in ("self", "super") for m in modules for use in m.uses(method))
 
 

@@ -28,7 +28,8 @@ class Use(NamedTuple):
 def reports(file: TextFile, context: Context) -> Iterator[Report]:
     source, target = file.fact(source_of), context.target
     uses = [use for use in _uses(source, target) if is_compiled(use.token, target)]
-    uses = [use for use in uses if not _is_in_shim(use)]
+    # A project that defines the new name does so for the releases that lack it.
+    uses = [u for u in uses if u.key not in REWRITES or u.token.macro != REWRITES[u.key].name]
     includes = [
         (each, since)
         for each in source.includes
@@ -84,11 +85,6 @@ def _keys(source: Source, at: int) -> list[str]:
     return keys if source.is_of_torch(at) else []
 
 
-def _is_in_shim(use: Use) -> bool:
-    """A project that defines the new name does so for the releases that lack it."""
-    return use.key in REWRITES and use.token.macro == REWRITES[use.key].name
-
-
 def _advice(key: str) -> NoFix:
     return NoFix(next((text for keys, text in ADVICE.items() if re.fullmatch(keys, key)), _BY_HAND))
 
@@ -107,9 +103,8 @@ def _stands_alone(unit: Unit, source: Source, at: int, outer: tuple[str, ...] = 
     """Whether a call is a statement of a block in every build, or begins a macro that always is."""
     call, before = source.tokens[at], source.tokens[at - 1]
     behind = source.behind(at)
-    ends_macro = call.macro and all(
-        t.macro != call.macro for t in source.tokens[behind : behind + 1]
-    )
+    following = source.tokens[behind : behind + 1]
+    ends_macro = call.macro and all(token.macro != call.macro for token in following)
     if not (source.word(behind) == ";" or ends_macro):
         return False
     if before.text in (";", "{", "}"):
@@ -155,8 +150,9 @@ def _replace_header(unit: Unit, include: Include, since: str, context: Context) 
     if header.startswith("<TH"):
         successors = (new for start, new in SUCCESSORS.items() if header.startswith(start))
         new = next(successors, None if unit.has_aten else "<ATen/ATen.h>")
-        edits = _rewrites.including(source, new, include.token)
-        edits.insert(0, _rewrites.without_include(source, include))
+        directive = Span(source.text.index("#", include.line.start), last)
+        edits = [_rewrites.without(source, directive)]
+        edits += _rewrites.including(source, new, include.token)
         note = f"it may not compile before torch {since}"
     elif moved := new_place(header, context.target):
         edits = [ReplaceText(Span(first + 1, last - 1), moved[1:-1])]

@@ -98,10 +98,6 @@ def _fitness(include: Include) -> tuple[object, ...]:
     return len(include.token.conditions), is_old, bool(is_of_torch), include.line
 
 
-def without_include(source: Source, include: Include) -> ReplaceText:
-    return without(source, Span(source.text.index("#", include.line.start), include.token.span.end))
-
-
 def without(source: Source, span: Span) -> ReplaceText:
     """A line that is left empty goes. A comment stays."""
     text = source.text
