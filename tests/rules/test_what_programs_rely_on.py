@@ -303,7 +303,7 @@ CASES = {
         "TOR004",
         beside(
             {
-                "a.py": "from torchvision.models.utils import load_state_dict_from_url as get\nget(u)"
+                "a.py": "from torchvision.models.utils import load_state_dict_from_url as f\nf(u)"
             },
             "import sys\nfor name in FAKED: sys.modules[name] = Mock()",
         ),
