@@ -302,9 +302,7 @@ CASES = {
     "moved import under a stand-in": (
         "TOR004",
         beside(
-            {
-                "a.py": "from torchvision.models.utils import load_state_dict_from_url as f\nf(u)"
-            },
+            {"a.py": "from torchvision.models.utils import load_state_dict_from_url as f\nf(u)"},
             "import sys\nfor name in FAKED: sys.modules[name] = Mock()",
         ),
     ),

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from os.path import commonpath
 from pathlib import Path
 
-from torchfix.api import Code, Context, Module, Project
+from torchfix.api import Context, Module, Project
 
 
 def directory_of_users(context: Context) -> Path:
@@ -49,10 +49,3 @@ def is_shared(module: Module, node: ast.AST, takers: Collection[ast.AST]) -> boo
             case _:
                 return True
     return False
-
-
-def is_outer_variable(code: Code) -> bool:
-    """A global that a function reads, and that other code may have changed by then."""
-    module, node = code.module, code.node
-    owner = module.scopes.owner(node.id, node) if isinstance(node, ast.Name) else None
-    return owner is module.tree.root is not module.tree.body_scope(node)

@@ -65,6 +65,12 @@ class Code(NamedTuple):
         rivals = self.module.scopes.visible(self.name, self.node) if is_target else []
         return next((each for each in rivals if each.node is self.node), Binding(self.node))
 
+    def is_outer_variable(self) -> bool:
+        """Whether it is a global that a function reads, which other code may have changed."""
+        node, tree = self.node, self.module.tree
+        owner = self.module.scopes.owner(node.id, node) if isinstance(node, ast.Name) else None
+        return owner is tree.root is not tree.body_scope(node)
+
 
 @dataclass(frozen=True)
 class Frame:

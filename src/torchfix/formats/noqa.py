@@ -10,6 +10,8 @@ from typing import NamedTuple
 from torchfix.analysis.module import Module
 from torchfix.analysis.parsing import parse
 from torchfix.analysis.tree import end, start
+from torchfix.formats import documents
+from torchfix.formats.shell import shell_commands
 from torchfix.formats.source_files import is_native
 from torchfix.formats.text_file import TextFile
 from torchfix.model.edits import ReplaceText, Span
@@ -182,9 +184,6 @@ def may_be_data(file: TextFile, listed: Listed) -> bool:
 
 
 def _data(file: TextFile) -> list[Span]:
-    from torchfix.formats import documents
-    from torchfix.formats.shell import shell_commands
-
     suffix = file.path.suffix
     if is_native(file.path):
         return [Span(*raw.span()) for raw in re.finditer(r'(?s)R"(\w*)\(.*?\)\1"', file.text)]

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from torchfix.analysis.parsing import MAX_DEPTH, TOO_DEEP, check_size, size_limit
@@ -137,7 +137,6 @@ def _until_a_worker_dies(
     action: Action, targets: Sequence[Target], jobs: int, batch: int
 ) -> Iterator[Outcome]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from functools import partial
 
     pool = ProcessPoolExecutor(min(jobs, -(-len(targets) // batch)), initializer=_prepare_worker)
     try:

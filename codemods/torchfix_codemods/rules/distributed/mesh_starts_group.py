@@ -50,6 +50,7 @@ from torchfix.api import (
     string,
     words,
 )
+from torchfix_codemods.idioms.new_variables import new_variable
 from torchfix_codemods.idioms.start_up import earlier_group, entry_path
 from torchfix_codemods.idioms.version_guards import depends_on_version
 
@@ -100,7 +101,6 @@ def _has_group(module: Module, mesh: ast.Call) -> bool:
 
 
 def _fix(module: Module, context: Context, mesh: ast.Call, setter: ast.Call) -> Fix | NoFix:
-    from torchfix_codemods.idioms.new_variables import new_variable
     from torchfix_codemods.rules.distributed._gpus.choices import Choice
     from torchfix_codemods.rules.distributed._group_obstacles import (
         require_no_obstacle,

@@ -57,13 +57,13 @@ from collections.abc import Iterator
 
 from torchfix.api import Context, Module, NoFix, Report, Rule, Unprovable
 from torchfix_codemods.releases.variables import NCCL_SWITCH
+from torchfix_codemods.rules.environment._writes import writes
 
 _MESSAGE = f"PyTorch 2.15 needs the same `{NCCL_SWITCH}` on every rank"
 
 
 def check(module: Module, context: Context) -> Iterator[Report]:
     from torchfix_codemods.rules.environment._moving import move
-    from torchfix_codemods.rules.environment._writes import writes
 
     found = list(writes(module, NCCL_SWITCH))
     for write in found:

@@ -19,7 +19,6 @@ from torchfix.api import (
     values,
 )
 from torchfix_codemods.idioms.handlers import Catcher, widening_obstacle
-from torchfix_codemods.idioms.sharing import is_outer_variable
 from torchfix_codemods.idioms.unseen_imports import loaders_of
 from torchfix_codemods.rules.exceptions import _complex_tables as tables
 from torchfix_codemods.rules.exceptions._dtypes import operation
@@ -147,7 +146,7 @@ def _tensor_if(code: Code) -> ast.expr | None:
 def _may_be_replaced(code: Code) -> bool:
     """A global that a function reads, and that another file names."""
     neighbours = code.module.neighbours
-    return bool(neighbours and is_outer_variable(code) and neighbours.importing(code.name) != [])
+    return bool(neighbours and code.is_outer_variable() and neighbours.importing(code.name) != [])
 
 
 def _catchers_in_program(module: Module, context: Context, classes: ast.expr) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import ast
 
 from torchfix.api import Code, Module, Value, Values, dotted, last_name, string, values
-from torchfix_codemods.idioms.sharing import is_outer_variable
 
 SET_METHODS = {"copy", "difference", "intersection", "symmetric_difference", "union"}
 _MAKERS = ("builtins.set", *(f"builtins.set.{name}" for name in SET_METHODS))
@@ -55,7 +54,8 @@ def _is_from_outside(code: Code) -> bool:
 
 def is_surely_set(module: Module, node: ast.expr) -> bool:
     found = values(module, node, through=_typed_by)
-    return found.all(_is_set) and found.is_closed and not any(map(is_outer_variable, found.route))
+    may_change = any(code.is_outer_variable() for code in found.route)
+    return found.all(_is_set) and found.is_closed and not may_change
 
 
 def is_given_to_class(code: Code) -> bool:

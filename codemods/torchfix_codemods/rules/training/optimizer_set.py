@@ -68,7 +68,6 @@ from torchfix.api import (
 )
 from torchfix_codemods.idioms.libraries import is_foreign
 from torchfix_codemods.idioms.own_methods import own_method
-from torchfix_codemods.idioms.sharing import is_outer_variable
 from torchfix_codemods.rules.training._optimizer_classes import (
     OPTIMIZERS,
     Constructor,
@@ -173,7 +172,7 @@ def _other_holders(module: Module, node: ast.AST, route: Container[ast.AST]) -> 
     if isinstance(node, ast.NamedExpr | ast.Attribute) or len(getattr(parent, "targets", ())) > 1:
         yield node
     elif isinstance(node, ast.Name) and module.reaching(node).bindings:
-        if is_outer_variable(Code(module, node)):
+        if Code(module, node).is_outer_variable():
             yield node
         for use in module.uses(node.id):
             is_same = isinstance(use, ast.Name) and owner(node.id, use) is owner(node.id, node)

@@ -9,11 +9,9 @@ from torchfix.analysis.tree import Function, string
 def may_be_replaced(code: Code) -> bool:
     """For a function's read of a global, or for a definition in a file that is imported."""
     module, node = code.module, code.node
-    tree = module.tree
     if isinstance(node, ast.Name):
-        is_late = module.scopes.owner(node.id, node) is tree.root is not tree.body_scope(node)
-        return is_late and module.fact(_is_replaced, node.id)
-    is_at_top = isinstance(node, Function) and tree.parent(node) is tree.root
+        return code.is_outer_variable() and module.fact(_is_replaced, node.id)
+    is_at_top = isinstance(node, Function) and module.tree.parent(node) is module.tree.root
     return is_at_top and module.fact(_is_replaced, code.name)
 
 
