@@ -12,6 +12,7 @@ from harness import torchfix, write
         ("run.sh", "cat <<EOF\nb\nEOF\nls NOQA\n", False),
         ("run.sh", "echo 'a\nNOQA\nb'\n", True),
         ("run.sh", "echo a\\ NOQA\n", True),
+        ("run.sh", "echo a \\ NOQA\nls\n", True),
         ("run.sh", "echo 'a' NOQA\n", False),
         ("a.py", "NOQA\n\n# coding: latin-1\n", True),
         ("conf.yaml", "a: |\n  text NOQA\n", True),

@@ -576,3 +576,55 @@ def test_a_method_of_the_project_is_not_taken_for_a_tensors(tmp_path, method, co
 def test_a_patch_is_found_as_well_among_many_files(tmp_path, monkeypatch, name):
     monkeypatch.setattr("torchfix_codemods.idioms.patches._MANY_FILES", 0)
     test_fix_becomes_unsafe(tmp_path, name)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        'f"torchvision.models.{arch}"',
+        '"torchvision.models.%s" % arch',
+        '"{}.resnet18".format(a.__name__)',
+        'HOME + ".resnet18"',
+    ],
+)
+def test_a_mock_under_a_computed_name_makes_the_fix_unsafe(tmp_path, target):
+    files = {"a.py": "from torchvision import models\nmodels.resnet18(pretrained=True)"}
+    assert verdicts(tmp_path / "plain", "TOR201", files) == ["safe"]
+    files["b.py"] = f"from unittest import mock\nmock.patch({target}, fake)"
+    assert verdicts(tmp_path / "mocked", "TOR201", files) == ["unsafe"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "stays"),
+    [
+        ("c.json", '{"scaler": "a:GradScaler"}', True),
+        ("run.sh", 'python -c "from a import make, GradScaler"', True),
+        ("README.txt", ">>> from a import GradScaler", True),
+        ("README.txt", "There is a GradScaler in a.", False),
+    ],
+)
+def test_an_import_stays_for_another_kind_of_file(tmp_path, name, text, stays):
+    source = "import torch\nfrom torch.cuda.amp import GradScaler\ndef make(): GradScaler()\n"
+    torchfix(write(tmp_path, {"a.py": source, name: text}), "--fix")
+    assert ("torch.cuda.amp import GradScaler" in (tmp_path / "a.py").read_text()) == stays
+
+
+def test_an_import_that_probes_for_a_package_stays(tmp_path):
+    source = "try:\n    import torchaudio\n    torchaudio.set_audio_backend('soundfile')\n"
+    source += "    HAS_AUDIO = True\nexcept ImportError:\n    HAS_AUDIO = False\n"
+    result = fixed(write(tmp_path, pinned("2.4.1")), source)
+    assert ("import torchaudio" in result, "set_audio_backend" in result) == (True, False)
+
+
+def test_an_import_that_runs_a_file_of_the_project_stays(tmp_path):
+    write(tmp_path, {"plugins.py": "class State: pass\nregister(State)\n"})
+    source = "import torch\nfrom plugins import State\nclass M(torch.nn.Module):\n"
+    source += "    def forward(self, x):\n        self.m: State = x\ntorch.jit.script(M())\n"
+    result = fixed(tmp_path, source)
+    assert ("import State" in result, "self.m = x" in result) == (True, True)
+
+
+@pytest.mark.parametrize("inner", ["with torch.cpu.amp.autocast(dtype=None): f()", "c.fast_dtype"])
+def test_a_block_that_is_off_keeps_a_dtype_that_shows(tmp_path, inner):
+    source = f"import torch\nwith torch.cpu.amp.autocast(enabled=False) as c:\n    {inner}\n"
+    assert "enabled=False, dtype=torch.bfloat16" in fixed(tmp_path, source)

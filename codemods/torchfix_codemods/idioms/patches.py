@@ -1,6 +1,7 @@
 """What a project puts in the place of a name: an assignment, `setattr`, a mock, or an entry."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _MAY_BE_ARGUMENT = r""",(?:[\s\\(]|#.*\n)*["']{0}["'](?:[\s\\]|#.*\n)*[,)]"""
 _MAY_COMPUTE_KEY = (
     r"""setattr(?!\(self,|\([\w.]+, ["']\w+["'],)|__globals__|vars(?<!\wvars)(?! \w|\(self\))"""
     r"""|__dict__(?<!self\.__dict__)(?!\[["']\w+["']\]|\.items)"""
+    r"""|patch\b(?!\(["'][\w.]+["'][,)]|\.| \w|\n)"""
 )
 
 
@@ -171,14 +173,26 @@ def _set_by(module: Module, call: ast.Call) -> list[str]:
     """What a call such as `setattr` or `mock.patch` names."""
     owner, *others = map(module.value, call.args)
     match owner:
-        case ast.JoinedStr([_, *_, last]) | ast.BinOp(right=last):
-            return [UNKNOWN + (string(last) or "")]
+        case ast.JoinedStr() | ast.BinOp() | ast.Call(ast.Attribute(attr="format")):
+            return _ends_of(module, owner)
     holder = string(owner) or module.resolve(call.args[0])
     if last_name(call.func) == "multiple":
         return [f"{holder}.{member}" for member in bind(call)] if holder else []
     if string(owner) or not others:
         return [*filter(None, [string(owner)])]
     return [] if _is_own(call.args[0]) else _members(module, holder or ANY, others[0])
+
+
+def _ends_of(module: Module, path: ast.expr) -> list[str]:
+    """What a dotted name that is put together is seen to start with, and to end in."""
+    parts = sorted((each for each in module.sources(path) if string(each)), key=start)
+    texts = [string(each) or "" for each in parts]
+    starts = (re.match(r"\w[\w.]*\.", text) for text in texts)
+    ends = (re.search(r"\.[\w.]*\w$", text) for text in texts)
+    return [
+        *(found[0] + ANY for found in starts if found),
+        *(UNKNOWN + found[0] for found in ends if found),
+    ]
 
 
 def _named_to_helper(module: Module, call: ast.Call) -> str | None:

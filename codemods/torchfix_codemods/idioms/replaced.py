@@ -47,7 +47,8 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
         if not name.startswith(ANY) and _has_one_of(module.fact(_replaced), endings):
             return NoFix(f"this file replaces `{last_part(name)}`; change the two together")
         # Where the source shows only the owner, or only the member.
-        endings += (f"{ANY}.{last_part(each)}" for each in (name, local) if each)
+        members = [last_part(each) for each in (name, local) if each]
+        endings += (f"{owner}.{member}" for owner in (ANY, UNKNOWN) for member in members)
         sought = [*map(last_part, endings)]
         for owner in filter(None, (name.rpartition(".")[0], holder)):
             endings.append(f"{owner}.{ANY}")

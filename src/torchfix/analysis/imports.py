@@ -302,12 +302,37 @@ def _is_orphan(before: Module, after: Module, name: str, binding: Binding) -> bo
         return False
     if after.fact(_count_reads, name) >= before.fact(_count_reads, name):
         return False
+    if _is_probe(after, binding.node, package) or _alone_runs_own_file(after, binding.node):
+        return False
     # Another function may import the same name for itself.
     scope = after.scopes.owner(name, binding.node)
     reads = (use for use in after.uses(name, scope) if isinstance(use, ast.Name))
     if any(after.scopes.owner(name, r) is scope for r in reads) or before.fact(is_quoted, name):
         return False
     return not before.fact(_must_stay, name, package in sys.stdlib_module_names)
+
+
+def _is_probe(module: Module, alias: ast.alias, package: str) -> bool:
+    """Whether a `try` learns by it alone that a companion of the library is installed."""
+    link = module.tree.link(module.tree.statement(alias))
+    if not isinstance(link.parent, ast.Try) or link.field != "body":
+        return False
+    others = (
+        name
+        for other, name in module.scopes.imported_by.items()
+        if other is not alias and module.tree.parent(module.tree.statement(other)) is link.parent
+    )
+    is_companion = package in module.library.packages and package != module.library.name
+    return is_companion and all(name.partition(".")[0] != package for name in others)
+
+
+def _alone_runs_own_file(module: Module, alias: ast.alias) -> bool:
+    """Such a file may do something as it is imported, such as register a plugin."""
+    imported = module.scopes.imported_by
+    source = imported[alias].rpartition(".")[0]
+    if any(name.rpartition(".")[0] == source for each, name in imported.items() if each != alias):
+        return False
+    return bool(module.neighbours and module.neighbours.holder(imported[alias]))
 
 
 def _count_reads(module: Module, name: str) -> int:

@@ -66,6 +66,8 @@ class StalePass(Pass):
                     fix = fix._replace(safe=False, note="it is part of a value, which changes")
                 if listed.is_alone and listed.line <= 2 and "coding" in "".join(file.lines[2:4]):
                     fix = fix._replace(safe=False, note="a `coding` line may move up and apply")
+                if file.text[file.offset(listed.line) : listed.span.start].rstrip().endswith("\\"):
+                    fix = fix._replace(safe=False, note="the line would go on in the next")
                 extent = Extent.in_text(file, listed.span)
                 extent = in_notebook(self._notebook, extent) if self._notebook else extent
                 yield rule, Report(listed.span, message, fix), extent

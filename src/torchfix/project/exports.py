@@ -17,6 +17,7 @@ from torchfix.project.project import Project
 # Each runs a file that no import statement names.
 _LOADERS = r"import_module|__import__|exec\b|run_path|run_module|spec_from_file|SourceFileLoader"
 _SETTINGS = (".cfg", ".gin", ".ini", ".json", ".jsonnet", ".toml", ".yaml", ".yml")
+_WITH_SNIPPETS = (".bash", ".md", ".rst", ".sh", ".txt", "Dockerfile", "Makefile")
 _LOOK_UPS = ("getattr", "hasattr", "vars", "__dict__")
 
 
@@ -36,7 +37,7 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
                 return True
             if is_starred and importer not in holders:
                 holders.append(importer)  # It passes the name on.
-        if _is_named_in_settings(project, f"{stem}.{name}"):
+        if _is_named_in_text(project, stem, name):
             return True
         for module in _running(project, holder, stem, name):
             if _takes(project, module, name, True, None) or _takes_from_value(module, name):
@@ -44,10 +45,11 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
     return False
 
 
-def _is_named_in_settings(project: Project, ending: str) -> bool:
-    """As by Hydra's `_target_`."""
-    files = (name for name in project.names() if name.endswith(_SETTINGS))
-    return any(project.mentions(file, (rf"{re.escape(ending)}\b",)) for file in files)
+def _is_named_in_text(project: Project, stem: str, name: str) -> bool:
+    """As by Hydra's `_target_`, an entry point, `python -c` or a doctest."""
+    files = (each for each in project.names() if each.endswith((*_SETTINGS, *_WITH_SNIPPETS)))
+    spelled = rf"{re.escape(stem)}(?:[.:]| import [\w, (]*\b){name}\b"
+    return any(project.mentions(file, (spelled,)) for file in files)
 
 
 def _takes(

@@ -13,7 +13,9 @@ from torchfix.api import (
     Together,
     Unprovable,
     bind,
+    is_none,
     unpacked,
+    values,
 )
 from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import depends_on_version
@@ -22,7 +24,9 @@ from torchfix_codemods.rules.api_changes._site import Rewrite, Site, literal_fla
 
 _OLD_DTYPES = {"cuda": "torch.float16", "cpu": "torch.bfloat16"}
 _AUTOCAST_PARAMETERS = ("enabled", "dtype", "cache_enabled")
+_OLD = ("torch.cuda.amp.autocast", "torch.cpu.amp.autocast")
 _NEW = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
+_READ_ANNOTATIONS = ("get_type_hints", "__annotations__", "fields")
 _STATE = (
     *(f"torch.get_autocast_{device}dtype" for device in ("", "cpu_", "gpu_")),
     *(f"torch.set_autocast_{device}enabled" for device in ("", "cpu_")),
@@ -68,7 +72,7 @@ def _may_call_annotations(site: Site) -> bool:
     fields = (use for use in module.references(site.name) if type_test(module, use) == "annotation")
     if not any(isinstance(module.tree.statement(use), ast.AnnAssign) for use in fields):
         return False
-    return bool(project.files_with(directory_of_users(site.context), "get_type_hints"))
+    return bool(project.files_with(directory_of_users(site.context), _READ_ANNOTATIONS))
 
 
 def _with_others(site: Site, fix: Fix, paths: list[Path], note: str) -> Fix:
@@ -136,7 +140,11 @@ def _looks_outward(module: Module) -> bool:
         has_dtype = "dtype" in given and (module.resolve(given["dtype"]) or "").startswith("torch.")
         if not has_dtype and literal_flag(given.get("enabled")) is not False:
             return True
-    return bool(module.references(*_STATE))
+    calls = map(module.call_of, module.references(*_OLD))
+    dtypes = (bind(call, _AUTOCAST_PARAMETERS).get("dtype") for call in calls if call)
+    if any(is_none(value.node) for each in dtypes if each for value in values(module, each)):
+        return True
+    return bool(module.references(*_STATE) or module.uses("fast_dtype"))
 
 
 def _custom_function(site: Site) -> Fix:

@@ -45,6 +45,7 @@ _STARTS = [_NEW[:length] for length in range(3, len(_NEW))]  # Each now fits one
 _SHORTENED = rf"(?s)(?:python|torchrun|\.py\b).*? (?:{'|'.join(_STARTS)})[ =]"
 _IN_SOURCE = rf"""(?:{"|".join(_STARTS)})["'= ]"""
 _PARSER = "argparse.ArgumentParser"
+_SHOW_FLAGS = ("option_strings", "_option_string_actions", "argument_name")
 _LENIENT = "parse_known_args"
 _PLAIN_METHODS = ("add_argument", "error", "parse_args", _LENIENT, "set_defaults")
 
@@ -136,7 +137,7 @@ def _risk(module: Module, context: Context, call: ast.Call) -> str | None:
         return "a command shortens a flag, which then fits the new one too"
     if "fromfile_prefix_chars" in module.words:
         return "check that no file of arguments shortens a flag to `--local`"
-    if project.files_with(users, ("option_strings", "_option_string_actions")):
+    if project.files_with(users, _SHOW_FLAGS):
         return "some code reads a parser's `option_strings`, where the new flag comes first"
     if project.files_with(users, "conflict_handler"):
         return "a parser may override the old flag alone, which would leave the new one's default"
