@@ -37,13 +37,13 @@ from torchfix_codemods.releases.rows import last_part
 def check(module: Module, context: Context) -> Iterator[Report]:
     names = index.uncalled_methods().intersection(re.findall(r"def[\s\\]+(\w+)", module.text))
     for function in module.tree.all(ast.FunctionDef) if names else ():
-        cls, old = module.tree.parent(function), function.name
-        if old in names and isinstance(cls, ast.ClassDef) and cls.bases:
-            # Most are namesakes such as `train`, and their callers are nearer than their bases.
-            if not _calls(Code(module, cls), old) and not _is_called_from_outside(context, old):
-                family = ancestry(Code(module, cls))
-                if base := base_in_torch(family):
-                    yield from _reports(module, context, family, f"{base}.{old}", function)
+        cls = module.tree.parent(function)
+        if function.name in names and isinstance(cls, ast.ClassDef) and cls.bases:
+            if any(_holder(use) != "super" for use in module.uses(function.name, cls)):
+                continue  # As `_is_called` would find, but only after reading its bases' files.
+            family = ancestry(Code(module, cls))
+            if base := base_in_torch(family):
+                yield from _reports(module, context, family, f"{base}.{function.name}", function)
 
 
 def _reports(
@@ -55,11 +55,7 @@ def _reports(
         return
     old, new = function.name, last_part(history.move)
     # Only the first class to override it is at fault, and none that has both.
-    if (
-        family.method(old, skipped=1)
-        or family.method(new)
-        or any(_calls(c, old) for c in family.classes)
-    ):
+    if family.method(old, skipped=1) or family.method(new) or _is_called(context, family, old):
         return
     base = last_part(name.rpartition(".")[0])
     message = f"since {release_name(name, since)} `{base}` does not call `{old}`"
@@ -74,16 +70,14 @@ def _reports(
     yield Report(place, f"{message}, but `{new}`", fix, since=since)
 
 
-def _calls(cls: Code, method: str) -> bool:
-    return any(_holder(use) != "super" for use in cls.module.uses(method, cls.node))
-
-
-def _is_called_from_outside(context: Context, method: str) -> bool:
-    """On any other object, if the method is public."""
-    is_public, project = not method.startswith("_"), context.project
-    paths = project.files_with(directory_of_users(context), method) if is_public else []
-    modules = filter(None, map(project.module, paths))
-    return any(_holder(use) not in ("self", "super") for m in modules for use in m.uses(method))
+def _is_called(context: Context, family: Ancestry, method: str) -> bool:
+    """By the class itself, or on any other object if the method is public."""
+    uses = [(c.module, use) for c in family.classes for use in c.module.uses(method, c.node)]
+    if not method.startswith("_"):
+        paths = context.project.files_with(directory_of_users(context), method)
+        others = filter(None, map(context.project.module, paths))
+        uses += ((m, use) for m in others for use in m.uses(method) if _holder(use) != "self")
+    return any(_holder(use) != "super" for _, use in uses)
 
 
 def _holder(use: ast.expr) -> str | None:
