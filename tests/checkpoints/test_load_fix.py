@@ -159,6 +159,10 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"run.sh": "export TORCHINDUCTOR_CACHE_DIR=/scratch"}, "cache folder"),
         ({"conf.py": "import sys\nsys.modules.update((m, Mock()) for m in FAKED)"}, "stand-in"),
         ({"conf.py": "import sys\ndef fake(name): sys.modules[name] = Mock()"}, "stand-in"),
+        ({"conftest.py": "import sys\nsys.modules['onnx'] = stub"}, "`sys.modules`"),
+        ({"test_it.py": "import sys\nwith patch.dict(sys.modules, {}): f()"}, "`sys.modules`"),
+        ({"main.py": "import torch\nLoader(worker_init_fn=torch.manual_seed)"}, "be pickled"),
+        ({"test_it.py": "from unittest import mock\nmock.patch('os.makedirs')"}, "makedirs"),
         ({"tests/stubs/torch.py": ""}, "stand-in"),
         (
             {

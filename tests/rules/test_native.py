@@ -66,6 +66,20 @@ def test_a_header_is_judged_with_what_includes_it(tmp_path):
     assert records(tmp_path / "with torch", "TOR801", {**files, "a.cpp": INCLUDE + user})
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pch.h", "#define AT_CHECK(c) if (!(c)) throw 1"),
+        ("all.cpp.in", '#define AT_CHECK(c) if (!(c)) throw 1\n#include "a.cpp"'),
+        ("CMakeLists.txt", "target_compile_definitions(a PRIVATE AT_CHECK=TORCH_CHECK_VALUE)"),
+        ("build.sh", "g++ -D AT_CHECK=TORCH_CHECK_VALUE a.cpp"),
+        ("BUILD", 'cc_library(local_defines=["AT_CHECK=TORCH_CHECK_VALUE"])'),
+    ],
+)
+def test_a_definition_that_no_include_shows_makes_the_fix_unsafe(tmp_path, name, text):
+    assert verdicts(tmp_path, "TOR801", {"a.cpp": CHECK, name: text}) == ["unsafe"]
+
+
 def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
     files = {"new/a.cpp": f"#define AT_CHECK TORCH_CHECK\n{CHECK}", "old/a.cpp": CHECK}
     assert [record["filename"] for record in records(tmp_path, "TOR801", files)] == ["old/a.cpp"]

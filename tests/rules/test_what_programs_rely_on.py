@@ -333,6 +333,10 @@ CASES = {
             {"a.py": "class State:\n    scaler: torch.cuda.amp.GradScaler"}, "get_type_hints(c)"
         ),
     ),
+    "scaler's class by its name": (
+        "TOR101",
+        beside(SCALER, "OLD = getattr(torch.cuda.amp, 'GradScaler', None)"),
+    ),
     "leftovers of the parser": (
         "TOR552",
         edited(

@@ -206,9 +206,13 @@ def signatures(name: str) -> dict[str, Signature]:
 @cache
 def resigned_methods(cls: str) -> frozenset[str]:
     """Those that may have `signatures`."""
-    pattern = r"\n[^\t]*\.(\w+)(?:\t[^\t\n]*){5}"
-    blocks = (lines for holder in _holders(cls) for lines in _lines(f"{holder}."))
-    return frozenset(name for lines in blocks for name in re.findall(pattern, lines))
+    return frozenset(name for holder in _holders(cls) for name in _resigned(holder))
+
+
+@cache
+def _resigned(holder: str) -> list[str]:
+    lines = (line for block in _lines(f"{holder}.") for line in block.split("\n"))
+    return [line.partition("\t")[0].rpartition(".")[2] for line in lines if line.count("\t") > 4]
 
 
 def is_same(name: str, other: str) -> bool:

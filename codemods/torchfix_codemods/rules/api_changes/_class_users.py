@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Literal
 
-from torchfix.api import Module, Project, last_name, words
+from torchfix.api import Module, Project, last_name, string, words
 from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases.rows import last_part
@@ -146,8 +146,11 @@ def _may_handle_a_scaler(project: Project, directory: Path) -> list[Path]:
 
 
 def _spells_its_path(module: Module, name: str) -> bool:
-    """As an allowlist for pickles does. A test of `__module__` needs only its start."""
+    """As `getattr` or an allowlist for pickles does. A test of `__module__` needs its start."""
     paths = [*_paths(name), _paths(name)[1].rpartition(".")[0]]
+    lookups = module.calls("builtins.getattr")
+    if any(call.args[1:] and string(call.args[1]) == last_part(name) for call in lookups):
+        return True
     if module.uses("__module__"):
         paths += ("torch.cuda", "torch.cuda.", "torch.cuda.amp", "torch.cuda.amp.")
     return any(node.value in paths for node in module.tree.all(ast.Constant))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from torchfix.api import Project, TextFile, is_file
 from torchfix.api.project_files import NATIVE_FILES, open_text, reached
 from torchfix_codemods.releases.headers import named_in
+from torchfix_codemods.rules.native._builds import BUILD_FILES
 from torchfix_codemods.rules.native._syntax import Source
 
 TORCH_HEADER = r"<(?:ATen|c10|torch|TH|THC|THCUNN)/"
@@ -18,7 +19,10 @@ _KNOWN_HEADER = (
     rf"{TORCH_HEADER}.*|<(?:cub|thrust|pybind11|sys)/.*|<[a-z_]+>"
     r"|<(?:cuda\w*|cublas\w*|curand\w*|device_\w+|std\w+|assert|float|limits|math|omp|string|time)\.h>"
 )
-_BUILD_FILES = ("setup.py", "CMakeLists.txt")
+_MAY_BUILD = rf"{BUILD_FILES}|\.(?:py|in|bzl|bazel|build)$|/BUILD$"
+    r"(?:\.(?:py|sh|cmake|bzl|bazel|mk|in|build|toml|ya?ml)|CMakeLists\.txt|BUILD|akefile)$"
+)
+_OWN_BUILDS = ("setup.py", "CMakeLists.txt")
 
 
 class Unit(NamedTuple):
@@ -50,7 +54,7 @@ class Unit(NamedTuple):
         """In its sources, or by an option of its build."""
         project, path = self.project, self.file.path
         folders = (folder for folder in path.parents if folder.is_relative_to(project.root))
-        builds = (folder / file for folder in folders for file in _BUILD_FILES)
+        builds = (folder / file for folder in folders for file in _OWN_BUILDS)
         return any(source.defines(name) for source in self.having(name)) or any(
             project.mentions(build, (rf"""(?:-D|\(["']){name}\b""",)) for build in builds
         )
@@ -59,12 +63,22 @@ class Unit(NamedTuple):
         """Why these may not mean what PyTorch's headers make them mean."""
         if unseen := sorted(h for h in self.headers if not re.fullmatch(_KNOWN_HEADER, h)):
             return f"`{unseen[0][1:-1]}` is not seen, and may define these names otherwise"
-        folder = self.project.sub_project(self.file.path)
         for name in names:
-            is_macro = any(name in source.macros for source in self.having(name))
-            if is_macro or self.project.search(folder, rf"-D{name}\b"):
-                return f"the project has its own `{name}`"
+            if label := self.project.fact(_defining, name):
+                return f"{label} may give `{name}` a meaning of its own"
         return None
+
+
+def _defining(project: Project, name: str) -> str | None:
+    """Any file of the project, since a build can bring it in with no `#include`."""
+    in_source = rf"\b(?:define|struct|class)\s+{name}\b"
+    in_build = rf"(?:\b|-D){name}\b" if name.isupper() else rf"-D *{name}\b"
+    is_native, is_build = re.compile(NATIVE_FILES).search, re.compile(_MAY_BUILD).search
+    for path in project.names():
+        pattern = in_source if is_native(path) else in_build if is_build(Path(path).as_posix()) else None
+        if pattern and project.mentions(path, (name, pattern)):
+            return project.label(Path(path))
+    return None
 
 
 def source_of(file: TextFile) -> Source:

@@ -9,7 +9,7 @@ from torchfix.api import Code, Context, Function, Module, Project, bind, last_na
 from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.environ import computed_write, spelled_writes
 from torchfix_codemods.idioms.handlers import expectations
-from torchfix_codemods.idioms.patches import patches
+from torchfix_codemods.idioms.patches import keys_written
 from torchfix_codemods.idioms.replaced import is_replaced
 from torchfix_codemods.idioms.unseen_imports import LOADERS, faking_torch
 from torchfix_codemods.jobs.launchers.commands import documented_lines
@@ -51,6 +51,8 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     if any(DYNAMO in entry.names for entry in entries):
         if why := project.kept(_against_dynamo, folder) or _set_by_computed_key(project, load):
             return why
+        if is_replaced(context, "os.makedirs"):
+            return "the project swaps `os.makedirs`, which `torch._dynamo` calls as it is imported"
         if is_replaced(context, "torch.load") and (is_local or "fullgraph" in load.module.words):
             return "the project swaps `torch.load`, and the new code would run around the stand-in"
     return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
@@ -147,14 +149,25 @@ def _against_dynamo(project: Project, folder: Path) -> str:
     for module in _modules_with(project, folder, _SETTERS):
         for name in filter(READ_BY_DYNAMO.fullmatch, spelled_writes(module)):
             return f"`torch._dynamo` may be imported before `{name}` is set"
-    for module in _modules_with(project, folder, "modules", _IMPORTED_BY_DYNAMO):
-        for patch in module.fact(patches):
-            if patch.name in _IMPORTED_BY_DYNAMO:
-                return f"`torch._dynamo` may import the project's stand-in for `{patch.name}`"
+    for module in _modules_with(project, folder, "sys", "modules"):
+        if _changes_modules(module):
+            label = project.label(module.path)
+            return f"{label} changes `sys.modules`, where `torch._dynamo` looks for many packages"
+    for module in _modules_with(project, folder, "manual_seed"):
+        if not all(map(module.call_of, module.references("torch.manual_seed"))):
+            label = project.label(module.path)
+            return f"{label} passes `manual_seed` on, which cannot be pickled after `torch._dynamo`"
     for name in filter(_SHADOWS.search, project.python_names(str(folder))):
         # Also inside a package, whose folder a script in it or `sys.path` may put first.
         return f"`torch._dynamo` may import {project.label(Path(name))} in place of a namesake"
     return project.fact(_without_cache_folder)
+
+
+def _changes_modules(module: Module) -> bool:
+    """A stand-in has no `__spec__`, and a table that is put back has dynamo imported twice."""
+    is_patched = module.uses("patch") and module.uses("dict")
+    tables = module.references("sys.modules")
+    return bool(is_patched) or any(any(keys_written(module, table)) for table in tables)
 
 
 def _without_cache_folder(project: Project) -> str:
