@@ -20,8 +20,6 @@ _KNOWN_HEADER = (
     r"|<(?:cuda\w*|cublas\w*|curand\w*|device_\w+|std\w+|assert|float|limits|math|omp|string|time)\.h>"
 )
 _MAY_BUILD = rf"{BUILD_FILES}|\.(?:py|in|bzl|bazel|build)$|/BUILD$"
-    r"(?:\.(?:py|sh|cmake|bzl|bazel|mk|in|build|toml|ya?ml)|CMakeLists\.txt|BUILD|akefile)$"
-)
 _OWN_BUILDS = ("setup.py", "CMakeLists.txt")
 
 
@@ -74,10 +72,11 @@ def _defining(project: Project, name: str) -> str | None:
     in_source = rf"\b(?:define|struct|class)\s+{name}\b"
     in_build = rf"(?:\b|-D){name}\b" if name.isupper() else rf"-D *{name}\b"
     is_native, is_build = re.compile(NATIVE_FILES).search, re.compile(_MAY_BUILD).search
-    for path in project.names():
-        pattern = in_source if is_native(path) else in_build if is_build(Path(path).as_posix()) else None
-        if pattern and project.mentions(path, (name, pattern)):
-            return project.label(Path(path))
+    for path in project.files:
+        is_source = is_native(path.name)
+        if is_source or is_build(path.as_posix()):
+            if project.mentions(path, (name, in_source if is_source else in_build)):
+                return project.label(path)
     return None
 
 
