@@ -613,6 +613,11 @@ def test_an_import_stays_for_another_kind_of_file(tmp_path, name, text, stays):
     assert ("torch.cuda.amp import GradScaler" in (tmp_path / "a.py").read_text()) == stays
 
 
+def test_a_name_that_is_rebound_through_globals_gets_no_fix(tmp_path):
+    source = f"{CHECKPOINT['a.py']}\ndef turn_off(): globals()['checkpoint'] = call\n"
+    assert verdicts(tmp_path, "TOR003", {"a.py": source}) == [None]
+
+
 def test_an_import_that_probes_for_a_package_stays(tmp_path):
     source = "try:\n    import torchaudio\n    torchaudio.set_audio_backend('soundfile')\n"
     source += "    HAS_AUDIO = True\nexcept ImportError:\n    HAS_AUDIO = False\n"

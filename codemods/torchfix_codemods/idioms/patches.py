@@ -128,6 +128,7 @@ def _supplies(module: Module, name: str) -> bool:
 def _namespaces(module: Module) -> Iterator[tuple[ast.expr, str]]:
     """The mappings whose keys are names, each with the dotted name of what holds those."""
     yield from ((table, "") for table in module.references("sys.modules"))
+    yield from ((table, UNKNOWN) for table in module.calls("builtins.globals"))
     owners: list[tuple[ast.expr, ast.expr]] = []
     owners += [(call, call.args[0]) for call in module.calls("builtins.vars") if call.args]
     for table in (*module.uses("__dict__"), *module.uses("__globals__")):
