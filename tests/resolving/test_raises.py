@@ -150,6 +150,15 @@ def test_a_capped_range_of_pythons_moves_whole(upgrade, tmp_path):
     assert (tmp_path / "pyproject.toml").read_text() == new
 
 
+def test_a_poetry_library_keeps_a_pin_for_its_older_pythons(upgrade, tmp_path):
+    old = f'[tool.poetry]\nhomepage = "x"\n{POETRY.format("^1.2")}'
+    old += '[tool.poetry.dev-dependencies]\nnumpy = "1.19.2"\n'
+    both = '[{ version = "1.19.2", python = "<3.11" }, { version = "1.23.2", python = ">=3.11" }]'
+    new = old.replace("^1.2", ">=1.2,<2.16").replace('"1.19.2"', both)
+    assert upgrade({"pyproject.toml": old}).status == 0
+    assert (tmp_path / "pyproject.toml").read_text() == new
+
+
 @pytest.mark.parametrize("pin", ["", "==5.3"])
 def test_no_tool_is_held_where_the_new_python_or_setuptools_breaks_it(upgrade, tmp_path, pin):
     upgrade(f"torch==1.13.1\npytest{pin}\n")

@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from torchfix.api import Fix, NoFix, Project, Release, Span, TextFile, release
+from torchfix.api import Fix, NoFix, Project, Release, ReplaceText, Span, TextFile, release
 from torchfix.api.project_files import Clause, Located, Requirement, locked, unreadable
+from torchfix_codemods.jobs.includes import supports_python
 from torchfix_codemods.jobs.job import Job
 from torchfix_codemods.jobs.kinds import LOCK_UPDATES, LOCKS
 from torchfix_codemods.jobs.reading import bump, jobs_in, kind_of, lines_with, tests_the_floor
@@ -124,7 +125,28 @@ def _forced_fix(
         return bump(file, [(whole, "")], note) if whole else NoFix("remove it")
     if job.is_locked or len(found.alternatives() or []) != 1:
         return NoFix(f"raise it to {new}")
+    folder, (major, minor) = file.path.parent, wanted.pythons[0]
+    if found.dialect == "poetry" and not is_cap and is_library(project, folder, wanted):
+        if supports_python(project, folder, (major, minor - 1)):
+            return _for_new_pythons(file, found, new, wanted.oldest_python, note)
     return bump(file, _raised(job, found, clauses, new, wanted), note)
+
+
+def _for_new_pythons(
+    file: TextFile, found: Requirement, new: str, python: str, note: str
+) -> Fix | NoFix:
+    """Poetry refuses a version that one of the package's Pythons cannot install."""
+    first, last = found.written.span
+    old, quote = found.written.text, file.text[last]
+    before = file.text[file.text.rfind("\n", 0, first) + 1 : first]
+    if not re.fullmatch(r"[\d.]+", old) or not re.fullmatch(r" *[\w.-]+ *= *.", before):
+        return NoFix(f'add a constraint for {new} with `python = ">={python}"`')
+    both = (
+        f'[{{ version = "{old}", python = "<{python}" }}, '
+        f'{{ version = "{new}", python = ">={python}" }}]'
+    )
+    edit = ReplaceText(Span(first - 1, last + 1), both.replace('"', quote))
+    return Fix([edit], safe=False, note=note)
 
 
 def old_lock(file: TextFile, project: Project, wanted: Torch) -> list[Outdated]:
