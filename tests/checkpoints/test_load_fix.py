@@ -163,6 +163,7 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"test_it.py": "import sys\nwith patch.dict(sys.modules, {}): f()"}, "`sys.modules`"),
         ({"main.py": "import torch\nLoader(worker_init_fn=torch.manual_seed)"}, "be pickled"),
         ({"test_it.py": "from unittest import mock\nmock.patch('os.makedirs')"}, "makedirs"),
+        ({"test_it.py": "mock.patch('torch.serialization')"}, "stand-in"),
         ({"tests/stubs/torch.py": ""}, "stand-in"),
         (
             {

@@ -337,6 +337,16 @@ CASES = {
         "TOR101",
         beside(SCALER, "OLD = getattr(torch.cuda.amp, 'GradScaler', None)"),
     ),
+    "patch of the module around it": ("TOR101", beside(SCALER, "mock.patch('torch.cuda')")),
+    "patch of a submodule": ("TOR101", beside(SCALER, "torch.cuda.amp = fake")),
+    "patch of what the old one calls": (
+        "TOR101",
+        beside(
+            {"a.py": "torch.cuda.memory_cached()"},
+            "mock.patch('torch.cuda.memory.memory_reserved')",
+        ),
+    ),
+    "mock of an iterator": ("TOR554", beside(NEXT, "batches.next.return_value = 1")),
     "leftovers of the parser": (
         "TOR552",
         edited(

@@ -49,6 +49,7 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
         # Where the source shows only the owner, or only the member.
         members = [last_part(each) for each in (name, local) if each]
         endings += (f"{owner}.{member}" for owner in (ANY, UNKNOWN) for member in members)
+        endings += _holders(name)  # As in `patch("torch.cuda")`.
         sought = [*map(last_part, endings)]
         for owner in filter(None, (name.rpartition(".")[0], holder)):
             endings.append(f"{owner}.{ANY}")
@@ -56,7 +57,7 @@ def minding_replacements(module: Module, context: Context, fix: Fix) -> Fix | No
         for word in dict.fromkeys(sought) if fix.safe else ():
             found = project.fact(_replacing, directory_of_users(context), word)
             for other, replaced in [(path, module.fact(_replaced)), *found]:
-                if _has_one_of(replaced, endings):
+                if _has_one_of(replaced, endings) or _has_namesake(replaced, name):
                     note = f"check that {project.label(other)} does not patch `{last_part(name)}`"
                     return fix._replace(safe=False, note=note)
         if fix.safe and local and not name.startswith(ANY):
@@ -83,6 +84,18 @@ def is_replaced(context: Context, name: str) -> bool:
 
 def _has_one_of(names: set[str], endings: list[str]) -> bool:
     return any(f".{name}".endswith(f".{ending}") for name in names for ending in endings)
+
+
+def _holders(name: str) -> list[str]:
+    """The submodules on the way to a name."""
+    parts = name.split(".")
+    return [".".join(parts[:end]) for end in range(2, len(parts))]
+
+
+def _has_namesake(names: set[str], name: str) -> bool:
+    """The old function may call the new one by another of its names."""
+    package = f"{name.partition('.')[0]}."
+    return any(each.startswith(package) and last_part(each) == last_part(name) for each in names)
 
 
 def _names(module: Module, fix: Fix) -> Iterator[tuple[str, str]]:

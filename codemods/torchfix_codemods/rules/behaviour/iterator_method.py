@@ -32,8 +32,10 @@ from torchfix.api import (
 from torchfix_codemods.idioms.instances import always, base_in_torch, has_other_callers
 from torchfix_codemods.idioms.own_methods import own_method
 from torchfix_codemods.idioms.replaced import is_replaced
+from torchfix_codemods.idioms.sharing import directory_of_users
 
 _MESSAGE = "a `DataLoader`'s iterator has no `next` method since PyTorch 1.13"
+_MOCKED = r"\.next\s*\.\s*(return_value|side_effect)"
 _OTHER_LOADERS = ("mxnet", "paddle", "mindspore", "dali")
 
 
@@ -49,14 +51,19 @@ def check(module: Module, context: Context) -> Iterator[Report]:
         note = f"check that this is no `next` of {rival}" if rival else None
         if not note and is_replaced(context, "next"):
             note = "the project assigns a `next` of its own"
-        if not note and is_replaced(context, "DataLoader"):
-            note = "check that the project's stand-in for `DataLoader` has a `__next__`"
+        if not note and _has_stand_in(context):
+            note = "check that the project's stand-in for a loader has a `__next__`"
         if not note and (has_other_callers(found) or any(map(_iterates_an_own_class, found))):
             note = "check that this is always the iterator of a `DataLoader`"
         fix: Fix | NoFix = NoFix("call the built-in `next` on it")
         if module.is_builtin("next", call) and call.lineno == call.end_lineno:
             fix = Fix([Replace(call, f"next({module.code(use.value)})")], not note, note)
         yield Report(call, _MESSAGE, fix, "warns" if rival else None)
+
+
+def _has_stand_in(context: Context) -> bool:
+    mocking = context.project.search(directory_of_users(context), _MOCKED)
+    return bool(mocking) or is_replaced(context, "DataLoader")
 
 
 def _iterated(node: ast.AST) -> ast.expr | None:

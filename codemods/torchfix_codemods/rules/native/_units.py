@@ -19,7 +19,7 @@ _KNOWN_HEADER = (
     rf"{TORCH_HEADER}.*|<(?:cub|thrust|pybind11|sys)/.*|<[a-z_]+>"
     r"|<(?:cuda\w*|cublas\w*|curand\w*|device_\w+|std\w+|assert|float|limits|math|omp|string|time)\.h>"
 )
-_MAY_BUILD = rf"{BUILD_FILES}|\.(?:py|in|bzl|bazel|build)$|/BUILD$"
+_MAY_BUILD = rf"{BUILD_FILES}|\.(?:py|inc?|txt|bzl|bazel|build)$|/BUILD$"
 _OWN_BUILDS = ("setup.py", "CMakeLists.txt")
 
 

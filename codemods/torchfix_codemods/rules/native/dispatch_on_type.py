@@ -25,6 +25,7 @@ _OWN_METHOD = r"[\w&]\s+type\s*\(\s*\)"
 # A macro or a capture can shadow any variable, so a safe fix has none of these near it.
 _RIVAL = r"(?<![.>\w])type\s*\(|Scalar\b|\bitem\s*\(|scalar_dense|the_type"
 _CALL = r"\btype\b\W*\("
+_CHAIN = r"\w+(?:(?:\.|->)\w+\(\w*\)|\[\w+\])+"
 _OF_TENSOR = r".*(?<!device\(\))(?<!item\(\))(?:\.|->)type\(\)"
 
 
@@ -49,7 +50,8 @@ def check(file: TextFile, context: Context) -> Iterator[Report]:
             texts = [each.text for each in unit.having("")]
             if not is_tensor and any(re.search(_OWN_METHOD, text) for text in texts):
                 continue
-            is_plain = len(value) > 1 and not any(t.macro or t.text == "?" for t in value)
+            written = "".join(each.text for each in value)
+            is_plain = re.fullmatch(_CHAIN, written) and not any(each.macro for each in value)
             if not (is_tensor and is_plain) or any(re.search(_RIVAL, text) for text in texts):
                 note = "check that it is always the `type()` of a tensor"
             note = note or unit.doubt_about(name, "type", "scalar_type", "Tensor")

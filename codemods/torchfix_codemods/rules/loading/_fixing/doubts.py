@@ -22,6 +22,7 @@ _IMPORTED_BY_DYNAMO = (
     *("flint", "gmpy", "gmpy2", "spmd_types", "termios", "tqdm", "triton", "unicodedata"),
 )
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO)})(\.py|[/\\]__init__\.py)$")
+_NEEDED = ("torch", "torch.serialization")
 _LISTERS = ("getmembers", "vars", "dir", "__dict__")
 _FINDS_MODULES = (*LOADERS, "module_from_spec")
 _SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
@@ -41,7 +42,7 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     is_local = any(each.is_late for each in imports) or (imports and _imports_locally(load))
     if is_local and not can_import_in(load.module, load.node):
         return "its import would stand in a class, in TorchScript or among `locals()`"
-    if is_replaced(context, "torch") or faking_torch(context):
+    if faking_torch(context) or any(is_replaced(context, name) for name in _NEEDED):
         return "the project swaps torch for a stand-in, on which the new code may fail"
     if any(" import " in each.line and not each.is_late for each in imports):
         if _is_in_settings(project, load):
