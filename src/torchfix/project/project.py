@@ -35,6 +35,7 @@ _PARSED_BYTES = 250_000  # Of the files kept as evidence. A tree takes a hundred
 _MANY_PARSED_BYTES = 2_000_000
 _FEW_FILES, _MANY_FILES = 50, 2000
 _REMEMBERED_PROGRAMS = 8
+_REMEMBERED_WALKS = 64
 _RECENT_FACTS = 1024
 _TEST_WORD = re.compile(r"(^|_)(conftest|tests?)(_|$)")
 
@@ -65,6 +66,7 @@ class Project(Facts):
         self._parsed: dict[Path, Module | None] = {}
         self._room, self._held = _PARSED_BYTES, 0
         self._program = remembered(self._find_program, _REMEMBERED_PROGRAMS)
+        self._walked: Callable[..., list[str]] = remembered(self._recalled, _REMEMBERED_WALKS)
         self._recent = remembered(lambda gather, *given: gather(self, *given), _RECENT_FACTS)
 
     def use_cache(self, scans: "Scans | None", keep: Callable[..., Any] | None) -> None:
@@ -243,7 +245,7 @@ class Project(Facts):
     def _kept_if_large(self, walk: Callable[..., list[str]], *arguments: Any) -> list[str]:
         """A walk of a large project's imports takes seconds, and most edits change no import."""
         is_large = self.has_more_than(self.root, _MANY_FILES)
-        return self.kept(walk, *arguments) if is_large else walk(self, *arguments)
+        return self._walked(walk, *arguments) if is_large else walk(self, *arguments)
 
     def program(
         self, path: Path, as_script: bool = False, limit: int = sys.maxsize

@@ -26,7 +26,7 @@ class Files(Facts):
 
     def paths_with(self, word: str, *more: str | tuple[str, ...]) -> list[Path]:
         """Those that have all of these whole words. Of a tuple, one is enough."""
-        return self.project.fact(_paths_with, self.folder, word, *more)
+        return self.project.recent(_paths_with, self.folder, word, *more)
 
     def having(self, word: str, *more: str, limit: int = MAX_FILES) -> Iterator[Code]:
         """The same, opened. None of them if they are more than `limit`."""
@@ -81,4 +81,6 @@ def _paths_with(project: Project, folder: Path, *wanted: str | tuple[str, ...]) 
 
 def _defines_function(project: Project, folder: Path, name: str) -> bool:
     definition = rf"def[\s\\]+{name}\b"  # Nothing else can stand between the two words.
-    return any(project.mentions(p, (definition,)) for p in project.fact(_paths_with, folder, name))
+    return any(
+        project.mentions(p, (definition,)) for p in project.recent(_paths_with, folder, name)
+    )
