@@ -47,9 +47,13 @@ def is_used_by_importers(project: Project, path: Path, name: str) -> bool:
 
 def _is_named_in_text(project: Project, stem: str, name: str) -> bool:
     """As by Hydra's `_target_`, an entry point, `python -c` or a doctest."""
-    files = (each for each in project.names() if each.endswith((*_SETTINGS, *_WITH_SNIPPETS)))
     spelled = rf"{re.escape(stem)}(?:[.:]| import [\w, (]*\b){name}\b"
-    return any(project.mentions(file, (spelled,)) for file in files)
+    return any(project.mentions(file, (spelled,)) for file in project.fact(_texts_with, name))
+
+
+def _texts_with(project: Project, word: str) -> list[str]:
+    files = (each for each in project.names() if each.endswith((*_SETTINGS, *_WITH_SNIPPETS)))
+    return [file for file in files if project.has_words(file, word)]
 
 
 def _takes(

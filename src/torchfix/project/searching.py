@@ -74,7 +74,8 @@ class Searcher:
         if self._searches > _STORED_SEARCHES and words_of(pattern):
             scans = None if all(name in self._texts for name in names) else scans
         if not scans:
-            return {name: found for name in names if (found := taken(name)) is not None}
+            likely = self._sieve.passing(names, pattern)
+            return {name: found for name in likely if (found := taken(name)) is not None}
         key = ascii((directory, "search", pattern, wanted))
         return _merged(scans.over(part, key, taken) for part in scans.parts(directory))
 

@@ -55,6 +55,13 @@ class Sieve:
             marks = self._marks[name] = _marks_of(self._text_of(name).translate(_SPACE_OUT).split())
         return any(map(marks.__contains__, wanted))
 
+    def passing(self, names: Iterable[str], pattern: str) -> Iterable[str]:
+        """Without the files that are marked and lack it. Many times quicker than asking of each."""
+        if not (wanted := _marks_sought(pattern)):
+            return names
+        marks = self._marks
+        return {name: None for name in names for mark in wanted if mark in marks.get(name, mark)}
+
 
 @lru_cache(256)
 def _marks_sought(pattern: str) -> str:
