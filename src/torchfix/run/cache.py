@@ -26,7 +26,9 @@ class Cache:
         """`rules` names the module of the built-in ones."""
         self.database = Database(project.root, digest(_code_digest(rules), str(project.root)))
         self.answers = Answers(project, self.database, began)
-        self._settings: dict[int, tuple[Settings, str]] = {}
+        # Only the latest, since a worker gets a new copy with every batch.
+        self._settings: Settings | None = None
+        self._settings_digest = ""
         project.use_cache(self.answers.scans, self.answers.kept)
 
     def checked(self, target: Target, source: Callable[[], bytes]) -> Outcome | None:
@@ -72,11 +74,11 @@ class Cache:
         return row if is_same and self.answers.holds(bundle) else []
 
     def _inputs(self, settings: Settings, source: bytes) -> str:
-        if id(settings) not in self._settings:
+        if settings is not self._settings:
             # A baseline sifts the results afterwards.
             bearing = settings._replace(baseline=None)
-            self._settings[id(settings)] = settings, digest(_in_order(bearing))
-        return digest(self._settings[id(settings)][1], source)
+            self._settings, self._settings_digest = settings, digest(_in_order(bearing))
+        return digest(self._settings_digest, source)
 
 
 def _findings(rows: list[list[Any]]) -> list[Finding]:
