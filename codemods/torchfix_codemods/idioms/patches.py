@@ -186,8 +186,7 @@ def _set_by(module: Module, call: ast.Call) -> list[str]:
 
 def _ends_of(module: Module, path: ast.expr) -> list[str]:
     """What a dotted name that is put together is seen to start with, and to end in."""
-    parts = sorted((each for each in module.sources(path) if string(each)), key=start)
-    texts = [string(each) or "" for each in parts]
+    texts = [*filter(None, map(string, module.sources(path)))]
     starts = (re.match(r"\w[\w.]*\.", text) for text in texts)
     ends = (re.search(r"\.[\w.]*\w$", text) for text in texts)
     return [

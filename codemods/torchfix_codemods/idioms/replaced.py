@@ -82,6 +82,12 @@ def is_replaced(context: Context, name: str) -> bool:
     return any(_has_one_of(replaced, [name]) for _, replaced in found)
 
 
+def has_stand_in(context: Context, submodule: str) -> bool:
+    """Whether something else may take the place of torch as a whole, or of this part of it."""
+    names = ("torch", submodule)
+    return bool(faking_torch(context)) or any(is_replaced(context, name) for name in names)
+
+
 def _has_one_of(names: set[str], endings: list[str]) -> bool:
     return any(f".{name}".endswith(f".{ending}") for name in names for ending in endings)
 

@@ -45,7 +45,11 @@ def _registers_fakes(module: Module) -> bool:
     """Under torch's name, or under one that the source does not show."""
     if any(patch.name == "torch" for patch in module.fact(patches)):
         return True
-    keys = (
-        key for table in module.references("sys.modules") for key in keys_written(module, table)
-    )
+    keys = registered_names(module)
     return any(isinstance(key, ast.expr) and string(module.value(key)) is None for key in keys)
+
+
+def registered_names(module: Module) -> list[ast.expr | ast.keyword]:
+    """The keys that the file writes to `sys.modules`."""
+    tables = module.references("sys.modules")
+    return [key for table in tables for key in keys_written(module, table)]

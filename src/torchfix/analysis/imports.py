@@ -302,12 +302,12 @@ def _is_orphan(before: Module, after: Module, name: str, binding: Binding) -> bo
         return False
     if after.fact(_count_reads, name) >= before.fact(_count_reads, name):
         return False
-    if _is_probe(after, binding.node, package) or _alone_runs_own_file(after, binding.node):
-        return False
     # Another function may import the same name for itself.
     scope = after.scopes.owner(name, binding.node)
     reads = (use for use in after.uses(name, scope) if isinstance(use, ast.Name))
     if any(after.scopes.owner(name, r) is scope for r in reads) or before.fact(is_quoted, name):
+        return False
+    if _is_probe(after, binding.node, package) or _alone_runs_own_file(after, binding.node):
         return False
     return not before.fact(_must_stay, name, package in sys.stdlib_module_names)
 

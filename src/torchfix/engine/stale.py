@@ -61,16 +61,22 @@ class StalePass(Pass):
         for listed in lists:
             if codes := [code for code in listed.codes if (listed, code) in stale]:
                 message = f"the `noqa` for {', '.join(codes)} suppresses nothing"
-                fix = Fix(noqa.without_codes(file, listed, codes))
-                if not self._module and noqa.may_be_data(file, listed):
-                    fix = fix._replace(safe=False, note="it is part of a value, which changes")
-                if listed.is_alone and listed.line <= 2 and "coding" in "".join(file.lines[2:4]):
-                    fix = fix._replace(safe=False, note="a `coding` line may move up and apply")
-                if file.text[file.offset(listed.line) : listed.span.start].rstrip().endswith("\\"):
-                    fix = fix._replace(safe=False, note="the line would go on in the next")
+                doubt = self._doubt_about(listed)
+                fix = Fix(noqa.without_codes(file, listed, codes), safe=not doubt, note=doubt)
                 extent = Extent.in_text(file, listed.span)
                 extent = in_notebook(self._notebook, extent) if self._notebook else extent
                 yield rule, Report(listed.span, message, fix), extent
+
+    def _doubt_about(self, listed: Listed) -> str | None:
+        """Why taking the comment away may change what the file does."""
+        file = self._file
+        if file.text[file.offset(listed.line) : listed.span.start].rstrip().endswith("\\"):
+            return "the line would go on in the next"
+        if listed.is_alone and listed.line <= 2 and "coding" in "".join(file.lines[2:4]):
+            return "a `coding` line may move up and apply"
+        if not self._module and noqa.may_be_data(file, listed):
+            return "it is part of a value, which changes"
+        return None
 
     def _rules_of(self, code: str) -> list[AnyRule]:
         known = self.context.known_rules

@@ -93,9 +93,7 @@ def _is_real(code: Code) -> bool:
 def _is_a_part(code: Code) -> bool:
     """`z.real` or `torch.imag(z)`, unless objects of the program have such a member too."""
     read = code.node.func if isinstance(code.node, ast.Call) else code.node
-    if not isinstance(read, ast.Attribute):
-        return False
-    if read.attr not in ("real", "imag"):
+    if not isinstance(read, ast.Attribute) or read.attr not in ("real", "imag"):
         return False
     neighbours = code.module.neighbours
     others = neighbours.in_program(read.attr) if neighbours else []

@@ -20,8 +20,7 @@ from torchfix.api import (
     string,
     unpacked,
 )
-from torchfix_codemods.idioms.replaced import is_replaced
-from torchfix_codemods.idioms.unseen_imports import faking_torch
+from torchfix_codemods.idioms.replaced import has_stand_in
 from torchfix_codemods.rules.distributed._gpus.choices import (
     Choice,
     loose_choices,
@@ -125,7 +124,7 @@ def _strict_mocks(module: Module, context: Context) -> Iterator[str]:
             if checks or any(_refuses_device(each, stand_in) for stand_in in stand_ins):
                 where = place(context, Code(each, node))
                 yield f"a mock {where} expects the old arguments; update it"
-    if faking_torch(context) or is_replaced(context, "torch") or is_replaced(context, "torch.cuda"):
+    if has_stand_in(context, "torch.cuda"):
         yield "the project swaps torch or `torch.cuda` for a stand-in, which may give no GPU"
     project = context.project
     for path in project.files_with(project.sub_project(context.path), "set_device"):

@@ -9,9 +9,8 @@ from torchfix.api import Code, Context, Function, Module, Project, bind, last_na
 from torchfix_codemods.checkpoints.source.files import Files
 from torchfix_codemods.idioms.environ import computed_write, spelled_writes
 from torchfix_codemods.idioms.handlers import expectations
-from torchfix_codemods.idioms.patches import keys_written
-from torchfix_codemods.idioms.replaced import is_replaced
-from torchfix_codemods.idioms.unseen_imports import LOADERS, faking_torch
+from torchfix_codemods.idioms.replaced import has_stand_in, is_replaced
+from torchfix_codemods.idioms.unseen_imports import LOADERS, registered_names
 from torchfix_codemods.jobs.launchers.commands import documented_lines
 from torchfix_codemods.releases.rows import last_part
 from torchfix_codemods.rules.loading._fixing.entries import DYNAMO, Entry
@@ -22,7 +21,6 @@ _IMPORTED_BY_DYNAMO = (
     *("flint", "gmpy", "gmpy2", "spmd_types", "termios", "tqdm", "triton", "unicodedata"),
 )
 _SHADOWS = re.compile(rf"[/\\]({'|'.join(_IMPORTED_BY_DYNAMO)})(\.py|[/\\]__init__\.py)$")
-_NEEDED = ("torch", "torch.serialization")
 _LISTERS = ("getmembers", "vars", "dir", "__dict__")
 _FINDS_MODULES = (*LOADERS, "module_from_spec")
 _SETTERS = ("environ", "putenv", "setenv", "load_dotenv")
@@ -42,7 +40,7 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
     is_local = any(each.is_late for each in imports) or (imports and _imports_locally(load))
     if is_local and not can_import_in(load.module, load.node):
         return "its import would stand in a class, in TorchScript or among `locals()`"
-    if faking_torch(context) or any(is_replaced(context, name) for name in _NEEDED):
+    if has_stand_in(context, "torch.serialization"):
         return "the project swaps torch for a stand-in, on which the new code may fail"
     if any(" import " in each.line and not each.is_late for each in imports):
         if _is_in_settings(project, load):
@@ -54,7 +52,7 @@ def doubt_about(files: Files, load: Code, context: Context, entries: Sequence[En
             return why
         if is_replaced(context, "os.makedirs"):
             return "the project swaps `os.makedirs`, which `torch._dynamo` calls as it is imported"
-        if is_replaced(context, "torch.load") and (is_local or "fullgraph" in load.module.words):
+        if (is_local or "fullgraph" in load.module.words) and is_replaced(context, "torch.load"):
             return "the project swaps `torch.load`, and the new code would run around the stand-in"
     return "a caller relies on this load to refuse files" if _is_a_gate(files, load) else ""
 
@@ -167,8 +165,7 @@ def _against_dynamo(project: Project, folder: Path) -> str:
 def _changes_modules(module: Module) -> bool:
     """A stand-in has no `__spec__`, and a table that is put back has dynamo imported twice."""
     is_patched = module.uses("patch") and module.uses("dict")
-    tables = module.references("sys.modules")
-    return bool(is_patched) or any(any(keys_written(module, table)) for table in tables)
+    return bool(is_patched or registered_names(module))
 
 
 def _without_cache_folder(project: Project) -> str:
