@@ -164,6 +164,7 @@ def test_so_is_one_that_a_star_import_would_pass_on(tmp_path):
         ({"main.py": "import torch\nLoader(worker_init_fn=torch.manual_seed)"}, "be pickled"),
         ({"test_it.py": "from unittest import mock\nmock.patch('os.makedirs')"}, "makedirs"),
         ({"test_it.py": "mock.patch('torch.serialization')"}, "stand-in"),
+        ({"__init__.py": "exec(f'from .{name} import *')"}, "lists what"),
         ({"tests/stubs/torch.py": ""}, "stand-in"),
         (
             {

@@ -101,6 +101,7 @@ def test_one_extensions_definition_hides_nothing_in_another(tmp_path):
         ("#define OK(a) AT_CHECK(a)\n#define RUN(k) if (a) O##k(b); else g()", "unsafe"),
         (f"void f(at::Tensor x) {{ {DISPATCH} }}", "safe"),
         (f"void f(at::Tensor x) {{ {DISPATCH.replace('x.', 'x | x.')} }}", "unsafe"),
+        (f"struct B {{ F type; }};\nvoid f(Tensor x, B b) {{ [x=b] {{ {DISPATCH} }}; }}", "unsafe"),
         (f"void f(at::Tensor x) {{ EACH(at::Scalar, x) {DISPATCH} }}", "unsafe"),
         (f"void f() {{ auto x = at::Scalar(1); {DISPATCH} }}", "unsafe"),
         (f"#include <mesh/tensor.h>\nvoid f(Tensor x) {{ {DISPATCH} }}", "unsafe"),

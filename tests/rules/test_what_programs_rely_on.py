@@ -3,6 +3,8 @@
 Each case is a program with a safe fix, and what takes that safety away.
 """
 
+import json
+
 import pytest
 
 from findings import records, verdicts
@@ -337,6 +339,18 @@ CASES = {
         "TOR101",
         beside(SCALER, "OLD = getattr(torch.cuda.amp, 'GradScaler', None)"),
     ),
+    "scaler's class by a computed device": (
+        "TOR101",
+        beside(SCALER, "isinstance(s, getattr(torch, device).amp.GradScaler)"),
+    ),
+    "scaler made again from its type": (
+        "TOR101",
+        extended({"a.py": "s = torch.cuda.amp.GradScaler()"}, "def f(o): type(o)(4.0)\nf(s)"),
+    ),
+    "autocast made again from its type": (
+        "TOR101",
+        extended({"a.py": "a = torch.cpu.amp.autocast()"}, "type(a)(enabled=False)"),
+    ),
     "patch of the module around it": ("TOR101", beside(SCALER, "mock.patch('torch.cuda')")),
     "patch of a submodule": ("TOR101", beside(SCALER, "torch.cuda.amp = fake")),
     "patch of what the old one calls": (
@@ -626,6 +640,15 @@ def test_an_import_stays_for_another_kind_of_file(tmp_path, name, text, stays):
 def test_a_name_that_is_rebound_through_globals_gets_no_fix(tmp_path):
     source = f"{CHECKPOINT['a.py']}\ndef turn_off(): globals()['checkpoint'] = call\n"
     assert verdicts(tmp_path, "TOR003", {"a.py": source}) == [None]
+
+
+@pytest.mark.parametrize(("magic", "stays"), [("%run -i step.py", True), ("%run step.py", False)])
+def test_an_import_stays_for_a_script_that_shares_the_notebooks_names(tmp_path, magic, stays):
+    sources = ["import torch\nfrom torch.cuda.amp import GradScaler\nGradScaler()", magic]
+    cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": s} for s in sources]
+    notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+    torchfix(write(tmp_path, {"a.ipynb": json.dumps(notebook)}), "--fix")
+    assert ("import GradScaler" in (tmp_path / "a.ipynb").read_text()) == stays
 
 
 def test_an_import_that_probes_for_a_package_stays(tmp_path):

@@ -11,6 +11,7 @@ from torchfix.model.errors import SourceError
 
 # `--amp` and `torch is needed` are Python too, but were not meant to be.
 _PROSE = ast.UnaryOp | ast.Compare | ast.BoolOp | ast.Sub | ast.Div | ast.Add | ast.Mod
+_RUNS_IN_NOTEBOOK = '"run.i.'  # As `Magics` writes `%run -i`, which shares all of its globals.
 
 
 def looks_up_by_text(module: Module) -> bool:
@@ -20,6 +21,8 @@ def looks_up_by_text(module: Module) -> bool:
 
 def _looks_up_by_text(module: Module) -> bool:
     tree = module.tree
+    if _RUNS_IN_NOTEBOOK in module.text:
+        return True
     if any(len(call.args) == 1 for call in module.calls("builtins.eval", "builtins.exec")):
         return True
     at_top = (c for c in module.calls("builtins.locals", "builtins.vars") if not c.args)

@@ -1,10 +1,11 @@
 """What a sub-project does with an old class of `amp`, which the new objects do not belong to."""
 
 import ast
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from torchfix.api import Module, Project, last_name, string, words
+from torchfix.api import Module, Project, last_name, string, values, words
 from torchfix_codemods.idioms.sharing import directory_of_users
 from torchfix_codemods.idioms.version_guards import is_dead
 from torchfix_codemods.releases.rows import last_part
@@ -89,7 +90,15 @@ def own_uses(module: Module, name: str) -> dict[ast.expr, _Use | None]:
         elif not kind and link.field != "bases" and name.endswith("GradScaler"):
             if not is_dead(module, use):
                 found[use] = "passed"
-    return found
+    return found | dict.fromkeys(_remade(module, name), "passed")
+
+
+def _remade(module: Module, name: str) -> Iterator[ast.expr]:
+    """The calls `type(x)` of one of its objects whose result is called, and so with no device."""
+    for cls in filter(module.call_of, module.calls("builtins.type")):
+        made = (value for given in cls.args[:1] for value in values(module, given))
+        if any(v.module.resolve(getattr(v.node, "func", v.node)) in _paths(name) for v in made):
+            yield cls
 
 
 def type_test(module: Module, node: ast.AST) -> _Use | None:
@@ -151,6 +160,9 @@ def _spells_its_path(module: Module, name: str) -> bool:
     lookups = module.calls("builtins.getattr")
     if any(call.args[1:] and string(call.args[1]) == last_part(name) for call in lookups):
         return True
+    owners = (getattr(use, "value", use) for use in module.uses(last_part(name)))
+    if any(last_name(owner) == "amp" and not module.resolve(owner) for owner in owners):
+        return True  # As in `getattr(torch, device).amp.GradScaler`.
     if module.uses("__module__"):
         paths += ("torch.cuda", "torch.cuda.", "torch.cuda.amp", "torch.cuda.amp.")
     return any(node.value in paths for node in module.tree.all(ast.Constant))

@@ -23,7 +23,7 @@ _DISPATCHES = r"\bAT_DISPATCH_|detail :: scalar_type"
 _MESSAGE = "since PyTorch 2.6 a dispatch macro takes a `ScalarType`, not a `type()`"
 _OWN_METHOD = r"[\w&]\s+type\s*\(\s*\)"
 # A macro or a capture can shadow any variable, so a safe fix has none of these near it.
-_RIVAL = r"(?<![.>\w])type\s*\(|Scalar\b|\bitem\s*\(|scalar_dense|the_type"
+_RIVAL = r"(?<![.>\w])type\s*[();]|Scalar\b|\bitem\s*\(|scalar_dense|the_type"
 _CALL = r"\btype\b\W*\("
 _CHAIN = r"\w+(?:(?:\.|->)\w+\(\w*\)|\[\w+\])+"
 _OF_TENSOR = r".*(?<!device\(\))(?<!item\(\))(?:\.|->)type\(\)"

@@ -104,6 +104,9 @@ def _lister_of(project: Project, folder: Path, name: str) -> str:
 
 
 def _lister_of_any(project: Project, folder: Path) -> str:
+    for module in _modules_with(project, folder, "exec"):
+        if any("import *" in module.code(call) for call in module.calls("builtins.exec")):
+            return project.label(module.path)
     for module in _modules_with(
         project, folder, (*_FINDS_MODULES, "sys"), (*_FINDS_MODULES, "modules"), _LISTERS
     ):
